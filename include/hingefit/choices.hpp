@@ -1,0 +1,66 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+namespace hingefit {
+
+enum class Activation : std::uint8_t { sigmoid, hard_sigmoid, relu, tanh, silu };
+enum class Loss : std::uint8_t { mse, mae, huber, cross_entropy };
+enum class Optimizer : std::uint8_t { sgd, adam, adamw };
+enum class Schedule : std::uint8_t { constant, linear, cosine, exponential };
+enum class Precision : std::uint8_t { fp64, fp32, tf32, fp16, bf16 };
+enum class Preset : std::uint8_t { automatic, plain };
+enum class Task : std::uint8_t { regression, classification };
+
+/// How the command line and the model file spell each choice, in the order of its enumerators.
+template <class Choice>
+struct Spellings;
+
+template <>
+struct Spellings<Activation> {
+  static constexpr std::array all{"sigmoid", "hard-sigmoid", "relu", "tanh", "silu"};
+};
+template <>
+struct Spellings<Loss> {
+  static constexpr std::array all{"mse", "mae", "huber", "cross-entropy"};
+};
+template <>
+struct Spellings<Optimizer> {
+  static constexpr std::array all{"sgd", "adam", "adamw"};
+};
+template <>
+struct Spellings<Schedule> {
+  static constexpr std::array all{"constant", "linear", "cosine", "exponential"};
+};
+template <>
+struct Spellings<Precision> {
+  static constexpr std::array all{"fp64", "fp32", "tf32", "fp16", "bf16"};
+};
+template <>
+struct Spellings<Preset> {
+  static constexpr std::array all{"auto", "plain"};
+};
+template <>
+struct Spellings<Task> {
+  static constexpr std::array all{"regression", "classification"};
+};
+
+template <class Choice>
+constexpr std::string_view name_of(Choice choice) {
+  return Spellings<Choice>::all.at(static_cast<std::size_t>(choice));
+}
+
+/// The choice with this spelling, if there is one.
+template <class Choice>
+constexpr std::optional<Choice> choice_named(std::string_view name) {
+  for (std::size_t i = 0; i < Spellings<Choice>::all.size(); ++i) {
+    if (name == Spellings<Choice>::all[i]) return static_cast<Choice>(i);
+  }
+  return std::nullopt;
+}
+
+}  // namespace hingefit

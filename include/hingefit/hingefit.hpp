@@ -1,0 +1,10 @@
+#pragma once
+
+// IWYU pragma: begin_exports
+#include "hingefit/benchmark.hpp"
+#include "hingefit/choices.hpp"
+#include "hingefit/compute.hpp"
+#include "hingefit/errors.hpp"
+#include "hingefit/train_options.hpp"
+#include "hingefit/verify.hpp"
+// IWYU pragma: end_exports

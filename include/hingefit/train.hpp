@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "hingefit/api.hpp"
+#include "hingefit/dataset.hpp"
+#include "hingefit/model.hpp"
+#include "hingefit/train_options.hpp"
+
+namespace hingefit {
+
+/// The settings that a training used: the caller's, and the preset's for the rest.
+struct Recipe {
+  std::vector<int> hidden{};
+  Activation activation = Activation::relu;
+  Loss loss = Loss::mse;
+  double huber_delta = 1;
+  Optimizer optimizer = Optimizer::adam;
+  double learning_rate = 1e-3;
+  Schedule schedule = Schedule::constant;
+  double warm_up = 0;
+  double momentum = 0;
+  double beta2 = 0.999;
+  double weight_decay = 0;
+  std::int64_t batch_size = 1;
+  std::int64_t epochs = 0;
+  int models = 1;
+  std::int64_t held_out_rows = 0;  ///< Per member.
+  std::optional<std::int64_t> patience{};
+};
+
+enum class Ending : std::uint8_t { completed, stopped_early, cancelled };
+
+struct TrainReport {
+  EngineInfo engine{};
+  Recipe recipe{};
+  Ending ending = Ending::completed;
+  std::int64_t rows = 0;  ///< Training and held-out rows together.
+  std::int64_t steps = 0;
+  std::int64_t epochs = 0;
+  double seconds = 0;
+  /// The epoch whose weights were returned, where there are held-out rows; the latest over the members.
+  std::optional<std::int64_t> best_epoch{};
+  std::optional<double> training_loss{};  ///< The mean over the last epoch's batches.
+  std::optional<double> held_out_loss{};  ///< Of the weights that were returned.
+  std::vector<EpochReport> history{};     ///< Thinned evenly to at most 2,048 epochs.
+  std::vector<std::string> warnings{};
+};
+
+struct TrainResult {
+  Model model;
+  TrainReport report;
+};
+
+/// Throws InputError, OptionError, DeviceError or DivergenceError. A cancelled training returns the model so
+/// far.
+HINGEFIT_API TrainResult train(const Dataset& data, const TrainOptions& options = {});
+
+}  // namespace hingefit

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <initializer_list>
+#include <limits>
+#include <optional>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "hingefit/choices.hpp"
+#include "hingefit/compute.hpp"
+
+namespace hingefit {
+
+/// The widths of the hidden layers: `{64, 64}`, `Hidden::none()`, or unset for the preset to choose.
+struct Hidden {
+  Hidden() = default;
+  Hidden(std::initializer_list<int> list) : widths(list) {}
+  Hidden(std::vector<int> list) : widths(std::move(list)) {}
+  static Hidden none() { return {std::vector<int>()}; }
+
+  std::optional<std::vector<int>> widths;
+};
+
+/// A batch size that takes every row in each step.
+inline constexpr std::int64_t full_batch = std::numeric_limits<std::int64_t>::max();
+
+enum class Next : std::uint8_t { go_on, stop };
+
+/// Losses are in the target's own units. With several targets they are means over standardised targets.
+struct EpochReport {
+  std::int64_t epoch = 0;  ///< Counted from 1.
+  double training_loss = 0;
+  std::optional<double> held_out_loss{};
+};
+
+struct Progress {
+  std::int64_t step = 0;
+  std::int64_t total_steps = 0;  ///< Early stopping may end the run before this.
+  std::int64_t epochs_done = 0;
+  std::int64_t total_epochs = 0;
+  double training_loss = 0;
+  std::optional<double> held_out_loss{};
+};
+
+/// Whatever is left unset, the preset chooses.
+struct TrainOptions {
+  Preset preset = Preset::automatic;
+  std::optional<Task> task{};
+
+  Hidden hidden{};
+  std::optional<Activation> activation{};
+  std::optional<Loss> loss{};
+  std::optional<double> huber_delta{};  ///< In standard deviations of the target, unless scaling is off.
+
+  std::optional<Optimizer> optimizer{};
+  std::optional<double> learning_rate{};
+  std::optional<Schedule> schedule{};
+  std::optional<double> warm_up{};   ///< The share of all steps over which the rate rises from zero.
+  std::optional<double> momentum{};  ///< SGD's momentum, or Adam's beta1.
+  std::optional<double> beta2{};
+  std::optional<double> weight_decay{};
+
+  std::optional<std::int64_t> batch_size{};
+  std::optional<std::int64_t> epochs{};
+  std::optional<int> models{};             ///< Members of the ensemble.
+  std::optional<double> held_out{};        ///< The share of rows that each member sets aside; 0 for none.
+  std::optional<std::int64_t> patience{};  ///< Stop after this many epochs with no better held-out loss.
+
+  std::uint64_t seed = 0;
+  bool shuffle = true;
+  bool scaling = true;
+  Compute compute{};
+
+  /// Called after each epoch. The engine then has to pause there, which slows very short epochs.
+  std::function<Next(const EpochReport&)> on_epoch{};
+  /// Called about ten times a second, at no cost in speed.
+  std::function<Next(const Progress&)> on_progress{};
+  /// Receives each warning as it arises. The report lists them too.
+  std::function<void(std::string_view)> on_warning{};
+};
+
+}  // namespace hingefit

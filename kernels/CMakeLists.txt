@@ -1,0 +1,1 @@
+# math/ is headers only. cuda/ is compiled with the engines that launch it.

@@ -1,0 +1,65 @@
+#pragma once
+
+// SGD with momentum, Adam and AdamW, with PyTorch's formulas, as one update rule.
+
+#include "hingefit/choices.hpp"
+#include "kernels/math/primitives.hpp"
+
+namespace hingefit::math {
+
+struct OptimizerSettings {
+  Optimizer kind = Optimizer::adam;
+  double beta1 = 0.9;  ///< SGD's momentum.
+  double beta2 = 0.999;
+  double epsilon = 1e-8;
+  double weight_decay = 0;
+};
+
+/// What changes from step to step. The host works it out, and every member of a group shares it.
+struct StepScalars {
+  double rate_factor = 1;        ///< The schedule's multiplier for the learning rate.
+  double mean_correction = 1;    ///< Adam's 1 / (1 - beta1^t), and 1 for SGD.
+  double square_correction = 1;  ///< Adam's 1 / sqrt(1 - beta2^t).
+};
+
+/// One member's update for one step.
+template <class T>
+struct Update {
+  bool adaptive;
+  T step_size;
+  T coupled_decay;
+  T decoupled_decay;
+  T mean_keep;
+  T mean_gain;
+  T square_keep;
+  T square_gain;
+  T square_correction;
+  T epsilon;
+
+  HINGEFIT_FORMULA Update(const OptimizerSettings& settings, double learning_rate, const StepScalars& step)
+      : adaptive(settings.kind != Optimizer::sgd),
+        step_size(learning_rate * step.rate_factor * step.mean_correction),
+        coupled_decay(settings.kind == Optimizer::adamw ? 0 : settings.weight_decay),
+        decoupled_decay(
+            settings.kind == Optimizer::adamw ? learning_rate * step.rate_factor * settings.weight_decay : 0),
+        mean_keep(settings.beta1),
+        mean_gain(adaptive ? 1 - settings.beta1 : 1),
+        square_keep(settings.beta2),
+        square_gain(1 - settings.beta2),
+        square_correction(step.square_correction),
+        epsilon(settings.epsilon) {}
+
+  /// `mean` and `square` are the running moments of the gradient. SGD leaves `square` alone.
+  HINGEFIT_FORMULA void apply(T gradient, T& parameter, T& mean, T& square) const {
+    gradient = multiply_add(coupled_decay, parameter, gradient);
+    mean = multiply_add(mean_keep, mean, mean_gain * gradient);
+    T direction = mean;
+    if (adaptive) {
+      square = multiply_add(square_keep, square, square_gain * gradient * gradient);
+      direction = mean / multiply_add(sqrt(square), square_correction, epsilon);
+    }
+    parameter = parameter - multiply_add(step_size, direction, decoupled_decay * parameter);
+  }
+};
+
+}  // namespace hingefit::math

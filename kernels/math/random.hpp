@@ -1,0 +1,50 @@
+#pragma once
+
+// Random numbers as pure functions of a key and a counter: any engine can produce any of them, in any
+// order, and nothing has to be saved to resume.
+
+#include <cstdint>
+
+#include "kernels/math/primitives.hpp"
+
+namespace hingefit::math {
+
+class Random {
+ public:
+  HINGEFIT_FORMULA explicit Random(std::uint64_t seed) : key_(mix(seed)) {}
+
+  /// An unrelated sequence.
+  [[nodiscard]] HINGEFIT_FORMULA Random fork(std::uint64_t label) const { return Random(~bits(label)); }
+
+  /// SplitMix64's output at `index`.
+  [[nodiscard]] HINGEFIT_FORMULA std::uint64_t bits(std::uint64_t index) const {
+    return mix(key_ + ((index + 1) * 0x9E3779B97F4A7C15ULL));
+  }
+
+  /// Strictly between 0 and 1.
+  [[nodiscard]] HINGEFIT_FORMULA double uniform(std::uint64_t index) const {
+    return (static_cast<double>(bits(index) >> 12) + 0.5) * 0x1p-52;
+  }
+
+  /// Strictly between -1 and 1.
+  [[nodiscard]] HINGEFIT_FORMULA double symmetric(std::uint64_t index) const {
+    return (2 * uniform(index)) - 1;
+  }
+
+  /// A standard normal value, by the Box-Muller transform.
+  [[nodiscard]] HINGEFIT_FORMULA double normal(std::uint64_t index) const {
+    constexpr double turn = 6.283185307179586;
+    return sqrt(-2 * log(uniform(2 * index))) * std::cos(turn * uniform((2 * index) + 1));
+  }
+
+ private:
+  HINGEFIT_FORMULA static std::uint64_t mix(std::uint64_t x) {
+    x = (x ^ (x >> 30)) * 0xBF58476D1CE4E5B9ULL;
+    x = (x ^ (x >> 27)) * 0x94D049BB133111EBULL;
+    return x ^ (x >> 31);
+  }
+
+  std::uint64_t key_;
+};
+
+}  // namespace hingefit::math

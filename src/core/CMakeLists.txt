@@ -1,0 +1,4 @@
+hingefit_layer(core SOURCES
+  architecture.cpp
+  row_source.cpp
+  schedule.cpp)

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "kernels/math/row_order.hpp"
+
+namespace hingefit {
+
+using math::RowRange;
+
+struct RowShape {
+  std::int64_t rows = 0;
+  int inputs = 0;
+  int targets = 0;        ///< 0 when predicting. A class is one target, holding its index.
+  bool weighted = false;  ///< Whether rows have weights. These average 1.
+};
+
+/// Where gathered rows go. Strides count floats, and the padding between rows is left alone.
+struct RowBuffer {
+  float* inputs = nullptr;
+  std::int64_t input_stride = 0;
+  float* targets = nullptr;  ///< Null to skip the targets and the weights.
+  std::int64_t target_stride = 0;
+  float* weights = nullptr;  ///< One per row; written only by a weighted source.
+};
+
+/// Rows in the network's units: encoded, scaled and finite. Any thread may read them at any time.
+class RowSource {
+ public:
+  explicit RowSource(RowShape shape) : shape_(shape) {}
+  virtual ~RowSource() = default;
+
+  [[nodiscard]] const RowShape& shape() const { return shape_; }
+
+  virtual void gather(std::span<const std::int64_t> rows, const RowBuffer& out) const = 0;
+  /// A hint that these rows are wanted next.
+  virtual void prefetch(std::span<const std::int64_t> /*rows*/) const {}
+
+  /// Gathers consecutive rows.
+  void read(RowRange range, const RowBuffer& out) const;
+
+ private:
+  RowShape shape_;
+};
+
+/// Rows that are ready in memory, one after another: inputs, targets, then the weight if there is one.
+class DenseRows final : public RowSource {
+ public:
+  explicit DenseRows(RowShape shape);
+  /// Copies the whole of `source`.
+  static DenseRows copy_of(const RowSource& source);
+
+  void gather(std::span<const std::int64_t> rows, const RowBuffer& out) const override;
+
+  [[nodiscard]] std::int64_t stride() const { return stride_; }
+  [[nodiscard]] float* row(std::int64_t index) { return values_.data() + (index * stride_); }
+  [[nodiscard]] const float* row(std::int64_t index) const { return values_.data() + (index * stride_); }
+
+ private:
+  std::int64_t stride_;
+  std::vector<float> values_;
+};
+
+}  // namespace hingefit

@@ -1,0 +1,10 @@
+hingefit_layer(engine
+  SOURCES choice.cpp reference/network.cpp reference/reference_engine.cpp cpu/cpu_backend.cpp
+  USES hingefit_core)
+
+# cuda_backend() is bound last: every program names hingefit_cuda, or the tests' emulated build of it.
+if(HINGEFIT_HAS_CUDA)
+  add_subdirectory(cuda)
+else()
+  hingefit_layer(cuda SOURCES no_cuda.cpp USES hingefit_core)
+endif()

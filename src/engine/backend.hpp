@@ -1,0 +1,40 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "engine/engine.hpp"
+
+namespace hingefit {
+
+struct EngineKind {
+  std::string_view name;
+  std::vector<Precision> precisions;  ///< Those in which it really computes.
+};
+
+/// The engines of one kind of device.
+///
+/// `compute.engine` is empty, for the backend to choose, or one of its engines(). If that engine cannot run
+/// the job, the factories throw UnsupportedError with the reason.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  [[nodiscard]] virtual std::vector<EngineKind> engines() const = 0;
+  /// Why device number `index` cannot be used on this machine, or nothing if it can.
+  [[nodiscard]] virtual std::optional<std::string> obstacle(int /*index*/) const { return std::nullopt; }
+
+  [[nodiscard]] virtual std::unique_ptr<Engine> make_engine(const Job& job, const RowSource& source,
+                                                            const Compute& compute) const = 0;
+  [[nodiscard]] virtual std::unique_ptr<Inference> make_inference(const Networks& networks,
+                                                                  const Compute& compute) const = 0;
+};
+
+const Backend& reference_backend();
+const Backend& cpu_backend();
+const Backend& cuda_backend();
+
+}  // namespace hingefit

@@ -1,0 +1,100 @@
+#include "engine/choice.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+
+#include "hingefit/errors.hpp"
+
+namespace hingefit {
+namespace {
+
+using Kind = Device::Kind;
+
+struct NamedDevice {
+  std::string_view name;
+  Kind kind;
+  const Backend& (*backend)();
+};
+
+// In order of preference.
+constexpr std::array<NamedDevice, 3> devices{{
+    {.name = "cuda", .kind = Kind::cuda, .backend = cuda_backend},
+    {.name = "cpu", .kind = Kind::cpu, .backend = cpu_backend},
+    {.name = "reference", .kind = Kind::reference, .backend = reference_backend},
+}};
+
+const NamedDevice& device_of_engine(const std::string& engine) {
+  for (const NamedDevice& device : devices) {
+    for (const EngineKind& kind : device.backend().engines()) {
+      if (kind.name == engine) return device;
+    }
+  }
+  throw OptionError(
+      fmt::format("no engine is called \"{}\"; this build has {}", engine, fmt::join(engine_names(), ", ")));
+}
+
+const NamedDevice& choose_device(const Compute& compute) {
+  const auto of_kind = [](Kind kind) { return std::ranges::find(devices, kind, &NamedDevice::kind); };
+  const Kind wanted = compute.device.kind;
+  if (!compute.engine.empty()) {
+    const NamedDevice& device = device_of_engine(compute.engine);
+    if (wanted != Kind::automatic && wanted != device.kind) {
+      throw OptionError(
+          fmt::format("engine {} does not run on device {}", compute.engine, of_kind(wanted)->name));
+    }
+    return device;
+  }
+  if (wanted != Kind::automatic) return *of_kind(wanted);
+  if (compute.precision == Precision::fp64) return *of_kind(Kind::reference);
+  return *of_kind(cuda_backend().obstacle(compute.device.index) ? Kind::cpu : Kind::cuda);
+}
+
+}  // namespace
+
+Device Device::parse(std::string_view name) {
+  if (name == "auto") return {};
+  for (const NamedDevice& device : devices) {
+    if (name == device.name) return {.kind = device.kind};
+  }
+  if (constexpr std::string_view prefix = "cuda:"; name.starts_with(prefix)) {
+    int index = 0;
+    const auto [end, error] = std::from_chars(name.begin() + prefix.size(), name.end(), index);
+    if (error == std::errc() && end == name.end() && index >= 0) return cuda(index);
+  }
+  throw OptionError(fmt::format("device \"{}\" is not auto, cpu, cuda, cuda:N or reference", name));
+}
+
+std::vector<std::string> engine_names() {
+  std::vector<std::string> names;
+  for (const NamedDevice& device : devices) {
+    for (const EngineKind& kind : device.backend().engines()) names.emplace_back(kind.name);
+  }
+  return names;
+}
+
+const Backend& choose_backend(const Compute& compute) {
+  if (compute.threads < 0) {
+    throw OptionError(fmt::format("--threads is {}; it cannot be negative", compute.threads));
+  }
+  const NamedDevice& device = choose_device(compute);
+  if (compute.precision == Precision::fp64 && device.kind != Kind::reference) {
+    throw UnsupportedError("only the reference engine computes in fp64; use --device reference");
+  }
+  if (const auto obstacle = device.backend().obstacle(compute.device.index)) {
+    throw DeviceError(fmt::format("device {} cannot be used: {}", device.name, *obstacle));
+  }
+  return device.backend();
+}
+
+std::unique_ptr<Engine> make_engine(const Job& job, const RowSource& source, const Compute& compute) {
+  return choose_backend(compute).make_engine(job, source, compute);
+}
+
+std::unique_ptr<Inference> make_inference(const Networks& networks, const Compute& compute) {
+  return choose_backend(compute).make_inference(networks, compute);
+}
+
+}  // namespace hingefit

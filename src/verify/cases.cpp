@@ -1,0 +1,70 @@
+#include "verify/cases.hpp"
+
+namespace hingefit::conformance {
+
+const std::vector<Case>& cases() {
+  using enum Activation;
+  using enum Loss;
+  using math::OptimizerSettings;
+  constexpr OptimizerSettings sgd{.kind = Optimizer::sgd, .beta1 = 0};
+  constexpr OptimizerSettings momentum{.kind = Optimizer::sgd, .weight_decay = 0.05};
+  constexpr OptimizerSettings decaying_adam{.epsilon = adam_epsilon, .weight_decay = 0.05};
+  constexpr OptimizerSettings adamw{
+      .kind = Optimizer::adamw, .beta2 = 0.95, .epsilon = adam_epsilon, .weight_decay = 0.5};
+  const auto net = [](Activation activation, std::vector<int> widths) {
+    return Architecture{.widths = std::move(widths), .activation = activation};
+  };
+
+  // clang-format off
+  static const std::vector<Case> table{
+      {.name = "linear", .architecture = net(relu, {5, 2}), .optimizer = sgd, .rows = 40, .batch_size = 40},
+      {.name = "linear_classes", .architecture = net(relu, {9, 3}), .loss = cross_entropy, .rows = 50,
+       .batch_size = 32, .held_out = 9},
+      {.name = "width_1_batch_1", .architecture = net(sigmoid, {1, 1, 1}), .optimizer = momentum, .rows = 3,
+       .batch_size = 1, .steps = 4},
+      {.name = "one_row", .architecture = net(tanh, {3, 17, 2}), .rows = 1, .batch_size = 1},
+      {.name = "sigmoid", .architecture = net(sigmoid, {16, 64, 1}), .rows = 257, .batch_size = 256,
+       .held_out = 21},
+      {.name = "hard_sigmoid", .architecture = net(hard_sigmoid, {1, 17, 1}), .rows = 300, .batch_size = 257},
+      {.name = "relu", .architecture = net(relu, {8, 50, 1}), .optimizer = momentum, .rows = 70,
+       .batch_size = 32, .steps = 4, .shuffle = false},
+      {.name = "silu_129", .architecture = net(silu, {7, 129, 1}), .loss = huber, .optimizer = adamw, .rows = 90,
+       .batch_size = 65, .weighted = true},
+      {.name = "wide_hidden", .architecture = net(tanh, {3, 1100, 1}), .optimizer = sgd, .rows = 40,
+       .batch_size = 33, .steps = 2, .held_out = 5},
+      {.name = "wide_inputs", .architecture = net(tanh, {300, 24, 20, 3}), .rows = 70, .batch_size = 70,
+       .steps = 2},
+      {.name = "wide_layers", .architecture = net(sigmoid, {20, 129, 140, 35}), .optimizer = sgd, .rows = 50,
+       .batch_size = 37, .steps = 2},
+      {.name = "deep_relu", .architecture = net(relu, {64, 64, 64, 64, 1}), .rows = 130, .batch_size = 130,
+       .steps = 2},
+      {.name = "deep_tanh_128", .architecture = net(tanh, {128, 128, 128, 128, 16}), .optimizer = sgd,
+       .rows = 40, .batch_size = 40, .steps = 1},
+      {.name = "deep_silu", .architecture = net(silu, {5, 33, 17, 20, 9, 4}), .optimizer = decaying_adam,
+       .rows = 100, .batch_size = 63, .held_out = 17},
+      {.name = "deep_hard_sigmoid", .architecture = net(hard_sigmoid, {4, 20, 100, 2}), .loss = huber,
+       .rows = 100, .batch_size = 100, .steps = 2},
+      {.name = "bottleneck", .architecture = net(tanh, {17, 1, 17, 17}), .optimizer = momentum, .rows = 257,
+       .batch_size = 257, .steps = 2},
+      {.name = "mae", .architecture = net(sigmoid, {6, 20, 3}), .loss = mae, .rows = 120, .batch_size = 100,
+       .held_out = 30, .weighted = true},
+      {.name = "two_classes", .architecture = net(sigmoid, {4, 16, 2}), .loss = cross_entropy, .rows = 64,
+       .batch_size = 64, .weighted = true},
+      {.name = "ten_classes", .architecture = net(silu, {12, 32, 24, 10}), .loss = cross_entropy,
+       .optimizer = adamw, .rows = 100, .batch_size = 48, .steps = 4, .held_out = 33},
+      {.name = "many_classes", .architecture = net(tanh, {10, 18, 150}), .loss = cross_entropy, .rows = 45,
+       .batch_size = 45, .steps = 2},
+      {.name = "many_tiles", .architecture = net(sigmoid, {4, 24, 1}), .rows = 2500, .batch_size = 1300,
+       .steps = 2, .held_out = 300},
+      {.name = "many_tiles_deep", .architecture = net(tanh, {6, 16, 16, 2}), .optimizer = sgd, .rows = 1100,
+       .batch_size = 1100, .steps = 2},
+      {.name = "group", .architecture = net(silu, {6, 24, 17, 2}), .optimizer = adamw, .rows = 75,
+       .batch_size = 32, .steps = 4, .members = 3, .held_out = 25},
+      {.name = "group_of_shallow", .architecture = net(sigmoid, {3, 10, 1}), .rows = 48, .batch_size = 20,
+       .steps = 7, .members = 5, .held_out = 12, .weighted = true},
+  };
+  // clang-format on
+  return table;
+}
+
+}  // namespace hingefit::conformance

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "core/architecture.hpp"
+#include "kernels/math/optimizers.hpp"
+
+namespace hingefit::conformance {
+
+// Adam divides by the gradient's size, which would turn the rounding of a tiny gradient into a full step.
+inline constexpr double adam_epsilon = 1e-2;
+
+/// A few steps of training, small enough for the reference and the emulator.
+struct Case {
+  std::string name{};
+  Architecture architecture{};
+  Loss loss = Loss::mse;
+  math::OptimizerSettings optimizer{.kind = Optimizer::adam, .epsilon = adam_epsilon};
+  std::int64_t rows = 1;  ///< Training rows.
+  std::int64_t batch_size = 1;
+  int steps = 3;
+  int members = 1;
+  std::int64_t held_out = 0;  ///< Further rows, different for each member.
+  bool weighted = false;
+  bool shuffle = true;
+};
+
+/// The table that every engine runs.
+const std::vector<Case>& cases();
+
+}  // namespace hingefit::conformance
