@@ -4,7 +4,10 @@
 #include "hingefit/benchmark.hpp"
 #include "hingefit/choices.hpp"
 #include "hingefit/compute.hpp"
+#include "hingefit/dataset.hpp"
 #include "hingefit/errors.hpp"
+#include "hingefit/model.hpp"
+#include "hingefit/text.hpp"
 #include "hingefit/train_options.hpp"
 #include "hingefit/verify.hpp"
 // IWYU pragma: end_exports

@@ -1,4 +1,15 @@
-hingefit_layer(core SOURCES
-  architecture.cpp
-  row_source.cpp
-  schedule.cpp)
+hingefit_layer(core
+  SOURCES
+    architecture.cpp
+    binding.cpp
+    dataset.cpp
+    encoded_rows.cpp
+    encoding.cpp
+    fit_encoding.cpp
+    model.cpp
+    row_source.cpp
+    schedule.cpp
+    statistics.cpp
+    table.cpp
+    text.cpp
+  USES hingefit::utf8proc)

@@ -11,11 +11,7 @@ void RowSource::read(RowRange range, const RowBuffer& out) const {
   for (std::int64_t done = 0; done < range.count; done += std::ssize(rows)) {
     const std::span part = std::span(rows).first(std::min(std::ssize(rows), range.count - done));
     std::iota(part.begin(), part.end(), range.first + done);
-    RowBuffer rest = out;
-    rest.inputs += done * out.input_stride;
-    if (out.targets != nullptr) rest.targets += done * out.target_stride;
-    if (out.weights != nullptr) rest.weights += done;
-    gather(part, rest);
+    gather(part, out.from(done));
   }
 }
 

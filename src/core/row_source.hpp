@@ -24,6 +24,15 @@ struct RowBuffer {
   float* targets = nullptr;  ///< Null to skip the targets and the weights.
   std::int64_t target_stride = 0;
   float* weights = nullptr;  ///< One per row; written only by a weighted source.
+
+  /// The same buffer without its first rows.
+  [[nodiscard]] RowBuffer from(std::int64_t row) const {
+    RowBuffer rest = *this;
+    rest.inputs += row * input_stride;
+    if (targets != nullptr) rest.targets += row * target_stride;
+    if (weights != nullptr) rest.weights += row;
+    return rest;
+  }
 };
 
 /// Rows in the network's units: encoded, scaled and finite. Any thread may read them at any time.

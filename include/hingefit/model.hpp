@@ -1,0 +1,88 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "hingefit/api.hpp"
+#include "hingefit/compute.hpp"
+#include "hingefit/dataset.hpp"
+
+namespace hingefit {
+
+struct Predictions {
+  std::int64_t first_row = 0;
+  std::int64_t rows = 0;
+  int columns = 0;
+  /// [row][column]: each target in its own units, or each class's probability.
+  std::vector<double> values{};
+  /// For classification, each row's likeliest class, as an index into Model::labels().
+  std::vector<int> classes{};
+
+  [[nodiscard]] double at(std::int64_t row, int column = 0) const {
+    return values.at((row * columns) + column);
+  }
+};
+
+/// In the data's own units. With several targets, `rmse` and `mae` pool them and `r2` is their mean.
+struct Metrics {
+  std::int64_t rows = 0;  ///< Those that have a target.
+  std::optional<double> rmse{};
+  std::optional<double> mae{};
+  std::optional<double> r2{};        ///< Unset if every target is constant.
+  std::optional<double> accuracy{};  ///< From 0 to 1.
+  std::optional<double> log_loss{};
+};
+
+struct PredictOptions {
+  Compute compute{};
+  /// Hears of values that training never saw.
+  std::function<void(std::string_view)> on_warning{};
+};
+
+struct ModelData;
+
+/// Trained networks, with all that is needed to apply them to raw columns. It never changes: copies are
+/// cheap, and any number of threads may use one.
+class HINGEFIT_API Model {
+ public:
+  /// Throws InputError if the file is damaged, or is not a model.
+  static Model load(const std::filesystem::path& path);
+  /// Replaces the file in one step, or throws OutputError and leaves it alone.
+  void save(const std::filesystem::path& path) const;
+
+  [[nodiscard]] Task task() const;
+  [[nodiscard]] std::vector<ColumnInfo> inputs() const;
+  [[nodiscard]] std::vector<ColumnInfo> targets() const;
+  /// The classes, spelt as in the training data. Empty for regression.
+  [[nodiscard]] const std::vector<std::string>& labels() const;
+  /// Encoded inputs, each hidden layer, outputs.
+  [[nodiscard]] const std::vector<int>& widths() const;
+  [[nodiscard]] Activation activation() const;
+  [[nodiscard]] int members() const;
+
+  /// Reads a CSV or NPY file as the training data was read, whatever the file alone would suggest.
+  [[nodiscard]] Dataset read(const std::filesystem::path& path, const DataOptions& options = {}) const;
+
+  /// Columns are matched by name where both sides have names, and otherwise by position.
+  [[nodiscard]] Predictions predict(const Dataset& data, const PredictOptions& options = {}) const;
+  [[nodiscard]] Predictions predict(const MatrixView& inputs, const PredictOptions& options = {}) const;
+  /// Hands over the same predictions a block at a time, in order, in memory that does not grow with the rows.
+  void predict_blocks(const Dataset& data, const std::function<void(const Predictions&)>& use,
+                      const PredictOptions& options = {}) const;
+  [[nodiscard]] Metrics evaluate(const Dataset& data, const PredictOptions& options = {}) const;
+
+  // For the library's own use.
+  explicit Model(std::shared_ptr<const ModelData> data) : data_(std::move(data)) {}
+  [[nodiscard]] const ModelData& data() const { return *data_; }
+
+ private:
+  std::shared_ptr<const ModelData> data_;
+};
+
+}  // namespace hingefit

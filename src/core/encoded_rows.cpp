@@ -1,0 +1,192 @@
+#include "core/encoded_rows.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <limits>
+
+#include "core/text.hpp"
+#include "hingefit/errors.hpp"
+
+namespace hingefit {
+namespace {
+
+constexpr std::int64_t cache_line = 64;
+/// Rows that are slow to encode are encoded once, if they then take no more than this.
+constexpr std::int64_t most_values_to_copy = std::int64_t{6} << 20;
+
+/// The hot loop of training on numbers.
+template <Real T>
+void gather_run(const ColumnRun& run, const Scaling scaling, std::span<const std::int64_t> rows, float* out,
+                std::int64_t out_stride) {
+  const T* first = static_cast<const T*>(run.cells.first);
+  const std::int64_t stride = run.cells.stride;
+  const int count = run.count;
+  for (const std::int64_t row : rows) {
+    scaling.apply(first + (row * stride), count, out);
+    out += out_stride;
+  }
+}
+
+template <Real T>
+bool all_finite(const ColumnRun& run, RowRange rows) {
+  const auto largest = static_cast<T>(std::min<double>(max_magnitude, std::numeric_limits<T>::max()));
+  const bool is_dense = run.cells.stride == run.count;
+  const std::int64_t length = is_dense ? rows.count * run.count : run.count;
+  int faults = 0;
+  for (std::int64_t row = 0; row < (is_dense ? 1 : rows.count); ++row) {
+    const T* values = static_cast<const T*>(run.cells.first) + ((rows.first + row) * run.cells.stride);
+    for (std::int64_t i = 0; i < length; ++i) faults |= std::abs(values[i]) <= largest ? 0 : 1;
+  }
+  return faults == 0;
+}
+
+std::int64_t value_size(const Cells& cells) { return cells.doubles ? sizeof(double) : sizeof(float); }
+
+const char* address(const Cells& cells, std::int64_t row, int column = 0) {
+  return static_cast<const char*>(cells.first) + (((row * cells.stride) + column) * value_size(cells));
+}
+
+bool continues(const ColumnRun& run, const Cells& cells, int slot) {
+  return cells.doubles == run.cells.doubles && cells.stride == run.cells.stride &&
+         cells.first == address(run.cells, 0, run.count) && slot == run.slot + run.count;
+}
+
+}  // namespace
+
+EncodedRows::EncodedRows(RowShape shape, const Encoding& encoding, Binding binding)
+    : RowSource(shape), encoding_(&encoding), binding_(std::move(binding)) {
+  for (int i = 0; i < std::ssize(binding_.inputs); ++i) {
+    const BoundColumn& input = binding_.inputs[i];
+    if (!input.is_direct() || encoding.schema().inputs[i].extra_features() > 0) other_inputs_.push_back(i);
+    if (!input.is_direct()) continue;
+    const int slot = encoding.slots(i).value;
+    if (runs_.empty() || !continues(runs_.back(), input.column().cells, slot)) {
+      runs_.push_back({.cells = input.column().cells, .slot = slot});
+    }
+    ++runs_.back().count;
+  }
+}
+
+EncodedRows EncodedRows::for_prediction(const Encoding& encoding, const Table& table) {
+  return {{.rows = table.rows, .inputs = encoding.features()},
+          encoding,
+          Binding(encoding.schema(), table, false)};
+}
+
+EncodedRows EncodedRows::for_training(const Encoding& encoding, const Table& table) {
+  Binding binding(encoding.schema(), table, true);
+  const std::vector<int> weighted = table.with_role(ColumnRole::weight);
+  const Column* weights = weighted.empty() ? nullptr : &table.columns[weighted[0]];
+
+  std::vector<std::int64_t> gaps;
+  double total_weight = 0;
+  const bool has_classes = encoding.task() == Task::classification;
+  const auto is_lacking = [&](double target) { return std::isnan(target) || (has_classes && target < 0); };
+  for (std::int64_t row = 0; row < table.rows; ++row) {
+    if (std::ranges::any_of(binding.targets,
+                            [&](const BoundColumn& target) { return is_lacking(target[row]); })) {
+      gaps.push_back(row - std::ssize(gaps));
+    } else if (weights != nullptr) {
+      total_weight += checked_weight(table, *weights, row);
+    }
+  }
+  if (weights != nullptr && !std::isnormal(total_weight)) {
+    throw InputError(fmt::format("{}: the weights in column {} add up to {}", table.source,
+                                 quote(weights->name), total_weight));
+  }
+
+  const RowShape shape{.rows = table.rows - std::ssize(gaps),
+                       .inputs = encoding.features(),
+                       .targets = static_cast<int>(binding.targets.size()),
+                       .weighted = weights != nullptr};
+  EncodedRows result(shape, encoding, std::move(binding));
+  result.gaps_ = std::move(gaps);
+  if (weights != nullptr) {
+    result.weights_ = weights->cells;
+    result.inverse_mean_weight_ = static_cast<double>(shape.rows) / total_weight;
+  }
+  return result;
+}
+
+bool EncodedRows::is_quick() const {
+  return runs_.size() == 1 && other_inputs_.empty() && gaps_.empty() && encoding_->task() == Task::regression;
+}
+
+bool EncodedRows::is_ordinary(RowRange rows) const {
+  return std::ranges::all_of(binding_.inputs, &BoundColumn::is_direct) &&
+         std::ranges::all_of(runs_, [&](const ColumnRun& run) {
+           return run.cells.doubles ? all_finite<double>(run, rows) : all_finite<float>(run, rows);
+         });
+}
+
+std::int64_t EncodedRows::table_row(std::int64_t row) const {
+  return row + (std::ranges::upper_bound(gaps_, row) - gaps_.begin());
+}
+
+void EncodedRows::gather(std::span<const std::int64_t> rows, const RowBuffer& out) const {
+  if (gaps_.empty()) {
+    gather_table_rows(rows, out);
+    return;
+  }
+  std::array<std::int64_t, 64> mapped{};
+  for (std::size_t done = 0; done < rows.size(); done += mapped.size()) {
+    const std::span part = rows.subspan(done, std::min(mapped.size(), rows.size() - done));
+    std::ranges::transform(part, mapped.begin(), [&](std::int64_t row) { return table_row(row); });
+    gather_table_rows(std::span(mapped).first(part.size()), out.from(static_cast<std::int64_t>(done)));
+  }
+}
+
+void EncodedRows::gather_table_rows(std::span<const std::int64_t> rows, const RowBuffer& out) const {
+  for (const ColumnRun& run : runs_) {
+    const auto gather = run.cells.doubles ? gather_run<double> : gather_run<float>;
+    gather(run, encoding_->scaling().from(run.slot), rows, out.inputs + run.slot, out.input_stride);
+  }
+  for (const int input : other_inputs_) {
+    for (std::int64_t i = 0; i < std::ssize(rows); ++i) {
+      encoding_->encode_input(input, binding_.inputs[input][rows[i]], out.inputs + (i * out.input_stride));
+    }
+  }
+  if (out.targets == nullptr) return;
+  for (int t = 0; t < shape().targets; ++t) {
+    const BoundColumn& target = binding_.targets[t];
+    const double offset = encoding_->schema().targets[t].offset;
+    const double inverse_scale = encoding_->schema().targets[t].inverse_scale();
+    const auto write = [&](const auto& values) {
+      for (std::int64_t i = 0; i < std::ssize(rows); ++i) {
+        out.targets[(i * out.target_stride) + t] = standardized(values[rows[i]], offset, inverse_scale);
+      }
+    };
+    target.is_direct() ? write(Cells(target.column().cells)) : write(target);
+  }
+  if (!shape().weighted) return;
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    out.weights[i] = static_cast<float>(weights_[rows[i]] * inverse_mean_weight_);
+  }
+}
+
+void EncodedRows::prefetch(std::span<const std::int64_t> rows) const {
+  // The processor follows a long row by itself, and has too few buffers for many scattered columns.
+  constexpr std::int64_t most_bytes = 8 * cache_line;
+  constexpr std::size_t most_runs = 4;
+  for (const std::int64_t wanted : rows) {
+    const std::int64_t row = gaps_.empty() ? wanted : table_row(wanted);
+    for (const ColumnRun& run : std::span(runs_).first(std::min(runs_.size(), most_runs))) {
+      const char* first = address(run.cells, row);
+      const std::int64_t bytes = std::min(most_bytes, run.count * value_size(run.cells));
+      for (std::int64_t offset = 0; offset < bytes; offset += cache_line) __builtin_prefetch(first + offset);
+      __builtin_prefetch(first + bytes - 1);
+    }
+    if (shape().targets > 0) __builtin_prefetch(address(binding_.targets[0].column().cells, row));
+  }
+}
+
+std::unique_ptr<RowSource> Encoding::training_rows(const Table& table) const {
+  auto rows = std::make_unique<EncodedRows>(EncodedRows::for_training(*this, table));
+  const RowShape& shape = rows->shape();
+  if (rows->is_quick() || shape.rows * (shape.inputs + shape.targets) > most_values_to_copy) return rows;
+  return std::make_unique<DenseRows>(DenseRows::copy_of(*rows));
+}
+
+}  // namespace hingefit

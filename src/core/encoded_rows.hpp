@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "core/binding.hpp"
+#include "core/encoding.hpp"
+#include "core/row_source.hpp"
+
+namespace hingefit {
+
+/// Neighbouring columns of a table that become neighbouring standardised values.
+struct ColumnRun {
+  Cells cells{};  ///< The first of them.
+  int count = 0;
+  int slot = 0;  ///< Where the first goes.
+};
+
+/// A table's rows, encoded as they are asked for. The encoding and the table must outlive it.
+class EncodedRows final : public RowSource {
+ public:
+  /// Every row's inputs.
+  static EncodedRows for_prediction(const Encoding& encoding, const Table& table);
+  /// The rows that have every target, with those and the weights.
+  static EncodedRows for_training(const Encoding& encoding, const Table& table);
+
+  void gather(std::span<const std::int64_t> rows, const RowBuffer& out) const override;
+  void prefetch(std::span<const std::int64_t> rows) const override;
+
+  [[nodiscard]] const Binding& binding() const { return binding_; }
+  /// Whether a row is gathered about as fast as it could be copied.
+  [[nodiscard]] bool is_quick() const;
+  /// Whether these rows of a source for prediction need no closer look: all is finite, and no label is met.
+  [[nodiscard]] bool is_ordinary(RowRange rows) const;
+
+ private:
+  EncodedRows(RowShape shape, const Encoding& encoding, Binding binding);
+
+  [[nodiscard]] std::int64_t table_row(std::int64_t row) const;
+  void gather_table_rows(std::span<const std::int64_t> rows, const RowBuffer& out) const;
+
+  const Encoding* encoding_;
+  Binding binding_;
+  std::vector<ColumnRun> runs_;
+  std::vector<int> other_inputs_;  ///< Those that a run does not finish.
+  /// For each dropped row, how many rows were kept before it.
+  std::vector<std::int64_t> gaps_;
+  Cells weights_;
+  double inverse_mean_weight_ = 1;
+};
+
+}  // namespace hingefit

@@ -1,0 +1,95 @@
+#include "core/encoding.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <numbers>
+
+#include "core/architecture.hpp"
+#include "hingefit/errors.hpp"
+
+namespace hingefit {
+namespace {
+
+/// A category with one label says nothing.
+int one_hot_width(const ColumnEncoding& column) {
+  return column.labels.size() > 1 ? static_cast<int>(column.labels.size()) : 0;
+}
+
+}  // namespace
+
+int ColumnEncoding::extra_features() const {
+  return one_hot_width(*this) + (2 * static_cast<int>(periods.size())) + (flags_missing ? 1 : 0);
+}
+
+void ColumnEncoding::encode_extras(double value, float* features) const {
+  const bool missing = std::isnan(value);
+  if (const int width = one_hot_width(*this); value >= 0 && value < width) {
+    std::fill_n(features, width, 0.0F);
+    features[static_cast<int>(value)] = 1;
+  } else {
+    std::copy_n(label_shares.begin(), width, features);
+  }
+  features += one_hot_width(*this);
+  for (const double period : periods) {
+    const double angle = 2 * std::numbers::pi * (std::fmod(value, period) / period);
+    *features++ = missing ? 0 : static_cast<float>(std::sin(angle));
+    *features++ = missing ? 0 : static_cast<float>(std::cos(angle));
+  }
+  if (flags_missing) *features = missing ? 1 : 0;
+}
+
+Encoding::Encoding(Schema schema)
+    : schema_(std::move(schema)), missing_(schema_.missing), slots_(schema_.inputs.size()) {
+  for (std::size_t i = 0; i < slots_.size(); ++i) {
+    const ColumnEncoding& input = schema_.inputs[i];
+    if (input.kind == ColumnKind::category) continue;
+    slots_[i].value = features_++;
+    offsets_.push_back(input.offset);
+    inverse_scales_.push_back(input.inverse_scale());
+    fills_.push_back(standardized(input.fill, input.offset, input.inverse_scale()));
+  }
+  for (std::size_t i = 0; i < slots_.size(); ++i) {
+    slots_[i].extras = features_;
+    features_ += schema_.inputs[i].extra_features();
+    if (features_ > max_width) {
+      throw InputError(
+          fmt::format("the inputs make more than {} features; leave some out with --ignore", max_width));
+    }
+  }
+  plain_ = offsets_.size() == slots_.size() && features_ == std::ssize(slots_) && missing_.only_nan();
+}
+
+int Encoding::outputs() const {
+  return static_cast<int>(task() == Task::classification ? schema_.targets[0].labels.size()
+                                                         : schema_.targets.size());
+}
+
+void Encoding::encode_input(int input, double value, float* features) const {
+  const Slots& slots = slots_[input];
+  if (slots.value >= 0) scaling().from(slots.value).apply(&value, 1, features + slots.value);
+  schema_.inputs[input].encode_extras(value, features + slots.extras);
+}
+
+void Encoding::decode_row(const float* outputs, int members, std::int64_t member_stride,
+                          double* values) const {
+  const int count = this->outputs();
+  if (task() == Task::regression) {
+    for (int i = 0; i < count; ++i) {
+      double sum = outputs[i];
+      for (int member = 1; member < members; ++member) sum += outputs[(member * member_stride) + i];
+      values[i] =
+          schema_.targets[i].offset + (schema_.targets[i].scale * (members == 1 ? sum : sum / members));
+    }
+    return;
+  }
+  std::fill_n(values, count, 0.0);
+  for (int member = 0; member < members; ++member, outputs += member_stride) {
+    const double largest = *std::max_element(outputs, outputs + count);
+    double total = 0;
+    for (int i = 0; i < count; ++i) total += std::exp(outputs[i] - largest);
+    for (int i = 0; i < count; ++i) values[i] += std::exp(outputs[i] - largest) / (total * members);
+  }
+}
+
+}  // namespace hingefit

@@ -1,0 +1,137 @@
+#pragma once
+
+// Between the user's columns and the network's units.
+//
+// A row of features has two parts. First comes the standardised value of each input that is not a category.
+// Then, input by input, come the extra features: a category's one-hot labels, the sine and cosine of each of
+// a date's periods, and a flag for a missing value.
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/row_source.hpp"
+#include "core/table.hpp"
+
+namespace hingefit {
+
+struct ColumnEncoding {
+  std::string name{};
+  int position = 0;  ///< Among the training data's columns.
+  ColumnKind kind = ColumnKind::number;
+  Notation notation{};
+
+  double offset = 0;
+  double scale = 1;  ///< 0 for a column that was constant, which then has no effect.
+  double fill = 0;   ///< Stands in for a missing value, in the column's own units.
+  bool flags_missing = false;
+  std::vector<double> periods{};
+
+  std::vector<std::string> labels{};
+  std::vector<double> label_values{};  ///< If the labels were read as numbers.
+  std::vector<double> label_shares{};  ///< Of the training rows. They stand in for an unknown label.
+
+  [[nodiscard]] double inverse_scale() const { return scale == 0 ? 0 : 1 / scale; }
+  [[nodiscard]] int extra_features() const;
+  /// `value` is NaN if it is missing. For a category it is the label's index, or -1 for an unknown label.
+  void encode_extras(double value, float* features) const;
+};
+
+/// What a model remembers of its training data.
+struct Schema {
+  Task task = Task::regression;
+  std::vector<ColumnEncoding> inputs{};
+  std::vector<ColumnEncoding> targets{};  ///< For classification, one category.
+  int width = 0;                          ///< All the training data's columns, with those that were unused.
+  bool named = false;
+  std::vector<std::string> missing{};
+};
+
+/// The same bits on every path, so that the data's layout and type do not change the model.
+inline float standardized(double value, double offset, double inverse_scale) {
+  return static_cast<float>((value - offset) * inverse_scale);
+}
+
+/// The constants of consecutive standardised values.
+struct Scaling {
+  const double* offsets;
+  const double* inverse_scales;
+  const float* fills;  ///< Already standardised.
+
+  [[nodiscard]] Scaling from(int index) const {
+    return {offsets + index, inverse_scales + index, fills + index};
+  }
+
+  template <Real T>
+  [[gnu::always_inline]] void apply(const T* __restrict values, int count, float* __restrict out) const {
+    for (int i = 0; i < count; ++i) {
+      const float result = standardized(values[i], offsets[i], inverse_scales[i]);
+      const float fill = fills[i];
+      out[i] =
+          result == result ? result : fill;  // NOLINT(misc-redundant-expression): a NaN test that vectorises
+    }
+  }
+};
+
+class Encoding {
+ public:
+  explicit Encoding(Schema schema);
+
+  /// Learns from the rows that have every target. If `task` is unset, the targets decide it. Throws
+  /// InputError or OptionError.
+  static Encoding fit(const Table& table, std::optional<Task> task, bool scaling, const Warn& warn);
+
+  [[nodiscard]] const Schema& schema() const { return schema_; }
+  [[nodiscard]] Task task() const { return schema_.task; }
+  [[nodiscard]] int features() const { return features_; }
+  /// Of the network: one per target, or one per class.
+  [[nodiscard]] int outputs() const;
+  /// An error of 1 in the network's units, in those of this target.
+  [[nodiscard]] double target_scale(int target) const { return schema_.targets[target].scale; }
+
+  /// The rows of `table` that have every target. `table` is the one that was fitted, or has its columns. It
+  /// and the encoding must outlive the result.
+  [[nodiscard]] std::unique_ptr<RowSource> training_rows(const Table& table) const;
+
+  /// Writes features() values from one per input. A category is its label's index. It allocates nothing.
+  template <Real T>
+  void encode_row(const T* inputs, float* features) const {
+    if (plain_) {
+      scaling().apply(inputs, features_, features);
+      return;
+    }
+    for (int i = 0; i < std::ssize(schema_.inputs); ++i) {
+      const bool is_number = slots_[i].value >= 0;
+      encode_input(i, is_number && missing_.contains(inputs[i]) ? NAN : inputs[i], features);
+    }
+  }
+
+  /// Averages the members' outputs for one row, which lie `member_stride` apart, into outputs() values:
+  /// targets in their own units, or probabilities. It allocates nothing.
+  void decode_row(const float* outputs, int members, std::int64_t member_stride, double* values) const;
+
+  /// Where an input's features lie. A category has no value: -1.
+  struct Slots {
+    int value = -1;
+    int extras = 0;
+  };
+  [[nodiscard]] const Slots& slots(int input) const { return slots_[input]; }
+  [[nodiscard]] Scaling scaling() const { return {offsets_.data(), inverse_scales_.data(), fills_.data()}; }
+  /// Writes all the features of one input, given as for ColumnEncoding::encode_extras().
+  void encode_input(int input, double value, float* features) const;
+
+ private:
+  Schema schema_;
+  MissingValues missing_;
+  std::vector<Slots> slots_;
+  std::vector<double> offsets_;
+  std::vector<double> inverse_scales_;
+  std::vector<float> fills_;
+  int features_ = 0;
+  bool plain_ = false;  ///< Whether each input is just one standardised value.
+};
+
+}  // namespace hingefit

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <vector>
+
+#include "core/architecture.hpp"
+#include "core/encoding.hpp"
+#include "hingefit/model.hpp"  // IWYU pragma: export
+
+namespace hingefit {
+
+struct ModelData {
+  Encoding encoding;
+  Architecture architecture;      ///< From encoding.features() to encoding.outputs().
+  std::vector<float> parameters;  ///< [member][parameter]
+
+  [[nodiscard]] int members() const {
+    return static_cast<int>(std::ssize(parameters) / architecture.parameter_count());
+  }
+};
+
+inline Model make_model(ModelData data) { return Model(std::make_shared<const ModelData>(std::move(data))); }
+
+}  // namespace hingefit

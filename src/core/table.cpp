@@ -1,0 +1,206 @@
+#include "core/table.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cfloat>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "core/text.hpp"
+#include "hingefit/errors.hpp"
+
+namespace hingefit {
+namespace {
+
+std::string list_names(const Table& table) {
+  constexpr std::size_t most = 12;
+  std::string list;
+  for (std::size_t i = 0; i < std::min(most, table.columns.size()); ++i) {
+    list.append(i == 0 ? "" : ", ").append(quote(table.columns[i].name));
+  }
+  return table.columns.size() > most ? list + ", ..." : list;
+}
+
+void add_columns(Table& table, const MatrixView& matrix, ColumnRole role) {
+  if (matrix.rows < 0 || matrix.columns < 1 || (matrix.data == nullptr && matrix.rows > 0)) {
+    throw InputError(
+        fmt::format("{}: a matrix of {} by {} has no values", table.source, matrix.rows, matrix.columns));
+  }
+  if (matrix.columns > max_columns - std::ssize(table.columns)) {
+    throw InputError(
+        fmt::format("{}: {} columns; the limit is {}", table.source, matrix.columns, max_columns));
+  }
+  if (matrix.rows != table.rows) {
+    throw InputError(fmt::format("{}: {} of inputs, but {} of targets", table.source,
+                                 counted(table.rows, "row"), matrix.rows));
+  }
+  for (std::int64_t i = 0; i < matrix.columns; ++i) {
+    table.columns.push_back(
+        {.role = role, .notation = {.precise = matrix.doubles}, .cells = Cells::of(matrix, i)});
+  }
+}
+
+}  // namespace
+
+Cells Cells::of(const MatrixView& matrix, std::int64_t column) {
+  static constexpr double nothing = 0;
+  if (matrix.rows == 0) return {.first = &nothing};
+  const std::int64_t size = matrix.doubles ? sizeof(double) : sizeof(float);
+  return {.first = static_cast<const char*>(matrix.data) + (column * matrix.column_stride * size),
+          .stride = matrix.row_stride,
+          .doubles = matrix.doubles};
+}
+
+MissingValues::MissingValues(std::span<const std::string> spellings) {
+  for (const std::string& spelling : spellings) {
+    const auto number = plain_number(spelling);
+    if (!number) continue;
+    numbers_.push_back(*number);
+    if (std::isinf(*number)) numbers_.push_back(-*number);
+    // A float32 cell holds the nearest that it can.
+    if (std::abs(*number) <= FLT_MAX) numbers_.push_back(static_cast<float>(*number));
+  }
+}
+
+std::vector<int> Table::with_role(ColumnRole role) const {
+  std::vector<int> result;
+  for (int i = 0; i < std::ssize(columns); ++i) {
+    if (columns[i].role == role) result.push_back(i);
+  }
+  return result;
+}
+
+NameIndex::NameIndex(std::span<const std::string> names) {
+  for (int i = 0; i < std::ssize(names); ++i) {
+    exact_.emplace_back(names[i], i);
+    loose_.emplace_back(folded(names[i]), i);
+  }
+  std::ranges::sort(exact_);
+  std::ranges::sort(loose_);
+}
+
+std::optional<int> NameIndex::find(const std::string& name) const {
+  constexpr auto text = &std::pair<std::string, int>::first;
+  auto found = std::ranges::equal_range(exact_, name, {}, text);
+  if (!found.empty()) return found.front().second;
+  found = std::ranges::equal_range(loose_, folded(name), {}, text);
+  return found.size() == 1 ? std::optional(found.front().second) : std::nullopt;
+}
+
+std::vector<std::string> names_of(std::span<const Column> columns) {
+  std::vector<std::string> names;
+  names.reserve(columns.size());
+  for (const Column& column : columns) names.push_back(column.name);
+  return names;
+}
+
+void complete_names(std::span<Column> columns) {
+  std::unordered_set<std::string> taken;
+  for (std::size_t i = 0; i < columns.size(); ++i) {
+    if (columns[i].name.empty()) columns[i].name = fmt::format("column_{}", i + 1);
+    taken.insert(columns[i].name);
+  }
+  std::unordered_map<std::string, int> repeats;
+  for (Column& column : columns) {
+    const auto [entry, is_first] = repeats.try_emplace(column.name, 0);
+    if (is_first) continue;
+    do {
+      column.name = fmt::format("{}.{}", entry->first, ++entry->second);
+    } while (!taken.insert(column.name).second);
+  }
+}
+
+std::vector<int> select_columns(const Table& table, std::span<const std::string> choices,
+                                std::string_view option) {
+  std::vector<int> result;
+  if (choices.empty()) return result;
+  const NameIndex index(names_of(table.columns));
+  // A name may itself hold commas, so a choice is a list only if it is not a name.
+  std::vector<std::string> pending(choices.rbegin(), choices.rend());
+  while (!pending.empty()) {
+    const std::string choice = std::move(pending.back());
+    pending.pop_back();
+    const double number = plain_number(choice).value_or(0);
+    if (const auto found = index.find(choice)) {
+      result.push_back(*found);
+    } else if (number >= 1 && number <= static_cast<double>(table.columns.size()) &&
+               number == std::floor(number)) {
+      result.push_back(static_cast<int>(number) - 1);
+    } else if (const std::size_t comma = choice.find(','); comma != choice.npos) {
+      pending.push_back(choice.substr(std::min(choice.find_first_not_of(' ', comma + 1), choice.size())));
+      pending.push_back(choice.substr(0, comma));
+    } else {
+      throw OptionError(fmt::format("{}: {} names the column {}, which is not among its {}: {}", table.source,
+                                    option, quote(choice), counted(std::ssize(table.columns), "column"),
+                                    list_names(table)));
+    }
+  }
+  return result;
+}
+
+void assign_roles(Table& table, const DataOptions& options, bool default_target) {
+  std::vector<std::string_view> set_by(table.columns.size());
+  const auto assign = [&](std::span<const std::string> choices, std::string_view option, ColumnRole role) {
+    for (const int i : select_columns(table, choices, option)) {
+      if (!set_by[i].empty() && set_by[i] != option) {
+        throw OptionError(fmt::format("{} and {} both name the column {}", set_by[i], option,
+                                      quote(table.columns[i].name)));
+      }
+      set_by[i] = option;
+      table.columns[i].role = role;
+    }
+  };
+  if (!default_target && !options.targets.empty()) {
+    throw OptionError("--target cannot name a column when the targets are given separately");
+  }
+  assign(options.targets, "--target", ColumnRole::target);
+  assign(options.ignore, "--ignore", ColumnRole::unused);
+  if (!options.weights.empty()) assign({&options.weights, 1}, "--weights", ColumnRole::weight);
+  if (table.with_role(ColumnRole::weight).size() > 1) throw OptionError("--weights takes one column");
+
+  const std::vector<int> inputs = table.with_role(ColumnRole::input);
+  if (default_target && options.targets.empty() && !inputs.empty()) {
+    table.columns[inputs.back()].role = ColumnRole::target;
+  }
+}
+
+void append_targets(Table& table, const MatrixView& targets) {
+  const std::size_t first = table.columns.size();
+  add_columns(table, targets, ColumnRole::target);
+  table.separate_targets = static_cast<int>(targets.columns);
+  for (std::int64_t i = 0; i < targets.columns; ++i) {
+    table.columns[first + i].name = targets.columns == 1 ? "y" : fmt::format("y{}", i + 1);
+  }
+  complete_names(table.columns);
+}
+
+Table table_of(const MatrixView& columns, const MatrixView& targets, const DataOptions& options,
+               std::string source) {
+  Table table{.source = std::move(source),
+              .rows = columns.rows,
+              .named = !options.names.empty(),
+              .missing = options.missing};
+  add_columns(table, columns, ColumnRole::input);
+  if (targets.columns != 0) append_targets(table, targets);
+  if (table.named && options.names.size() != table.columns.size()) {
+    throw OptionError(fmt::format("{} for {}", counted(std::ssize(options.names), "name"),
+                                  counted(std::ssize(table.columns), "column")));
+  }
+  for (std::size_t i = 0; i < options.names.size(); ++i) {
+    const auto name = composed(options.names[i]);
+    if (!name) throw OptionError(fmt::format("the name {} is not UTF-8", quote(options.names[i])));
+    table.columns[i].name = *name;
+  }
+  complete_names(table.columns);
+  assign_roles(table, options, targets.columns == 0);
+  for (const int i : select_columns(table, options.categorical, "--categorical")) {
+    table.columns[i].kind = ColumnKind::category;
+  }
+  for (const int i : select_columns(table, options.keep, "--keep")) {
+    table.kept.push_back({.name = table.columns[i].name, .numbers = table.columns[i].cells});
+  }
+  return table;
+}
+
+}  // namespace hingefit
