@@ -49,6 +49,20 @@ struct Update {
         square_correction(step.square_correction),
         epsilon(settings.epsilon) {}
 
+  /// The same update in another number type.
+  template <class Other>
+  HINGEFIT_FORMULA explicit Update(const Update<Other>& other)
+      : adaptive(other.adaptive),
+        step_size(other.step_size),
+        coupled_decay(other.coupled_decay),
+        decoupled_decay(other.decoupled_decay),
+        mean_keep(other.mean_keep),
+        mean_gain(other.mean_gain),
+        square_keep(other.square_keep),
+        square_gain(other.square_gain),
+        square_correction(other.square_correction),
+        epsilon(other.epsilon) {}
+
   /// `mean` and `square` are the running moments of the gradient. SGD leaves `square` alone.
   HINGEFIT_FORMULA void apply(T gradient, T& parameter, T& mean, T& square) const {
     gradient = multiply_add(coupled_decay, parameter, gradient);

@@ -1,6 +1,8 @@
 hingefit_layer(core
   SOURCES
-    architecture.cpp
+    aligned_floats.cpp
+  architecture.cpp
+  tuning.cpp
     binding.cpp
     dataset.cpp
     encoded_rows.cpp

@@ -1,1 +1,1 @@
-hingefit_test(conformance SOURCES trial_test.cpp USES hingefit_verify)
+hingefit_test(conformance SOURCES cpu_test.cpp trial_test.cpp USES hingefit_verify)

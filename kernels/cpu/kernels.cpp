@@ -1,0 +1,80 @@
+// Compiles the kernels once for each instruction set, and lists those that this processor has.
+
+#include "kernels/cpu/kernels.hpp"
+
+#include <numeric>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/cpu/kernels.cpp"
+#include <hwy/foreach_target.h>
+
+// After foreach_target.h.
+#include "kernels/cpu/backward-inl.hpp"
+#include "kernels/cpu/forward-inl.hpp"
+#include "kernels/cpu/loss-inl.hpp"
+#include "kernels/cpu/update-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace hingefit::cpu::HWY_NAMESPACE {
+
+// The same rows as EpochOrder gives one by one, in loops that the compiler can vectorise.
+[[gnu::flatten]] void choose_rows(const math::EpochOrder& shared_order, std::int64_t first,
+                                  std::span<std::int64_t> rows) {
+  const math::EpochOrder order = shared_order;
+  std::iota(rows.begin(), rows.end(), first);
+  if (order.shuffled) {
+    std::int64_t largest = 0;
+    for (std::int64_t& row : rows) {
+      row = order.permutation.scramble(row);
+      largest = std::max(largest, row);
+    }
+    for (std::size_t i = 0; largest >= order.permutation.size() && i < rows.size(); ++i) {
+      if (rows[i] >= order.permutation.size()) rows[i] = order.permutation(rows[i]);
+    }
+  }
+  for (std::int64_t& row : rows) row = order.skip_held_out(row);
+}
+
+[[gnu::flatten]] double saturate(std::int64_t rounds, float& result) {
+  constexpr int chains = 12;
+  std::array<Lanes, chains> sums;
+  for (int i = 0; i < chains; ++i) sums[i] = Lanes(result + static_cast<float>(i));
+  for (std::int64_t round = 0; round < rounds; ++round) {
+#pragma GCC unroll 12
+    for (Lanes& sum : sums) sum = multiply_add(sum, Lanes(0.999), Lanes(0.5));
+  }
+  for (const Lanes& sum : sums) result += sum_of_lanes(sum);
+  return 2.0 * chains * lanes * static_cast<double>(rounds);
+}
+
+constexpr Kernels kernels{.target = HWY_TARGET,
+                          .lanes = lanes,
+                          .panel_vectors = panel_vectors,
+                          .choose_rows = choose_rows,
+                          .forward = forward<false>,
+                          .forward_for_training = forward<true>,
+                          .loss = loss,
+                          .backward = backward,
+                          .gradient = gradient,
+                          .update = update,
+                          .transpose = transpose,
+                          .saturate = saturate};
+
+}  // namespace hingefit::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace hingefit::cpu {
+
+const std::vector<const Kernels*>& supported_kernels() {
+  static const std::vector<const Kernels*> supported = [] {
+    std::vector<const Kernels*> all{HWY_CHOOSE_TARGET_LIST(kernels), HWY_CHOOSE_FALLBACK(kernels)};
+    const std::int64_t targets = hwy::SupportedTargets() | HWY_STATIC_TARGET;
+    std::erase_if(all, [&](const Kernels* set) { return set == nullptr || (set->target & targets) == 0; });
+    return all;
+  }();
+  return supported;
+}
+
+}  // namespace hingefit::cpu
+#endif

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "kernels/cpu/packed_network.hpp"
+#include "kernels/math/losses.hpp"
+#include "kernels/math/optimizers.hpp"
+#include "kernels/math/row_order.hpp"
+
+namespace hingefit::cpu {
+
+/// Gradients of one block that are waiting to be added up, `stride` floats apart.
+struct PartialGradients {
+  const float* first = nullptr;
+  std::int64_t stride = 0;
+  int count = 1;
+};
+
+/// The kernels for one instruction set.
+struct Kernels {
+  std::int64_t target;  ///< Highway's bit for it.
+  int lanes;
+  int panel_vectors;  ///< The widest panel.
+
+  /// Fills `rows` from the epoch's order, starting at position `first`.
+  void (*choose_rows)(const math::EpochOrder& order, std::int64_t first, std::span<std::int64_t> rows);
+
+  void (*forward)(const PackedNetwork& network, const float* parameters, Tile tile);
+  /// The same, keeping whatever the backward pass needs.
+  void (*forward_for_training)(const PackedNetwork& network, const float* parameters, Tile tile);
+
+  /// Returns the sum of the weighted loss terms, and leaves `scale` times their slopes as the output deltas.
+  double (*loss)(const PackedNetwork& network, const math::LossSettings& settings, float scale, Tile tile);
+
+  /// Turns the deltas of `layer` into those of the layer before it.
+  void (*backward)(const PackedNetwork& network, const PackedModel& model, int layer, Tile tile);
+
+  /// Writes the tile's gradient for `block` to `gradient`, or adds it to what is there.
+  void (*gradient)(const PackedNetwork& network, const Block& block, Tile tile, bool add, float* gradient);
+
+  /// Adds the gradients in order, and applies the optimiser.
+  void (*update)(const Block& block, const PartialGradients& gradients, const math::Update<float>& rule,
+                 const PackedModel& model);
+
+  /// Brings the transposed copy of the block's weights up to date, if the backward pass reads one.
+  void (*transpose)(const PackedNetwork& network, const Block& block, const PackedModel& model);
+
+  /// Does nothing but multiply and add, as fast as a core can. Returns the number of operations.
+  double (*saturate)(std::int64_t rounds, float& result);
+};
+
+/// Those that this processor can run, best first.
+const std::vector<const Kernels*>& supported_kernels();
+
+}  // namespace hingefit::cpu

@@ -1,0 +1,136 @@
+// A SIMD vector that the formulas in kernels/math can use as a number.
+// Like every -inl header, this is compiled once for each of Highway's targets.
+
+#if defined(HINGEFIT_LANES_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef HINGEFIT_LANES_INL
+#undef HINGEFIT_LANES_INL
+#else
+#define HINGEFIT_LANES_INL
+#endif
+
+#include <hwy/highway.h>
+
+#include <array>
+#include <cstdint>
+
+// After highway.h, which it relies on.
+#include <hwy/contrib/math/math-inl.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace hingefit::cpu::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+using Floats = hn::ScalableTag<float>;
+constexpr int lanes = static_cast<int>(hn::MaxLanes(Floats()));
+
+struct Lanes {
+  hn::Vec<Floats> v;
+
+  Lanes() = default;
+  Lanes(hn::Vec<Floats> vector) : v(vector) {}
+  template <class Number>
+    requires std::is_arithmetic_v<Number>
+  explicit Lanes(Number value) : v(hn::Set(Floats(), static_cast<float>(value))) {}
+};
+
+struct Condition {
+  hn::Mask<Floats> mask;
+};
+
+inline Lanes load(const float* aligned) { return hn::Load(Floats(), aligned); }
+inline void store(Lanes x, float* aligned) { hn::Store(x.v, Floats(), aligned); }
+inline float sum_of_lanes(Lanes x) { return hn::GetLane(hn::SumOfLanes(Floats(), x.v)); }
+inline Condition first_lanes(int count) { return {hn::FirstN(Floats(), count < lanes ? count : lanes)}; }
+
+inline Lanes operator+(Lanes a, Lanes b) { return hn::Add(a.v, b.v); }
+inline Lanes operator-(Lanes a, Lanes b) { return hn::Sub(a.v, b.v); }
+inline Lanes operator*(Lanes a, Lanes b) { return hn::Mul(a.v, b.v); }
+inline Lanes operator/(Lanes a, Lanes b) { return hn::Div(a.v, b.v); }
+inline Lanes operator-(Lanes a) { return hn::Neg(a.v); }
+inline Condition operator<(Lanes a, Lanes b) { return {hn::Lt(a.v, b.v)}; }
+inline Condition operator>(Lanes a, Lanes b) { return {hn::Gt(a.v, b.v)}; }
+inline Condition equal(Lanes a, Lanes b) { return {hn::Eq(a.v, b.v)}; }
+
+inline Lanes select(Condition c, Lanes yes, Lanes no) { return hn::IfThenElse(c.mask, yes.v, no.v); }
+inline Lanes multiply_add(Lanes a, Lanes b, Lanes c) { return hn::MulAdd(a.v, b.v, c.v); }
+inline Lanes minimum(Lanes a, Lanes b) { return hn::Min(a.v, b.v); }
+inline Lanes maximum(Lanes a, Lanes b) { return hn::Max(a.v, b.v); }
+inline Lanes abs(Lanes a) { return hn::Abs(a.v); }
+inline Lanes sqrt(Lanes a) { return hn::Sqrt(a.v); }
+inline Lanes log(Lanes a) { return hn::Log(Floats(), a.v); }
+
+/// 2^x, to about 2e-7. It takes half the instructions of Highway's Exp, which is exact to the last bit.
+inline Lanes exp2(Lanes x) {
+  // A minimax fit of 2^f for |f| <= 1/2.
+  const auto near_zero = [](Lanes f) HWY_ATTR {
+    Lanes sum(1.32647272e-3);
+    for (const float coefficient : {9.67151295e-3F, 5.55073358e-2F, 2.40222421e-1F, 6.93146978e-1F, 1.0F}) {
+      sum = multiply_add(sum, f, Lanes(coefficient));
+    }
+    return sum;
+  };
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
+  // These two instructions need no clamp, and Highway has no name for them.
+  const Lanes fraction(hn::Vec<Floats>{_mm512_reduce_ps(x.v.raw, _MM_FROUND_TO_NEAREST_INT)});
+  return hn::Vec<Floats>{_mm512_scalef_ps(near_zero(fraction).v.raw, (x - fraction).v.raw)};
+#else
+  const hn::RebindToSigned<Floats> integers;
+  x = minimum(maximum(x, Lanes(-125)), Lanes(125));
+  const auto whole = hn::NearestInt(x.v);
+  const Lanes power = near_zero(x - hn::ConvertTo(Floats(), whole));
+  return hn::BitCast(Floats(), hn::Add(hn::BitCast(integers, power.v), hn::ShiftLeft<23>(whole)));
+#endif
+}
+
+constexpr double log2_e = 1.4426950408889634;
+inline Lanes exp(Lanes x) { return exp2(x * Lanes(log2_e)); }
+inline Lanes logistic(Lanes x) { return Lanes(1) / (Lanes(1) + exp2(x * Lanes(-log2_e))); }
+inline Lanes tanh(Lanes x) { return Lanes(1) - (Lanes(2) / (Lanes(1) + exp2(x * Lanes(2 * log2_e)))); }
+
+using Square = std::array<Lanes, lanes>;
+
+#if HWY_TARGET == HWY_SCALAR
+inline Lanes even_lanes(Lanes low, Lanes /*high*/) { return low; }
+inline Lanes odd_lanes(Lanes /*low*/, Lanes high) { return high; }
+#else
+inline Lanes even_lanes(Lanes low, Lanes high) { return hn::ConcatEven(Floats(), high.v, low.v); }
+inline Lanes odd_lanes(Lanes low, Lanes high) { return hn::ConcatOdd(Floats(), high.v, low.v); }
+#endif
+
+/// Lane i of the result is the sum of the lanes of rows[i].
+inline Lanes sum_each(Square rows) {
+#pragma GCC unroll 4
+  for (int count = lanes / 2; count > 0; count /= 2) {
+#pragma GCC unroll 8
+    for (int i = 0; i < count; ++i) {
+      rows[i] = even_lanes(rows[2 * i], rows[(2 * i) + 1]) + odd_lanes(rows[2 * i], rows[(2 * i) + 1]);
+    }
+  }
+  return rows[0];
+}
+
+/// Copies a square of `lanes` by `lanes` values, with rows and columns exchanged.
+inline void transpose_square(const float* from, std::int64_t from_stride, float* to, std::int64_t to_stride) {
+  Square rows;
+#pragma GCC unroll 16
+  for (int i = 0; i < lanes; ++i) rows[i] = load(from + (i * from_stride));
+#pragma GCC unroll 4
+  for (int round = 1; round < lanes; round *= 2) {
+    Square next;
+#pragma GCC unroll 8
+    for (int i = 0; i < lanes / 2; ++i) {
+      next[i] = even_lanes(rows[2 * i], rows[(2 * i) + 1]);
+      next[i + (lanes / 2)] = odd_lanes(rows[2 * i], rows[(2 * i) + 1]);
+    }
+#pragma GCC unroll 16
+    for (int i = 0; i < lanes; ++i) rows[i] = next[i];
+  }
+#pragma GCC unroll 16
+  for (int i = 0; i < lanes; ++i) store(rows[i], to + (i * to_stride));
+}
+
+}  // namespace hingefit::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+namespace hingefit::cpu {
+
+/// Threads that work through phases of tasks, microseconds apart.
+///
+/// A phase ends when its tasks are done, not when every thread has arrived: each thread starts on its own
+/// tasks, then takes any that nobody has begun. So a thread that the system has set aside holds nobody up
+/// unless it is inside a task, and results cannot depend on which threads turned up.
+class Crew {
+ public:
+  /// Must not throw. `thread` says whose scratch memory is free to use.
+  using Work = std::function<void(std::int64_t phase, int task, int thread)>;
+
+  /// The caller is one of the `threads`, so 1 starts none.
+  explicit Crew(int threads);
+  ~Crew();
+  Crew(const Crew&) = delete;
+  Crew& operator=(const Crew&) = delete;
+
+  [[nodiscard]] int size() const { return size_; }
+
+  /// Denormal numbers, which are slow, count as zero while `work` runs.
+  void run(std::int64_t phases, int tasks, const Work& work);
+
+ private:
+  struct Shift;
+
+  void serve(int thread);
+  void announce(std::shared_ptr<Shift> shift);
+
+  int size_;
+  std::mutex mutex_;
+  std::shared_ptr<Shift> shift_;  // Null tells the threads to leave.
+  std::atomic<std::uint32_t> announcements_ = 0;
+  std::vector<std::jthread> threads_;
+};
+
+/// The cores that this process may run on, or `limit` if that is positive.
+int thread_allowance(int limit);
+
+}  // namespace hingefit::cpu

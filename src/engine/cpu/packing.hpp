@@ -1,0 +1,34 @@
+#pragma once
+
+// Works out the layouts of kernels/cpu/packed_network.hpp.
+
+#include <span>
+#include <vector>
+
+#include "core/architecture.hpp"
+#include "core/row_source.hpp"
+#include "kernels/cpu/kernels.hpp"
+
+namespace hingefit::cpu {
+
+constexpr std::int64_t divide_up(std::int64_t count, std::int64_t size) { return (count + size - 1) / size; }
+constexpr std::int64_t round_up(std::int64_t count, std::int64_t size) { return divide_up(count, size) * size; }
+
+struct TileNeeds {
+  int rows = 1;
+  int targets = 0;
+  bool separate_deltas = false;  ///< Otherwise the backward pass overwrites each layer's values.
+};
+
+PackedNetwork pack_network(const Architecture& architecture, const Kernels& kernels, const TileNeeds& tile);
+
+/// One layer's parameters, in blocks of about `floats` each.
+std::vector<Block> blocks_of(const PackedNetwork& network, const Kernels& kernels, int layer, std::int64_t floats);
+
+/// Where each parameter, in the order of Architecture::layers(), lies when packed.
+std::vector<std::int64_t> packed_positions(const PackedNetwork& network, const Kernels& kernels);
+
+/// Where a RowSource should put a tile's rows.
+RowBuffer row_buffer(const PackedNetwork& network, float* tile);
+
+}  // namespace hingefit::cpu

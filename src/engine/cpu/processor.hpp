@@ -1,0 +1,46 @@
+#pragma once
+
+// The two things that the engine asks of a processor apart from arithmetic.
+
+#include <cstdint>
+
+#ifdef __x86_64__
+#include <xmmintrin.h>
+#endif
+
+namespace hingefit::cpu {
+
+#if defined(__x86_64__)
+inline constexpr std::uint64_t flush_denormals_bits = 0x8040;
+inline std::uint64_t float_control() { return _mm_getcsr(); }
+inline void set_float_control(std::uint64_t bits) { _mm_setcsr(static_cast<unsigned>(bits)); }
+inline void relax_processor() { _mm_pause(); }
+#elif defined(__aarch64__)
+inline constexpr std::uint64_t flush_denormals_bits = 1U << 24;
+inline std::uint64_t float_control() {
+  std::uint64_t bits = 0;
+  asm volatile("mrs %0, fpcr" : "=r"(bits));
+  return bits;
+}
+inline void set_float_control(std::uint64_t bits) { asm volatile("msr fpcr, %0" : : "r"(bits)); }
+inline void relax_processor() { asm volatile("isb"); }
+#else
+inline constexpr std::uint64_t flush_denormals_bits = 0;
+inline std::uint64_t float_control() { return 0; }
+inline void set_float_control(std::uint64_t /*bits*/) {}
+inline void relax_processor() {}
+#endif
+
+/// While it lives, this thread treats denormal numbers as zero.
+class FlushDenormals {
+ public:
+  FlushDenormals() { set_float_control(saved_ | flush_denormals_bits); }
+  ~FlushDenormals() { set_float_control(saved_); }
+  FlushDenormals(const FlushDenormals&) = delete;
+  FlushDenormals& operator=(const FlushDenormals&) = delete;
+
+ private:
+  std::uint64_t saved_ = float_control();
+};
+
+}  // namespace hingefit::cpu
