@@ -1,5 +1,7 @@
 add_subdirectory(core)
+add_subdirectory(io)
 add_subdirectory(engine)
+add_subdirectory(api)
 add_subdirectory(verify)
 
 # One shared library of every layer, so that a program needs none of their dependencies to link.

@@ -7,6 +7,8 @@
 #include "hingefit/dataset.hpp"
 #include "hingefit/errors.hpp"
 #include "hingefit/model.hpp"
+#include "hingefit/output_file.hpp"
+#include "hingefit/synthetic.hpp"
 #include "hingefit/text.hpp"
 #include "hingefit/train_options.hpp"
 #include "hingefit/verify.hpp"

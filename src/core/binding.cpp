@@ -60,11 +60,6 @@ Matches match_by_position(const Schema& schema, const Table& table, int width) {
   return matches;
 }
 
-std::vector<std::string> joined(std::vector<std::string> first, const std::vector<std::string>& second) {
-  if (first != second) first.insert(first.end(), second.begin(), second.end());
-  return first;
-}
-
 }  // namespace
 
 Matches match_columns(const Schema& schema, const Table& table) {
@@ -84,7 +79,8 @@ Matches match_columns(const Schema& schema, const Table& table) {
 BoundColumn::BoundColumn(const ColumnEncoding& encoding, const Schema& schema, const Table& table, int index)
     : column_(&table.columns[index]),
       is_category_(encoding.kind == ColumnKind::category),
-      missing_(joined(schema.missing, table.missing)) {
+      missing_(missing_spellings(schema.missing, table.missing)) {
+  if (!column_->fault.empty()) throw InputError(column_->fault);
   // An array has only numbers, which then stand for dates and labels too.
   const bool fits =
       column_->kind == encoding.kind || (column_->labels.empty() && column_->kind <= ColumnKind::category);

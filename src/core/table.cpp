@@ -36,8 +36,7 @@ void add_columns(Table& table, const MatrixView& matrix, ColumnRole role) {
                                  counted(table.rows, "row"), matrix.rows));
   }
   for (std::int64_t i = 0; i < matrix.columns; ++i) {
-    table.columns.push_back(
-        {.role = role, .notation = {.precise = matrix.doubles}, .cells = Cells::of(matrix, i)});
+    table.columns.push_back({.role = role, .cells = Cells::of(matrix, i)});
   }
 }
 
@@ -69,6 +68,20 @@ std::vector<int> Table::with_role(ColumnRole role) const {
     if (columns[i].role == role) result.push_back(i);
   }
   return result;
+}
+
+std::vector<std::string> missing_spellings(std::span<const std::string> own,
+                                           std::span<const std::string> more) {
+  std::vector<std::string> all;
+  for (const auto& list : {own, more}) {
+    if (list.size() > max_missing_spellings)
+      throw OptionError(fmt::format("--missing takes at most {} spellings", max_missing_spellings));
+    for (const std::string& spelling : list) {
+      if (!composed(spelling)) throw OptionError(fmt::format("--missing {} is not UTF-8", quote(spelling)));
+      if (std::ranges::find(all, spelling) == all.end()) all.push_back(spelling);
+    }
+  }
+  return all;
 }
 
 NameIndex::NameIndex(std::span<const std::string> names) {
@@ -180,7 +193,7 @@ Table table_of(const MatrixView& columns, const MatrixView& targets, const DataO
   Table table{.source = std::move(source),
               .rows = columns.rows,
               .named = !options.names.empty(),
-              .missing = options.missing};
+              .missing = missing_spellings(options.missing)};
   add_columns(table, columns, ColumnRole::input);
   if (targets.columns != 0) append_targets(table, targets);
   if (table.named && options.names.size() != table.columns.size()) {

@@ -19,6 +19,8 @@ inline constexpr int max_columns = 1 << 20;
 inline constexpr int max_labels = 10'000;       ///< Of one column.
 inline constexpr double max_magnitude = 1e300;  ///< Leaves room to subtract any two values.
 
+inline constexpr std::size_t max_missing_spellings = 100;
+
 using Warn = std::function<void(std::string_view)>;
 
 /// One column's values, wherever they lie.
@@ -40,7 +42,7 @@ struct Notation {
   std::optional<char> decimal_mark{};
   std::optional<DateOrder> date_order{};
   std::string unit{};    ///< Such as `kg` or `$`, beside each number.
-  bool precise = false;  ///< Whether float32 would blur the values.
+  bool rounded = false;  ///< Whether its numbers are rounded to float32 as they are read.
 };
 
 struct Column {
@@ -53,6 +55,8 @@ struct Column {
   std::vector<std::string> labels{};
   /// How a target with few values spelt each, in case they are classes.
   std::vector<std::pair<double, std::string>> spellings{};
+  /// Why a target could not be read. It matters only if the target is then used.
+  std::string fault{};
 };
 
 /// A column that only passes through to the output.
@@ -93,6 +97,10 @@ struct Table {
 
   [[nodiscard]] std::vector<int> with_role(ColumnRole role) const;
 };
+
+/// The spellings of a missing value in `own` and then `more`, each once. Throws OptionError.
+std::vector<std::string> missing_spellings(std::span<const std::string> own,
+                                           std::span<const std::string> more = {});
 
 /// Finds text among names or labels: exactly, or else as the only one that differs just in case.
 class NameIndex {

@@ -1,0 +1,235 @@
+#include "io/csv/filler.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cfloat>
+#include <map>
+
+#include "core/text.hpp"
+#include "io/csv/cells.hpp"
+
+namespace hingefit::csv {
+namespace {
+
+/// Labels that training never saw may be many.
+constexpr std::size_t most_labels_to_predict = 1 << 22;
+/// A target's spellings are gathered from this many rows, so that the rest can be read the quick way.
+constexpr std::int64_t spelling_rows = 10'000;
+
+bool is_truth_word(const std::string& key) {
+  return key == "true" || key == "false" || key == "yes" || key == "no";
+}
+
+}  // namespace
+
+Filler::Filler(Table plan, const Layout& layout, std::span<const int> kept, bool for_model,
+               std::int64_t expected_rows)
+    : table_(std::move(plan)),
+      layout_(layout),
+      kept_(kept.begin(), kept.end()),
+      for_model_(for_model),
+      missing_(table_.missing),
+      wants_text_(static_cast<int>(kept.size())),
+      row_(layout.width) {
+  for (const int i : kept) table_.kept.push_back({.name = table_.columns[i].name});
+  bool has_points = false;
+  bool has_commas = false;
+  // The inputs lie side by side, which is the quickest to train on.
+  for (const ColumnRole role : {ColumnRole::input, ColumnRole::target, ColumnRole::weight}) {
+    for (const int i : table_.with_role(role)) {
+      const Column& column = table_.columns[i];
+      const bool is_number = column.kind == ColumnKind::number;
+      const bool doubles = column.kind != ColumnKind::category && !column.notation.rounded;
+      slots_.push_back(
+          {.column = i, .doubles = doubles, .index = doubles ? doubles_per_row_++ : floats_per_row_++});
+      (column.notation.decimal_mark == ',' ? has_commas : has_points) = true;
+      if (!is_number || !column.notation.unit.empty()) ++wants_text_;
+      if (is_number && role == ColumnRole::target && !for_model) spelt_.push_back(i);
+    }
+  }
+  // Only a lone target can hold classes.
+  if (spelt_.size() > 1) spelt_.clear();
+  const char mark = has_commas ? ',' : '.';
+  if (has_points != has_commas && mark != layout.delimiter) shared_mark_ = mark;
+  floats_ = std::make_shared<GrowingBuffer>(expected_rows * floats_per_row_ * sizeof(float));
+  doubles_ = std::make_shared<GrowingBuffer>(expected_rows * doubles_per_row_ * sizeof(double));
+}
+
+std::optional<char> Filler::quick_mark() const {
+  return wants_text_ > 0 || (!spelt_.empty() && table_.rows < spelling_rows) ? std::nullopt : shared_mark_;
+}
+
+void Filler::add_numbers(std::span<const double> values) {
+  auto* floats = floats_->append<float>(floats_per_row_);
+  auto* doubles = doubles_->append<double>(doubles_per_row_);
+  const bool has_sentinels = !missing_.only_nan();
+  for (Slot& slot : slots_) {
+    double value = values[slot.column];
+    if (has_sentinels && table_.columns[slot.column].kind == ColumnKind::number && missing_.contains(value))
+      value = NAN;
+    const auto rounded = static_cast<float>(value);
+    slot.low = std::min(slot.low, value);
+    slot.high = std::max(slot.high, value);
+    slot.exact &= !std::islessgreater(rounded, value);
+    if (slot.doubles) {
+      doubles[slot.index] = value;
+    } else {
+      floats[slot.index] = rounded;
+    }
+  }
+  ++table_.rows;
+}
+
+void Filler::add_cells(std::span<const std::string_view> cells, std::int64_t line) {
+  const auto cell_at = [&](int i) { return i < std::ssize(cells) ? cells[i] : std::string_view(); };
+  for (const Slot& slot : slots_)
+    row_[slot.column] = value_of(slot.column, trimmed(cell_at(slot.column)), line);
+  for (std::size_t i = 0; i < kept_.size(); ++i) {
+    KeptColumn& kept = table_.kept[i];
+    kept.ends.push_back(kept.text.append(cell_at(kept_[i])).size());
+  }
+  for (const int i : spelt_) {
+    if (table_.rows < spelling_rows && !std::isnan(row_[i]) && spellings_.size() <= 1000) {
+      spellings_.try_emplace(row_[i], trimmed(cell_at(i)));
+    }
+  }
+  add_numbers(row_);
+}
+
+double Filler::value_of(int index, std::string_view cell, std::int64_t line) {
+  const Column& column = table_.columns[index];
+  if (is_missing(cell, table_.missing)) return NAN;
+  if (column.kind == ColumnKind::category) return label_of(index, cell, line);
+  if (is_placeholder(cell)) return NAN;
+  const Notation& notation = column.notation;
+  if (column.kind == ColumnKind::time) {
+    const auto time = parse_time(cell);
+    return time ? *time : refuse(index, cell, line, "is not a time");
+  }
+  if (column.kind == ColumnKind::date) {
+    const auto date = parse_date(cell, notation.date_order.value_or(DateOrder::day_first));
+    if (date) return *date;
+    if (!notation.date_order || !is_value(cell)) return refuse(index, cell, line, "is not a date");
+    return refuse(index, cell, line,
+                  fmt::format("is not a {} date (see --date-order)", name_of(*notation.date_order)));
+  }
+  const auto number = parse_number(cell, notation.decimal_mark.value_or('.'));
+  // With no mark settled, the survey has met no comma, and cannot vouch for this one.
+  if (!number || (!notation.decimal_mark && cell.find(',') != cell.npos)) {
+    const char* other_mark = notation.decimal_mark == ',' ? "has no decimal comma (see --decimal)"
+                                                          : "has no decimal point (see --decimal)";
+    return refuse(index, cell, line,
+                  parse_number(cell, '.') || parse_number(cell, ',') ? other_mark : "is not a number");
+  }
+  if (missing_.contains(number->value)) return NAN;
+  if (number->unit != notation.unit && !(number->unit.empty() && number->value == 0)) {
+    return refuse(index, cell, line,
+                  notation.unit.empty() ? "is not a number" : "lacks the unit " + quote(notation.unit));
+  }
+  if (std::abs(number->value) > max_magnitude) return refuse(index, cell, line, "is infinite or too large");
+  return number->value;
+}
+
+double Filler::label_of(int index, std::string_view cell, std::int64_t line) {
+  Labels& labels = labels_[index];
+  if (const auto found = labels.find(cell); found != labels.end()) return found->second;
+  const std::string place =
+      labels.size() >= max_labels || !composed(cell)
+          ? fmt::format("{} column {}", layout_.body.at(line), quote(table_.columns[index].name))
+          : "";
+  if (const std::size_t most = for_model_ ? most_labels_to_predict : max_labels; labels.size() == most) {
+    throw InputError(
+        fmt::format("{} has more labels than the limit of {}; leave it out with --ignore", place, most));
+  }
+  if (!place.empty() && !composed(cell)) {
+    throw InputError(
+        fmt::format("{} holds {}, which is not UTF-8; save the table as CSV in UTF-8", place, quote(cell)));
+  }
+  return labels.emplace(cell, labels.size()).first->second;
+}
+
+double Filler::refuse(int index, std::string_view cell, std::int64_t line, std::string_view why) {
+  Column& column = table_.columns[index];
+  if (!column.fault.empty()) return NAN;
+  const bool needs_quotes =
+      cell.size() > 60 || cell.find_first_of(" \"'\\#$&*;<>()|`!?") != cell.npos || printable(cell) != cell;
+  column.fault =
+      fmt::format("{} column {} holds {}, which {}; correct it, or pass --missing {} to read it as missing",
+                  layout_.body.at(line), quote(column.name), quote(cell), why,
+                  needs_quotes ? quote(cell) : std::string(cell));
+  if (for_model_ && column.role == ColumnRole::target) return NAN;
+  throw InputError(column.fault);
+}
+
+bool Filler::revise_precision(Table& plan) const {
+  bool changed = false;
+  for (const Slot& slot : slots_) {
+    Column& column = plan.columns[slot.column];
+    if (column.kind != ColumnKind::number) continue;
+    const double size = std::max(-slot.low, slot.high);
+    const bool is_in_range = slot.exact || size <= 1e30;
+    // Rounding then moves a value by under four millionths of the column's range, and joins no two classes.
+    const bool keeps_detail =
+        slot.exact || (size >= 1e-30 && size <= 64 * (slot.high - slot.low) &&
+                       (column.role != ColumnRole::target || size <= 1 << FLT_MANT_DIG));
+    column.notation.rounded = is_in_range && (for_model_ ? column.notation.rounded : keeps_detail);
+    changed |= column.notation.rounded == slot.doubles;
+  }
+  return changed;
+}
+
+/// Joins the spellings of one label, and sorts the labels so that the order of the rows does not matter.
+void Filler::finish_labels(const Slot& slot) {
+  Column& column = table_.columns[slot.column];
+  const Labels& found = labels_[slot.column];
+  std::vector<std::string> spellings(found.size());
+  for (const auto& [text, index] : found) spellings[index] = composed(text).value();
+  std::map<std::pair<std::string, std::string>, std::vector<int>> groups;
+  for (int i = 0; i < std::ssize(spellings); ++i) {
+    const std::string key = folded(spellings[i]);
+    groups[{key, is_truth_word(key) ? "" : spellings[i]}].push_back(i);
+  }
+  std::vector<float> renumbered(spellings.size());
+  const std::string* previous_key = nullptr;
+  bool has_warned = for_model_;
+  for (const auto& [keys, members] : groups) {
+    const std::string& label = spellings[members[0]];
+    const bool is_alike =
+        previous_key != nullptr && (*previous_key == keys.first || *previous_key + '.' == keys.first);
+    if (is_alike && !std::exchange(has_warned, true)) {
+      table_.warnings.push_back(
+          fmt::format("column {} has both {} and {}, which are read as different labels", quote(column.name),
+                      quote(column.labels.back()), quote(label)));
+    }
+    for (const int member : members) renumbered[member] = static_cast<float>(column.labels.size());
+    column.labels.push_back(label);
+    previous_key = &keys.first;
+  }
+  for (std::int64_t row = 0; row < table_.rows; ++row) {
+    float& value = floats_->values<float>()[(row * floats_per_row_) + slot.index];
+    if (!std::isnan(value)) value = renumbered[static_cast<std::size_t>(value)];
+  }
+}
+
+Table Filler::finish() {
+  for (const Slot& slot : slots_) {
+    Column& column = table_.columns[slot.column];
+    if (column.kind == ColumnKind::category) finish_labels(slot);
+    column.cells = Cells::of(
+        slot.doubles ? MatrixView::row_major(doubles_->values<double>(), table_.rows, doubles_per_row_)
+                     : MatrixView::row_major(floats_->values<float>(), table_.rows, floats_per_row_),
+        slot.index);
+  }
+  for (const int i : spelt_) {
+    Column& column = table_.columns[i];
+    for (const auto& [value, text] : spellings_) {
+      if (composed(text))
+        column.spellings.emplace_back(column.notation.rounded ? static_cast<float>(value) : value, text);
+    }
+  }
+  table_.storage = {floats_, doubles_};
+  return std::move(table_);
+}
+
+}  // namespace hingefit::csv

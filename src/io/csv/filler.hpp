@@ -1,0 +1,76 @@
+#pragma once
+
+// Turns records into a table's values, following the plan in its columns.
+
+#include <cstdint>
+#include <map>
+#include <span>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "core/table.hpp"
+#include "io/csv/layout.hpp"
+#include "io/growing_buffer.hpp"
+
+namespace hingefit::csv {
+
+class Filler {
+ public:
+  /// With `for_model`, the targets are optional: a fault in one is kept in its column rather than thrown.
+  Filler(Table plan, const Layout& layout, std::span<const int> kept, bool for_model,
+         std::int64_t expected_rows);
+
+  /// The decimal mark, if rows of plain numbers may go to add_numbers().
+  [[nodiscard]] std::optional<char> quick_mark() const;
+  void add_numbers(std::span<const double> values);
+  /// Throws InputError if a cell does not suit its column.
+  void add_cells(std::span<const std::string_view> cells, std::int64_t line);
+
+  /// Says in `plan` which columns may be rounded to float32. Gives whether that differs from what was done.
+  bool revise_precision(Table& plan) const;
+  Table finish();
+
+ private:
+  struct TextHash : std::hash<std::string_view> {
+    using is_transparent = void;
+  };
+
+  using Labels = std::unordered_map<std::string, int, TextHash, std::equal_to<>>;
+
+  /// A column that is stored.
+  struct Slot {
+    int column = 0;
+    bool doubles = false;
+    int index = 0;  ///< Within a row of its type.
+    double low = INFINITY;
+    double high = -INFINITY;
+    bool exact = true;  ///< Whether float32 holds every value.
+  };
+
+  double value_of(int index, std::string_view cell, std::int64_t line);
+  double label_of(int index, std::string_view cell, std::int64_t line);
+
+  double refuse(int index, std::string_view cell, std::int64_t line, std::string_view why);
+  void finish_labels(const Slot& slot);
+
+  Table table_;
+  const Layout& layout_;
+  std::vector<int> kept_;
+  bool for_model_;
+  MissingValues missing_;
+  std::vector<Slot> slots_;
+  std::unordered_map<int, Labels> labels_;
+  std::vector<int> spelt_;  ///< The target, if it could turn out to hold classes.
+  std::map<double, std::string> spellings_;
+  std::optional<char> shared_mark_;
+  int wants_text_ = 0;  ///< How many columns need their cells, and not just their values.
+  int floats_per_row_ = 0;
+  int doubles_per_row_ = 0;
+  std::shared_ptr<GrowingBuffer> floats_;
+  std::shared_ptr<GrowingBuffer> doubles_;
+  std::vector<double> row_;
+};
+
+}  // namespace hingefit::csv

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <span>
+
+#include "core/table.hpp"
+
+namespace hingefit::csv {
+
+/// Marks inputs that just number the rows as unused, with a warning, unless they are among `spared`.
+void leave_out_identifiers(Table& table, std::span<const int> spared);
+
+}  // namespace hingefit::csv

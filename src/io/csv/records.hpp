@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "hingefit/errors.hpp"
+
+namespace hingefit::csv {
+
+inline constexpr std::size_t max_cell_bytes = 1 << 20;
+
+/// Thrown for a record with more than max_columns cells.
+struct TooManyColumns : InputError {
+  using InputError::InputError;
+};
+
+/// Part of a file, starting at the start of a line.
+struct Text {
+  std::string_view source;  ///< The file's name.
+  std::string_view bytes;
+  std::int64_t first_line = 1;
+
+  /// Opens a message about a line.
+  [[nodiscard]] std::string at(std::int64_t line) const;
+};
+
+/// Without the spaces, tabs and NULs around it.
+std::string_view trimmed(std::string_view cell);
+
+/// Splits text into records of cells, as RFC 4180 does, with any kind of line end.
+class Records {
+ public:
+  /// A `delimiter` of space stands for any run of spaces and tabs.
+  Records(const Text& text, char delimiter);
+
+  [[nodiscard]] bool at_end() const { return next_ == end_; }
+  /// What has yet to be read.
+  [[nodiscard]] Text rest() const { return {source_, {next_, end_}, line_}; }
+
+  /// The next record, without its quotes, or no cells if it is blank. They last until the next call. Throws
+  /// InputError.
+  std::span<const std::string_view> next();
+
+  /// The quick way: reads the next record only if it is just `values.size()` plain and finite numbers.
+  bool next_numbers(char decimal_mark, std::span<double> values);
+
+ private:
+  [[nodiscard]] const char* skip_blanks(const char* position) const;
+  [[nodiscard]] bool ends_cell(const char* position) const;
+  std::string_view plain_cell();
+  bool quoted_cell(std::string_view& cell);
+  void end_line();
+
+  std::string_view source_;
+  const char* next_;
+  const char* end_;
+  std::int64_t line_;
+  char delimiter_;
+  std::vector<std::string_view> cells_;
+  std::deque<std::string> unescaped_;
+};
+
+}  // namespace hingefit::csv

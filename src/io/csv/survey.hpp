@@ -1,0 +1,52 @@
+#pragma once
+
+// What each column is, going by all its cells.
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+#include <unordered_set>
+#include <vector>
+
+#include "core/encoding.hpp"
+#include "io/csv/layout.hpp"
+
+namespace hingefit::csv {
+
+/// The cells that favour one of two conventions: point or comma, day first or month first.
+struct Votes {
+  std::int64_t first = 0;
+  std::int64_t second = 0;
+  std::string ambiguous{};  ///< A cell that each reads differently.
+  std::int64_t ambiguous_line = 0;
+
+  void add(std::optional<double> as_first, std::optional<double> as_second, std::string_view cell,
+           std::int64_t line);
+};
+
+struct ColumnSurvey {
+  std::int64_t present = 0;  ///< Cells that are not missing, and not placeholders.
+  std::int64_t placeholders = 0;
+  std::int64_t numbers = 0;  ///< Those with no unit.
+  std::int64_t dates = 0;
+  std::int64_t times = 0;
+  std::map<std::string, std::int64_t, std::less<>> units{};
+  Votes marks{};
+  Votes orders{};
+  // Hashes of the distinct cells. Each stops growing once the choice of kind cannot change.
+  std::vector<std::size_t> numerals{};
+  std::unordered_set<std::size_t> words{};
+
+  void add(std::string_view cell, std::int64_t line);
+};
+
+/// Sets each column's kind and notation and settles the roles, in a table that has only its names so far.
+/// Throws InputError where the file can be read in two ways.
+void plan_columns(Table& table, const std::vector<ColumnSurvey>& surveys, const Layout& layout,
+                  const DataOptions& options, const Schema* schema);
+
+/// Whether a survey of the first rows is enough, provided that all later cells are plain numbers or missing.
+bool settles_plan(const std::vector<ColumnSurvey>& surveys, const Layout& layout);
+
+}  // namespace hingefit::csv

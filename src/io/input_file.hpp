@@ -1,0 +1,35 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <string_view>
+
+namespace hingefit {
+
+/// A file's bytes: mapped if it is a regular file, and otherwise read into memory.
+class InputFile {
+ public:
+  /// `-` is standard input. Throws InputError.
+  static std::shared_ptr<const InputFile> open(const std::filesystem::path& path);
+
+  InputFile(std::string name, std::string bytes)
+      : name_(std::move(name)), copy_(std::move(bytes)), bytes_(copy_) {}
+  InputFile(const InputFile&) = delete;
+  InputFile& operator=(const InputFile&) = delete;
+  ~InputFile();
+
+  /// For messages.
+  [[nodiscard]] const std::string& name() const { return name_; }
+  [[nodiscard]] std::string_view bytes() const { return bytes_; }
+  /// Lets the system take back the memory of the bytes before `end`. They can still be read.
+  void release(const char* end) const;
+
+ private:
+  std::string name_;
+  std::string copy_;
+  std::string_view bytes_;
+  void* mapping_ = nullptr;
+};
+
+}  // namespace hingefit
