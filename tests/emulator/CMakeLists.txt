@@ -1,0 +1,48 @@
+# The emulator, and the CUDA engines built for it: hingefit_cuda_plain, _asan (with UBSan) and _tsan.
+
+find_package(Boost REQUIRED COMPONENTS context CONFIG)
+
+add_library(hingefit_emulator SHARED
+  emulator.cpp instructions.cpp runtime_device.cpp runtime_memory.cpp runtime_streams.cpp threads.cpp)
+target_link_libraries(hingefit_emulator PUBLIC hingefit_internal hingefit_cuda_headers PRIVATE Boost::context)
+
+add_library(hingefit_fake_cublas SHARED cublas.cpp)
+target_link_libraries(hingefit_fake_cublas PUBLIC hingefit_emulator)
+set_target_properties(hingefit_fake_cublas PROPERTIES OUTPUT_NAME cublas SOVERSION ${CUDAToolkit_VERSION_MAJOR})
+# No test calls it by name, but it must be loaded before the product looks for the real one.
+target_link_options(hingefit_fake_cublas INTERFACE LINKER:--no-as-needed)
+
+foreach(target hingefit_emulator hingefit_fake_cublas)
+  set_target_properties(${target} PROPERTIES CXX_VISIBILITY_PRESET default)
+  target_compile_options(${target} PRIVATE -O3 -g1 -fno-semantic-interposition)
+endforeach()
+
+# What compiles kernel source as C++, against the replacement for kernels/cuda/hardware.cuh.
+add_library(hingefit_emulated INTERFACE)
+target_compile_options(hingefit_emulated INTERFACE
+  -iquote${CMAKE_CURRENT_SOURCE_DIR}/include -Wno-unknown-pragmas -fno-strict-aliasing)
+target_compile_definitions(hingefit_emulated INTERFACE THRUST_DEVICE_SYSTEM=THRUST_DEVICE_SYSTEM_CPP)
+target_link_libraries(hingefit_emulated INTERFACE hingefit_core hingefit_fake_cublas)
+
+get_target_property(sources hingefit_cuda SOURCES)
+get_target_property(directory hingefit_cuda SOURCE_DIR)
+list(TRANSFORM sources PREPEND ${directory}/ REGEX "^[^/]")
+set(kernel_sources ${sources})
+list(FILTER kernel_sources INCLUDE REGEX "\\.cu$")
+set(host_sources ${sources})
+list(FILTER host_sources INCLUDE REGEX "\\.cpp$")
+set_source_files_properties(${kernel_sources} PROPERTIES LANGUAGE CXX)
+set(host_objects "$<FILTER:$<TARGET_OBJECTS:hingefit_cuda>,INCLUDE,\\.cpp\\.o$>")
+
+function(hingefit_emulated_engines variant sanitizers)
+  add_library(hingefit_cuda_${variant} STATIC ${kernel_sources} ${ARGN})
+  target_link_libraries(hingefit_cuda_${variant} PUBLIC hingefit_emulated)
+  target_compile_options(hingefit_cuda_${variant} PRIVATE -O1 -g1 ${sanitizers})
+  target_link_options(hingefit_cuda_${variant} INTERFACE ${sanitizers})
+endfunction()
+
+hingefit_emulated_engines(plain "" ${host_objects})
+hingefit_emulated_engines(tsan -fsanitize=thread ${host_objects})
+hingefit_emulated_engines(asan "-fsanitize=address,undefined;-fno-sanitize-recover=all" ${host_sources})
+# The host code takes no time to run, and most of the time to build.
+set_source_files_properties(${host_sources} PROPERTIES COMPILE_OPTIONS -O0)

@@ -1,0 +1,196 @@
+// A fake cuBLAS with the real one's file name, so that the product's own loader finds it. It enforces the
+// documented rules, and the project's: a workspace of its own, aligned operands, no rounded partial sums.
+
+#include <cublas_v2.h>
+
+#include <bit>
+#include <cstdint>
+#include <vector>
+
+#include "tests/emulator/emulator.hpp"
+#include "tests/emulator/instructions.hpp"
+#include "tests/emulator/internal.hpp"
+
+struct cublasContext {  // NOLINT(readability-identifier-naming): what cublasHandle_t points at.
+  cudaStream_t stream = nullptr;
+  bool has_workspace = false;
+  bool exact_reductions = false;
+  bool warmed_up = false;
+};
+
+namespace hingefit::emulator {
+namespace {
+
+// A batch of column-major matrices, as stored.
+struct Operand {
+  const void* data;
+  cudaDataType type;
+  int rows;
+  int columns;
+  int leading;
+  int64_t stride;
+
+  [[nodiscard]] int64_t element_bytes() const { return type == CUDA_R_32F ? 4 : 2; }
+  [[nodiscard]] Format format() const { return type == CUDA_R_16F ? Format::fp16 : Format::bf16; }
+  [[nodiscard]] int64_t extent() const { return (int64_t{columns - 1} * leading) + rows; }
+  [[nodiscard]] int64_t index(int batch, int row, int column) const {
+    return (batch * stride) + (int64_t{column} * leading) + row;
+  }
+
+  void check(int batches) const {
+    require(type == CUDA_R_32F || type == CUDA_R_16F || type == CUDA_R_16BF, "cuBLAS: type not modelled");
+    require(leading >= rows, "cuBLAS: a leading dimension is less than the rows");
+    require(extent() <= INT32_MAX, "cuBLAS: a matrix has 2^31 elements or more");
+    require(reinterpret_cast<uintptr_t>(data) % 16 == 0 && leading * element_bytes() % 16 == 0 &&
+                stride * element_bytes() % 16 == 0,
+            "cuBLAS: a matrix is not aligned to 16 bytes");
+    require(is_device_range(data, (((batches - 1) * stride) + extent()) * element_bytes()),
+            "cuBLAS: a matrix overruns its device allocation");
+  }
+
+  [[nodiscard]] float get(int64_t at) const {
+    if (type == CUDA_R_32F) return static_cast<const float*>(data)[at];
+    return widen(format(), static_cast<const uint16_t*>(data)[at]);
+  }
+
+  void set(int64_t at, float value) const {
+    if (type == CUDA_R_32F) {
+      static_cast<float*>(const_cast<void*>(data))[at] = value;
+    } else {
+      static_cast<uint16_t*>(const_cast<void*>(data))[at] = static_cast<uint16_t>(pack(format(), value, 0));
+    }
+  }
+
+  // One matrix of the batch, or its transpose, as packed column-major floats.
+  [[nodiscard]] std::vector<float> read(int batch, bool transposed, bool tf32) const {
+    std::vector<float> values(static_cast<size_t>(rows) * columns);
+    for (int column = 0; column < columns; ++column) {
+      for (int row = 0; row < rows; ++row) {
+        float value = get(index(batch, row, column));
+        if (tf32 && value == value) {
+          value = std::bit_cast<float>((std::bit_cast<uint32_t>(value) + 0x1000U) & ~0x1fffU);
+        }
+        values[transposed ? (int64_t{row} * columns) + column : (int64_t{column} * rows) + row] = value;
+      }
+    }
+    return values;
+  }
+};
+
+struct Product {
+  Operand a;
+  Operand b;
+  Operand c;
+  bool transpose_a;
+  bool transpose_b;
+  bool tf32;
+  float alpha;
+  float beta;
+  int batches;
+
+  void operator()() const {
+    const int64_t inner = transpose_a ? a.rows : a.columns;
+    for (int batch = 0; batch < batches; ++batch) {
+      const std::vector<float> left = a.read(batch, transpose_a, tf32);
+      const std::vector<float> right = b.read(batch, transpose_b, tf32);
+      for (int column = 0; column < c.columns; ++column) {
+        std::vector<float> sums(c.rows);
+        for (int64_t k = 0; k < inner; ++k) {
+          const float factor = right[(column * inner) + k];
+          for (int row = 0; row < c.rows; ++row) sums[row] += left[(k * c.rows) + row] * factor;
+        }
+        for (int row = 0; row < c.rows; ++row) {
+          const int64_t at = c.index(batch, row, column);
+          c.set(at, (alpha * sums[row]) + (beta == 0 ? 0 : beta * c.get(at)));
+        }
+      }
+    }
+    ++activity().products;
+  }
+};
+
+}  // namespace
+}  // namespace hingefit::emulator
+
+using namespace hingefit::emulator;  // NOLINT(google-build-using-namespace)
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name, google-runtime-int)
+
+const char* cublasGetStatusString(cublasStatus_t status) {
+  return status == CUBLAS_STATUS_SUCCESS ? "success" : "the resource allocation failed";
+}
+
+cublasStatus_t cublasCreate_v2(cublasHandle_t* handle) {
+  require(!is_capturing(), "cuBLAS: a handle was created during a capture");
+  if (activity().allocations++ == settings().failing_allocation) return CUBLAS_STATUS_ALLOC_FAILED;
+  *handle = new cublasContext;
+  count_resource(1);
+  return CUBLAS_STATUS_SUCCESS;
+}
+
+cublasStatus_t cublasDestroy_v2(cublasHandle_t handle) {
+  finish_all_streams();
+  delete handle;
+  count_resource(-1);
+  return CUBLAS_STATUS_SUCCESS;
+}
+
+cublasStatus_t cublasSetStream_v2(cublasHandle_t handle, cudaStream_t stream) {
+  handle->stream = stream;
+  handle->has_workspace = false;
+  return CUBLAS_STATUS_SUCCESS;
+}
+
+cublasStatus_t cublasSetWorkspace_v2(cublasHandle_t handle, void* workspace, size_t bytes) {
+  require(reinterpret_cast<uintptr_t>(workspace) % 256 == 0 && is_device_range(workspace, bytes),
+          "cuBLAS: the workspace is not device memory aligned to 256 bytes");
+  handle->has_workspace = true;
+  return CUBLAS_STATUS_SUCCESS;
+}
+
+cublasStatus_t cublasSetMathMode(cublasHandle_t handle, cublasMath_t mode) {
+  require(mode == CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION, "cuBLAS: math mode not modelled");
+  handle->exact_reductions = true;
+  return CUBLAS_STATUS_SUCCESS;
+}
+
+cublasStatus_t cublasGemmStridedBatchedEx(cublasHandle_t handle, cublasOperation_t op_a,
+                                          cublasOperation_t op_b, int m, int n, int k, const void* alpha,
+                                          const void* a, cudaDataType a_type, int lda, long long a_stride,
+                                          const void* b, cudaDataType b_type, int ldb, long long b_stride,
+                                          const void* beta, void* c, cudaDataType c_type, int ldc,
+                                          long long c_stride, int batches, cublasComputeType_t compute,
+                                          cublasGemmAlgo_t algorithm) {
+  const bool ta = op_a != CUBLAS_OP_N;
+  const bool tb = op_b != CUBLAS_OP_N;
+  const bool tf32 = compute == CUBLAS_COMPUTE_32F_FAST_TF32;
+  // NOLINTBEGIN(modernize-use-designated-initializers)
+  const Product product{.a = {a, a_type, ta ? k : m, ta ? m : k, lda, a_stride},
+                        .b = {b, b_type, tb ? n : k, tb ? k : n, ldb, b_stride},
+                        .c = {c, c_type, m, n, ldc, c_stride},
+                        .transpose_a = ta,
+                        .transpose_b = tb,
+                        .tf32 = tf32,
+                        .alpha = *static_cast<const float*>(alpha),
+                        .beta = *static_cast<const float*>(beta),
+                        .batches = batches};
+  // NOLINTEND(modernize-use-designated-initializers)
+  require(m > 0 && n > 0 && k > 0 && batches > 0, "cuBLAS: an empty product");
+  require(algorithm == CUBLAS_GEMM_DEFAULT, "cuBLAS: algorithm not modelled");
+  require(a_type == b_type && (c_type == a_type || c_type == CUDA_R_32F) &&
+              (compute == CUBLAS_COMPUTE_32F || (tf32 && a_type == CUDA_R_32F)),
+          "cuBLAS: this combination of types is not supported");
+  require(settings().compute_capability >= 80 || (!tf32 && a_type != CUDA_R_16BF),
+          "cuBLAS: tf32 and bf16 need compute capability 8.0");
+  for (const Operand& operand : {product.a, product.b, product.c}) operand.check(batches);
+  require(batches == 1 || c_stride >= product.c.extent(), "cuBLAS: the results of a batch overlap");
+  require(c != a && c != b, "cuBLAS: the result overwrites an operand");
+  require(handle->has_workspace, "cuBLAS: no workspace; cublasSetStream discards it");
+  require(handle->exact_reductions, "cuBLAS: sums in reduced precision are allowed");
+  require(handle->warmed_up || !is_capturing(), "cuBLAS: a handle's first product was captured");
+  handle->warmed_up = true;
+  enqueue(handle->stream, product);
+  return CUBLAS_STATUS_SUCCESS;
+}
+
+// NOLINTEND(readability-inconsistent-declaration-parameter-name, google-runtime-int)

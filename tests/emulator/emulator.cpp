@@ -1,0 +1,52 @@
+#include "tests/emulator/emulator.hpp"
+
+#include <fmt/core.h>
+
+#include <cstdlib>
+
+#include "tests/emulator/internal.hpp"
+
+namespace hingefit::emulator {
+namespace {
+
+Order order_from_environment() {
+  const char* value = std::getenv("HINGEFIT_EMULATOR_ORDER");  // NOLINT(concurrency-mt-unsafe)
+  const std::string_view name = value != nullptr ? value : "forward";
+  if (name == "reversed") return Order::reversed;
+  if (name == "shuffled") return Order::shuffled;
+  require(name == "forward", "HINGEFIT_EMULATOR_ORDER must be forward, reversed or shuffled");
+  return Order::forward;
+}
+
+Settings& current_settings() {
+  static Settings current{.order = order_from_environment()};
+  return current;
+}
+
+int64_t resources = 0;
+
+}  // namespace
+
+ScopedSettings::ScopedSettings(const Settings& settings) : previous_(current_settings()) {
+  current_settings() = settings;
+  activity() = {};
+}
+
+ScopedSettings::~ScopedSettings() { current_settings() = previous_; }
+
+const Settings& settings() { return current_settings(); }
+
+Activity& activity() {
+  static Activity counts;
+  return counts;
+}
+
+void count_resource(int change) { resources += change; }
+int64_t live_resources() { return resources; }
+
+void fail(std::string_view message) {
+  fmt::print(stderr, "emulator: {}\n", message);
+  std::abort();
+}
+
+}  // namespace hingefit::emulator

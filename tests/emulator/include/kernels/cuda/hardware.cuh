@@ -1,0 +1,158 @@
+#pragma once
+
+// Stands in for the product's header of the same name, which documents each function.
+
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+#include <cuda_runtime.h>
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstdint>
+#include <cstring>
+#include <type_traits>
+
+#include "tests/emulator/threads.hpp"
+
+// A host compiler would give every thread its own copy of a static shared array.
+#undef __shared__
+#define __shared__ static_assert(false, "use dynamic_shared<T>()");  // NOLINT(bugprone-reserved-identifier)
+
+#define HINGEFIT_THRUST_ON(stream) (::hingefit::emulator::DeviceAccess(stream), thrust::device)
+
+namespace hingefit::cuda {
+
+using emulator::Site;
+using std::max;
+using std::min;
+
+// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming): CUDA's names.
+inline uint32_t __float_as_uint(float x) { return std::bit_cast<uint32_t>(x); }
+inline float __uint_as_float(uint32_t x) { return std::bit_cast<float>(x); }
+template <class T>
+T __ldg(const T* pointer) {
+  return *pointer;
+}
+// NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)
+
+template <class Kernel>
+const void* kernel_entry() {
+  static const emulator::KernelEntry entry{
+      .run = [](const void* arguments) { (*static_cast<const Kernel*>(arguments))(); },
+      .argument_bytes = sizeof(Kernel),
+      .max_threads = Kernel::max_threads,
+      .min_blocks = Kernel::min_blocks,
+      .name = Site::current().function_name()};
+  return &entry;
+}
+
+template <class T>
+T* dynamic_shared() {
+  return static_cast<T*>(emulator::shared_memory());
+}
+
+inline void sync_block(Site site = Site::current()) {
+  emulator::barrier(0, static_cast<int>(blockDim.x), true, site);
+}
+inline void sync_warp(Site site = Site::current()) { emulator::sync_warp(site); }
+inline void sync_barrier(int id, int threads, Site site = Site::current()) {
+  emulator::barrier(id, threads, true, site);
+}
+inline void arrive_at_barrier(int id, int threads, Site site = Site::current()) {
+  emulator::barrier(id, threads, false, site);
+}
+
+template <class T>
+T shuffle(T value, int source_lane, Site site = Site::current()) {
+  static_assert(sizeof(T) == 4 || sizeof(T) == 8);
+  emulator::Registers& in = emulator::operands();
+  std::memcpy(in.data(), &value, sizeof value);
+  in[2] = source_lane;
+  std::memcpy(&value, emulator::execute(emulator::shuffle, site).data(), sizeof value);
+  return value;
+}
+template <class T>
+T shuffle_xor(T value, int lane_mask, Site site = Site::current()) {
+  return shuffle(value, static_cast<int>(threadIdx.x % emulator::lanes) ^ lane_mask, site);
+}
+
+inline uint32_t warp_max(uint32_t value, Site site = Site::current()) {
+  emulator::operands()[0] = value;
+  return emulator::execute(emulator::warp_max, site)[0];
+}
+
+template <class T>
+inline constexpr auto format_of = std::is_same_v<T, __half> ? emulator::Format::fp16 : emulator::Format::bf16;
+
+template <class T>
+uint32_t pack(float low, float high) {
+  return emulator::pack(format_of<T>, low, high);
+}
+template <class T>
+uint32_t pack_relu(float low, float high) {
+  return pack<T>(low <= 0 ? 0 : low, high <= 0 ? 0 : high);
+}
+template <class T>
+float2 unpack(uint32_t pair) {
+  return {emulator::widen(format_of<T>, pair & 0xffffU), emulator::widen(format_of<T>, pair >> 16)};
+}
+
+// Out of line, with register traffic hidden from the sanitizers: unrolled kernels then build and run faster.
+#define HINGEFIT_INSTRUCTION [[gnu::noinline, gnu::no_sanitize("address", "thread", "undefined")]]
+
+template <class T>
+HINGEFIT_INSTRUCTION void mma(float (&d)[4], const uint32_t (&a)[4], uint32_t b0, uint32_t b1,
+                              Site site = Site::current()) {
+  auto* in = reinterpret_cast<uint32_t*>(&emulator::operands());
+  __builtin_memcpy(in, a, sizeof a);
+  in[4] = b0;
+  in[5] = b1;
+  __builtin_memcpy(in + 6, d, sizeof d);
+  const auto instruction = std::is_same_v<T, __half> ? emulator::mma_fp16 : emulator::mma_bf16;
+  __builtin_memcpy(d, &emulator::execute(instruction, site), sizeof d);
+}
+
+// Each lane reads its row before the warp meets, so a missing sync_warp() shows in some order.
+template <int Count>
+[[gnu::noinline]] void load_rows(uint32_t (&out)[Count], const void* row, emulator::Instruction instruction,
+                                 Site site) {
+  static_assert(Count == 2 || Count == 4);
+  if (threadIdx.x % emulator::lanes < 8 * Count) {
+    emulator::require_shared(row, 16, site);
+    const uint4 bytes = *static_cast<const uint4*>(row);
+    std::memcpy(&emulator::operands(), &bytes, sizeof bytes);
+  }
+  std::memcpy(out, &emulator::execute(instruction, site), sizeof out);
+}
+template <int Count>
+void load_matrices(uint32_t (&out)[Count], const void* row, Site site = Site::current()) {
+  load_rows(out, row, emulator::load_matrices, site);
+}
+template <int Count>
+void load_matrices_transposed(uint32_t (&out)[Count], const void* row, Site site = Site::current()) {
+  load_rows(out, row, emulator::load_matrices_transposed, site);
+}
+
+inline uint32_t transpose_matrix(uint32_t pair, Site site = Site::current()) {
+  emulator::operands()[0] = pair;
+  return emulator::execute(emulator::transpose_matrix, site)[0];
+}
+
+template <int Bytes = 16>
+void copy_async(void* shared, const void* global, bool valid = true, Site site = Site::current()) {
+  static_assert(Bytes == 4 || Bytes == 8 || Bytes == 16);
+  emulator::copy_async(shared, global, Bytes, valid, site);
+}
+using emulator::commit_copies;
+template <int Pending = 0>
+void wait_for_copies() {
+  emulator::wait_for_copies(Pending);
+}
+
+using emulator::exp2_approx;
+using emulator::reciprocal_approx;
+using emulator::sqrt_approx;
+using emulator::tanh_approx;
+
+}  // namespace hingefit::cuda

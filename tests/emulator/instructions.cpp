@@ -1,0 +1,129 @@
+#include "tests/emulator/instructions.hpp"
+
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+
+#include <bit>
+#include <cmath>
+
+namespace hingefit::emulator {
+namespace {
+
+const std::array<float, 65536> fp16_values = []() noexcept {
+  std::array<float, 65536> values{};
+  for (size_t bits = 0; bits < values.size(); ++bits) {
+    values[bits] = __half2float(__half_raw{static_cast<uint16_t>(bits)});
+  }
+  return values;
+}();
+
+uint16_t half_of(uint32_t pair, int which) { return static_cast<uint16_t>(pair >> (16 * which)); }
+
+// A lane holds columns pair_column() and the next of row group() of each 8 x 8 matrix.
+int group(int lane) { return lane / 4; }
+int pair_column(int lane) { return 2 * (lane % 4); }
+
+template <Format format>
+void mma(const WarpRegisters& in, WarpRegisters& out) {
+  float a[16][16];
+  float b[16][8];
+  float d[16][8];
+  for (int lane = 0; lane < lanes; ++lane) {
+    const Registers& r = in[lane];
+    const int g = group(lane);
+    for (int i = 0; i < 2; ++i) {
+      const int t = pair_column(lane) + i;
+      a[g][t] = widen(format, half_of(r[0], i));
+      a[g + 8][t] = widen(format, half_of(r[1], i));
+      a[g][t + 8] = widen(format, half_of(r[2], i));
+      a[g + 8][t + 8] = widen(format, half_of(r[3], i));
+      b[t][g] = widen(format, half_of(r[4], i));
+      b[t + 8][g] = widen(format, half_of(r[5], i));
+      d[g][t] = std::bit_cast<float>(r[6 + i]);
+      d[g + 8][t] = std::bit_cast<float>(r[8 + i]);
+    }
+  }
+  for (int k = 0; k < 16; ++k) {
+    for (int row = 0; row < 16; ++row) {
+      for (int column = 0; column < 8; ++column) d[row][column] += a[row][k] * b[k][column];
+    }
+  }
+  for (int lane = 0; lane < lanes; ++lane) {
+    for (int i = 0; i < 4; ++i) {
+      out[lane][i] = std::bit_cast<uint32_t>(d[group(lane) + (8 * (i / 2))][pair_column(lane) + (i % 2)]);
+    }
+  }
+}
+
+// The lane's pair of the transpose of a matrix whose row r has its j-th pair at pair_at(r, j).
+uint32_t transposed_pair(int lane, auto pair_at) {
+  const int column = group(lane);
+  const uint32_t low = half_of(pair_at(pair_column(lane), column / 2), column % 2);
+  const uint32_t high = half_of(pair_at(pair_column(lane) + 1, column / 2), column % 2);
+  return low | (high << 16);
+}
+
+float flush(float x) { return std::fpclassify(x) == FP_SUBNORMAL ? std::copysign(0.0F, x) : x; }
+
+}  // namespace
+
+void mma_fp16(const WarpRegisters& in, WarpRegisters& out) { mma<Format::fp16>(in, out); }
+void mma_bf16(const WarpRegisters& in, WarpRegisters& out) { mma<Format::bf16>(in, out); }
+
+void load_matrices(const WarpRegisters& in, WarpRegisters& out) {
+  for (int lane = 0; lane < lanes; ++lane) {
+    for (int matrix = 0; matrix < 4; ++matrix) out[lane][matrix] = in[(8 * matrix) + group(lane)][lane % 4];
+  }
+}
+
+void load_matrices_transposed(const WarpRegisters& in, WarpRegisters& out) {
+  for (int lane = 0; lane < lanes; ++lane) {
+    for (int matrix = 0; matrix < 4; ++matrix) {
+      out[lane][matrix] = transposed_pair(lane, [&](int row, int j) { return in[(8 * matrix) + row][j]; });
+    }
+  }
+}
+
+void transpose_matrix(const WarpRegisters& in, WarpRegisters& out) {
+  for (int lane = 0; lane < lanes; ++lane) {
+    out[lane][0] = transposed_pair(lane, [&](int row, int j) { return in[(4 * row) + j][0]; });
+  }
+}
+
+void warp_max(const WarpRegisters& in, WarpRegisters& out) {
+  uint32_t largest = 0;
+  for (const Registers& lane : in) largest = lane[0] > largest ? lane[0] : largest;
+  for (Registers& lane : out) lane[0] = largest;
+}
+
+void shuffle(const WarpRegisters& in, WarpRegisters& out) {
+  for (int lane = 0; lane < lanes; ++lane) {
+    const Registers& source = in[in[lane][2] % lanes];
+    out[lane][0] = source[0];
+    out[lane][1] = source[1];
+  }
+}
+
+uint32_t pack(Format format, float low, float high) {
+  const auto narrow = [format](float x) -> uint32_t {
+    return format == Format::fp16 ? __half_raw(__float2half_rn(x)).x
+                                  : __nv_bfloat16_raw(__float2bfloat16_rn(x)).x;
+  };
+  return narrow(low) | (narrow(high) << 16);
+}
+
+float widen(Format format, uint16_t bits) {
+  return format == Format::fp16 ? fp16_values[bits] : std::bit_cast<float>(uint32_t{bits} << 16);
+}
+
+float tanh_approx(float x) {
+  if (std::isnan(x)) return x;
+  constexpr uint32_t dropped = (1U << 13) - 1;
+  return std::bit_cast<float>((std::bit_cast<uint32_t>(std::tanh(x)) + (dropped / 2)) & ~dropped);
+}
+
+float exp2_approx(float x) { return flush(std::exp2(flush(x))); }
+float reciprocal_approx(float x) { return flush(1.0F / flush(x)); }
+float sqrt_approx(float x) { return std::sqrt(flush(x)); }
+
+}  // namespace hingefit::emulator

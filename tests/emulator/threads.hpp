@@ -1,0 +1,62 @@
+#pragma once
+
+// The emulator as kernels see it, through the replacement for kernels/cuda/hardware.cuh.
+
+#include <driver_types.h>
+#include <vector_types.h>
+
+#include <cstddef>
+#include <source_location>
+
+#include "tests/emulator/instructions.hpp"
+
+namespace hingefit {
+// NOLINTBEGIN(readability-identifier-naming): CUDA's names.
+extern uint3 threadIdx;
+extern uint3 blockIdx;
+extern uint3 blockDim;
+extern uint3 gridDim;
+// NOLINTEND(readability-identifier-naming)
+}  // namespace hingefit
+
+namespace hingefit::emulator {
+
+using Site = std::source_location;
+
+// What the fake runtime takes in place of a kernel's address.
+struct KernelEntry {
+  void (*run)(const void* arguments);
+  size_t argument_bytes;
+  int max_threads;
+  int min_blocks;
+  const char* name;
+};
+
+void run_grid(const KernelEntry& kernel, const void* arguments, dim3 blocks, int threads,
+              size_t shared_bytes);
+
+void* shared_memory();
+void require_shared(const void* pointer, size_t bytes, Site site);
+
+// A warp-wide instruction: the lane fills operands(), and execute() returns its results once all 32 lanes
+// have reached the same place.
+Registers& operands();
+const Registers& execute(Instruction instruction, Site site);
+
+void sync_warp(Site site);
+void barrier(int id, int threads, bool wait, Site site);
+
+void copy_async(void* shared, const void* global, int bytes, bool valid, Site site);
+void commit_copies();
+void wait_for_copies(int pending_groups);
+
+// Finishes a stream's work and lets the host touch device memory, as Thrust's host back end must.
+class DeviceAccess {
+ public:
+  explicit DeviceAccess(cudaStream_t stream);
+  DeviceAccess(const DeviceAccess&) = delete;
+  DeviceAccess& operator=(const DeviceAccess&) = delete;
+  ~DeviceAccess();
+};
+
+}  // namespace hingefit::emulator
