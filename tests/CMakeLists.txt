@@ -20,3 +20,4 @@ function(hingefit_test name)
 endfunction()
 
 add_subdirectory(conformance)
+add_subdirectory(cuda)

@@ -1,0 +1,112 @@
+#pragma once
+
+// The arguments of the layered engine's kernels, which the .cuh files beside this one describe.
+
+#include <cstdint>
+
+#include "kernels/cuda/matrices.hpp"
+#include "kernels/cuda/step.hpp"
+#include "kernels/math/losses.hpp"
+
+namespace hingefit::cuda::layered {
+
+inline constexpr int block_threads = 256;
+/// The most outputs that NarrowHead takes.
+inline constexpr int narrow_outputs = 4;
+
+/// How a grid covers each member's matrix. A block is rows of `lanes` threads, and a thread keeps to one
+/// column of 16-byte vectors, so its bias and its column sums stay in registers.
+struct Sweep {
+  int members = 1;        ///< The grid's x.
+  int row_blocks = 1;     ///< The grid's y.
+  int column_blocks = 1;  ///< The grid's z.
+  int lanes = 1;
+  int rows = 0;
+  int vectors = 0;
+};
+
+/// Each member's current rows. Those past the batch's end are zeros with no weight.
+struct BatchView {
+  Matrices inputs;
+  float* targets;  ///< [member][row][target_count]
+  float* weights;  ///< [member][row]
+  int target_count;
+};
+
+struct GatherArguments {
+  Sweep sweep;
+  TrainingRows source;
+  const Step* step;    ///< Null for the held-out rows.
+  std::int64_t first;  ///< Where in the batch, or in the held-out rows, this piece starts.
+  BatchView batch;
+};
+
+/// A layer's products, still without their biases.
+struct LayerSums {
+  Matrices sums;
+  Matrices biases;
+};
+
+struct ActivateArguments {
+  Sweep sweep;
+  Activation activation;
+  LayerSums layer;
+  Matrices outputs;
+};
+
+/// Where a layer's deltas and their column sums go.
+struct DeltaOutput {
+  Matrices deltas;
+  Partials bias_gradient;
+  bool accumulate;  ///< Adds to the partial sums, for a batch's later pieces.
+};
+
+struct BackwardArguments {
+  Sweep sweep;
+  Activation activation;
+  LayerSums layer;
+  DeltaOutput out;
+};
+
+struct Objective {
+  math::LossSettings loss;
+  int outputs;
+  BatchView batch;
+  float delta_scale;
+  Partials loss_sum;
+};
+
+/// A row's largest logit, and the sum of exp(logit - largest).
+struct alignas(8) Normaliser {
+  float largest;
+  float total;
+};
+
+struct LossArguments {
+  Sweep sweep;
+  LayerSums layer;  ///< In fp32.
+  Objective objective;
+  Normaliser* normalisers;  ///< [member][row], for cross-entropy.
+  DeltaOutput out;          ///< With no deltas, only the loss is wanted.
+};
+
+struct HeadArguments {
+  Sweep sweep;
+  Activation activation;
+  LayerSums hidden;
+  Matrices weights;  ///< The output layer's, in fp32.
+  Matrices biases;
+  Objective objective;
+  Partials weight_gradient;
+  Partials bias_gradient;
+  DeltaOutput out;  ///< The hidden layer's.
+};
+
+struct OutputArguments {
+  int rows;
+  int width;
+  LayerSums layer;  ///< In fp32.
+  float* outputs;
+};
+
+}  // namespace hingefit::cuda::layered

@@ -1,0 +1,117 @@
+#pragma once
+
+// The kernels that stand between the matrix products.
+
+#include "kernels/cuda/layered/sweep.cuh"
+
+namespace hingefit::cuda::layered {
+
+/// Copies each member's rows for this step next to one another. A row's threads share its vectors.
+struct Gather : GatherArguments {
+  static constexpr int max_threads = block_threads;
+  static constexpr int min_blocks = 4;
+
+  __device__ void operator()() const {
+    const Place place(sweep);
+    const math::Member member = source.members[place.member];
+    const math::RowRange range = step != nullptr ? step->positions : member.held_out;
+    const math::EpochOrder order(source.batching, member, step != nullptr ? step->epoch : 0);
+    for (int row = place.first_row; row < sweep.rows; row += place.row_step) {
+      const bool present = first + row < range.count;
+      int64_t from = range.first + first + row;
+      if (present && step != nullptr) from = order(from);
+
+      const auto* inputs = static_cast<const uint4*>(source.inputs);
+      auto* copy = static_cast<uint4*>(batch.inputs.data) + (place.index(row) * sweep.vectors);
+#pragma unroll 4
+      for (int vector = place.lane; vector < sweep.vectors; vector += sweep.lanes) {
+        copy[vector] = present ? __ldg(inputs + (from * sweep.vectors) + vector) : uint4{};
+      }
+      const int targets = batch.target_count;
+      for (int target = place.lane; target < targets; target += sweep.lanes) {
+        batch.targets[(place.index(row) * targets) + target] =
+            present ? source.targets[(from * targets) + target] : 0;
+      }
+      if (place.lane == 0) {
+        batch.weights[place.index(row)] =
+            present && source.weights != nullptr ? source.weights[from] : present;
+      }
+    }
+  }
+};
+
+/// Bias and activation in one pass, which may be in place.
+template <class T>
+struct Activate : ActivateArguments {
+  static constexpr int max_threads = block_threads;
+  static constexpr int min_blocks = 4;
+  static constexpr int n = vector_size<T>;
+
+  __device__ void operator()() const {
+    const Place place(sweep);
+    if (!place.has_column) return;
+    const Floats<n> biases = load<n>(place.in<float, n>(layer.biases));
+    place.for_each_row([&](int row) { return fetch<n>(place.in<T>(layer.sums, row)); },
+                       [&](int row, const Vector<T>& fetched) {
+                         Floats<n> sums = widen(fetched);
+                         sums += biases;
+                         store(place.in<T>(outputs, row), activated(activation, sums));
+                       });
+  }
+};
+
+/// Multiplies the deltas by the activation's slope, in place, and adds them up for the bias gradient. The
+/// slope comes from the sums, since a rounded output near 1 says little about it. With no biases, `layer`
+/// holds ReLU's outputs, which serve as well.
+template <class T>
+struct Backward : BackwardArguments {
+  static constexpr int max_threads = block_threads;
+  static constexpr int min_blocks = 3;
+  static constexpr int n = vector_size<T>;
+
+  struct Fetched {
+    Vector<T> sums;
+    Vector<T> deltas;
+  };
+
+  __device__ void operator()() const {
+    const Place place(sweep);
+    Floats<n> column_sums{};
+    if (place.has_column) {
+      Floats<n> biases{};
+      if (layer.biases.data != nullptr) biases = load<n>(place.in<float, n>(layer.biases));
+      place.for_each_row(
+          [&](int row) {
+            return Fetched{fetch<n>(place.in<T>(layer.sums, row)), fetch<n>(place.in<T>(out.deltas, row))};
+          },
+          [&](int row, const Fetched& fetched) {
+            Floats<n> sums = widen(fetched.sums);
+            sums += biases;
+            Floats<n> deltas = widen(fetched.deltas);
+            apply_slopes(activation, sums, deltas);
+            store(place.in<T>(out.deltas, row), deltas);
+            column_sums += deltas;
+          });
+    }
+    deposit_column_sums(sweep, place, column_sums, out.bias_gradient, out.accumulate);
+  }
+};
+
+/// Adds the last biases and drops the padding.
+struct FinishOutputs : OutputArguments {
+  static constexpr int max_threads = block_threads;
+  static constexpr int min_blocks = 4;
+
+  __device__ void operator()() const {
+    const int64_t member = blockIdx.x;
+    const int count = rows * width;
+    for (unsigned at = (blockIdx.y * block_threads) + threadIdx.x; at < static_cast<unsigned>(count);
+         at += gridDim.y * block_threads) {
+      const unsigned column = at % width;
+      outputs[(member * count) + at] =
+          layer.sums.row<float>(member, at / width)[column] + layer.biases.row<float>(member, 0)[column];
+    }
+  }
+};
+
+}  // namespace hingefit::cuda::layered

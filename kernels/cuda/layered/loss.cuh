@@ -1,0 +1,87 @@
+#pragma once
+
+#include "kernels/cuda/layered/sweep.cuh"
+
+namespace hingefit::cuda::layered {
+
+/// One output's part of its row's loss. `targets` are the row's.
+__device__ __forceinline__ math::LossTerm<float> loss_term(const Objective& objective, const float* targets,
+                                                           int column, float output, Normaliser normaliser) {
+  if (objective.loss.kind == Loss::cross_entropy) {
+    const float is_target = static_cast<float>(column) == targets[0] ? 1 : 0;
+    return math::cross_entropy_term(output - normaliser.largest, normaliser.total, is_target);
+  }
+  return math::regression_term(objective.loss.kind, output - targets[column],
+                               static_cast<float>(objective.loss.huber_delta));
+}
+
+/// Each row's Normaliser. A row's threads, at most a warp, share all of its classes.
+struct Normalise : LossArguments {
+  static constexpr int max_threads = block_threads;
+  static constexpr int min_blocks = 4;
+
+  __device__ void operator()() const {
+    const Place place(sweep);
+    const float* biases = layer.biases.row<float>(place.member, 0);
+    for (int round = 0; round < place.rounds(); ++round) {
+      const int row = place.first_row + (round * place.row_step);
+      const int classes = row < sweep.rows ? objective.outputs : 0;
+      const float* sums = layer.sums.row<float>(place.member, min(row, sweep.rows - 1));
+      float largest = -INFINITY;
+      for (int i = place.lane; i < classes; i += sweep.lanes) largest = fmaxf(largest, sums[i] + biases[i]);
+      for (int mask = 1; mask < sweep.lanes; mask *= 2) largest = fmaxf(largest, shuffle_xor(largest, mask));
+      float total = 0;
+      for (int i = place.lane; i < classes; i += sweep.lanes) total += expf(sums[i] + biases[i] - largest);
+      total = sum_over_lanes(total, sweep.lanes);
+      if (place.lane == 0 && row < sweep.rows) normalisers[place.index(row)] = {largest, total};
+    }
+  }
+};
+
+/// After an output layer of any width: its bias, the loss, the deltas and the bias gradient in one pass.
+template <class T>
+struct LossAndDeltas : LossArguments {
+  static constexpr int max_threads = block_threads;
+  static constexpr int min_blocks = 2;
+  static constexpr int n = vector_size<T>;
+
+  __device__ void operator()() const {
+    const Place place(sweep);
+    const bool training = out.deltas.data != nullptr;
+    float loss = 0;
+    Floats<n> column_sums{};
+    if (place.has_column) {
+      const Floats<n> biases = load<n>(place.in<float, n>(layer.biases));
+      for (int row = place.first_row; row < sweep.rows; row += place.row_step) {
+        Floats<n> outputs = load<n>(place.in<float, n>(layer.sums, row));
+        outputs += biases;
+        const Floats<n> deltas = score(place, row, outputs, loss);
+        if (training) store(place.in<T>(out.deltas, row), deltas);
+        column_sums += deltas;
+      }
+    }
+    if (training) deposit_column_sums(sweep, place, column_sums, out.bias_gradient, out.accumulate);
+    deposit_loss(loss, objective.loss_sum, out.accumulate);
+  }
+
+ private:
+  __device__ __forceinline__ Floats<n> score(const Place& place, int row, const Floats<n>& outputs,
+                                             float& loss) const {
+    const BatchView& batch = objective.batch;
+    const float weight = batch.weights[place.index(row)];
+    const float* targets = batch.targets + (place.index(row) * batch.target_count);
+    const Normaliser normaliser = normalisers != nullptr ? normalisers[place.index(row)] : Normaliser{};
+    Floats<n> deltas{};
+#pragma unroll
+    for (int i = 0; i < n; ++i) {
+      const int column = (place.vector * n) + i;
+      if (column >= objective.outputs) continue;
+      const auto term = loss_term(objective, targets, column, outputs[i], normaliser);
+      loss += weight * term.value;
+      deltas[i] = weight * objective.delta_scale * term.slope;
+    }
+    return deltas;
+  }
+};
+
+}  // namespace hingefit::cuda::layered

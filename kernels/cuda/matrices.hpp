@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstdint>
+
+#include "kernels/math/primitives.hpp"
+
+namespace hingefit::cuda {
+
+/// Equally spaced row-major matrices on the card. Strides count values, and are multiples of 16 bytes.
+struct Matrices {
+  void* data = nullptr;
+  int row_stride = 0;
+  std::int64_t matrix_stride = 0;  ///< 0 repeats one matrix.
+
+  template <class T>
+  [[nodiscard]] HINGEFIT_FORMULA T* row(std::int64_t matrix, std::int64_t index) const {
+    return static_cast<T*>(data) + (matrix * matrix_stride) + (index * row_stride);
+  }
+};
+
+}  // namespace hingefit::cuda

@@ -1,0 +1,19 @@
+# Only .cu files may include a .cuh: the emulated builds in tests/emulator recompile those and share the rest.
+hingefit_layer(cuda
+  SOURCES
+    algorithms.cu
+    backend.cpp
+    blas.cpp
+    card.cpp
+    context.cpp
+    device_engine.cpp
+    device_inference.cpp
+    device_parameters.cpp
+    device_rows.cpp
+    graph_engine.cpp
+    plan.cpp
+    planner.cpp
+    update.cu
+  USES hingefit_core hingefit_cuda_headers CUDA::cudart_static)
+
+add_subdirectory(layered)

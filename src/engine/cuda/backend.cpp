@@ -1,0 +1,74 @@
+#include "engine/backend.hpp"
+
+#include <algorithm>
+
+#include "engine/cuda/device_engine.hpp"
+#include "engine/cuda/device_inference.hpp"
+#include "engine/cuda/layered/layered.hpp"
+#include "engine/cuda/planner.hpp"
+
+namespace hingefit::cuda {
+
+std::span<const EngineEntry> all_engines() {
+  static const std::vector<EngineEntry> engines{
+      layered::entry(),
+  };
+  return engines;
+}
+
+namespace {
+
+Plan plan_for(const Architecture& architecture, int members, const Job* job, const Compute& compute) {
+  return make_plan({.architecture = architecture,
+                    .members = members,
+                    .job = job,
+                    .precision = compute.precision,
+                    .engine = compute.engine,
+                    .tuning = parse_tuning(compute.tuning)},
+                   describe_card(compute.device.index));
+}
+
+const EngineEntry& entry_of(const Plan& plan) {
+  return *std::ranges::find(all_engines(), plan.engine, &EngineEntry::name);
+}
+
+class CudaBackend final : public Backend {
+ public:
+  [[nodiscard]] std::vector<EngineKind> engines() const override {
+    std::vector<EngineKind> kinds;
+    for (const EngineEntry& entry : all_engines()) {
+      kinds.push_back({.name = entry.name, .precisions = entry.precisions});
+    }
+    return kinds;
+  }
+
+  [[nodiscard]] std::optional<std::string> obstacle(int index) const override { return card_obstacle(index); }
+
+  [[nodiscard]] std::unique_ptr<Engine> make_engine(const Job& job, const RowSource& source,
+                                                    const Compute& compute) const override {
+    const Plan plan = plan_for(job.architecture, static_cast<int>(job.members.size()), &job, compute);
+    const CurrentCard current(compute.device.index);
+    auto engine = entry_of(plan).make_engine(
+        {.job = job, .source = source, .plan = plan, .card_index = compute.device.index});
+    engine->start(source);
+    return engine;
+  }
+
+  [[nodiscard]] std::unique_ptr<Inference> make_inference(const Networks& networks,
+                                                          const Compute& compute) const override {
+    const Plan plan = plan_for(networks.architecture, networks.members(), nullptr, compute);
+    const CurrentCard current(compute.device.index);
+    auto inference = entry_of(plan).make_inference(
+        {.networks = networks, .plan = plan, .card_index = compute.device.index});
+    inference->start(networks);
+    return inference;
+  }
+};
+
+}  // namespace
+}  // namespace hingefit::cuda
+
+const hingefit::Backend& hingefit::cuda_backend() {
+  static const cuda::CudaBackend backend;
+  return backend;
+}

@@ -1,0 +1,109 @@
+#include "engine/cuda/blas.hpp"
+
+#include <cublas_v2.h>
+#include <dlfcn.h>
+#include <fmt/core.h>
+
+#include <tuple>
+
+#include "hingefit/errors.hpp"
+
+namespace hingefit::cuda {
+namespace {
+
+// The header overloads this function for C++, so decltype cannot name it.
+// NOLINTBEGIN(google-runtime-int)
+using BatchedProduct = cublasStatus_t(cublasHandle_t, cublasOperation_t, cublasOperation_t, int, int, int,
+                                      const void*, const void*, cudaDataType, int, long long, const void*,
+                                      cudaDataType, int, long long, const void*, void*, cudaDataType, int,
+                                      long long, int, cublasComputeType_t, cublasGemmAlgo_t);
+// NOLINTEND(google-runtime-int)
+
+// Linking cuBLAS would cost every start-up about 90 ms and 200 MiB, with or without a GPU.
+struct Library {
+  void* file = open();
+#define HINGEFIT_FIND(name, Type) reinterpret_cast<decltype(static_cast<Type*>(name))>(find(#name))
+#define HINGEFIT_FUNCTION(member, name) decltype(&(name)) member = HINGEFIT_FIND(name, decltype(name))
+  HINGEFIT_FUNCTION(create, cublasCreate_v2);
+  HINGEFIT_FUNCTION(destroy, cublasDestroy_v2);
+  HINGEFIT_FUNCTION(set_stream, cublasSetStream_v2);
+  HINGEFIT_FUNCTION(set_workspace, cublasSetWorkspace_v2);
+  HINGEFIT_FUNCTION(set_math_mode, cublasSetMathMode);
+  HINGEFIT_FUNCTION(describe, cublasGetStatusString);
+  BatchedProduct* multiply = HINGEFIT_FIND(cublasGemmStridedBatchedEx, BatchedProduct);
+#undef HINGEFIT_FUNCTION
+#undef HINGEFIT_FIND
+
+  static void* open() {
+    const std::string name = fmt::format("libcublas.so.{}", CUBLAS_VER_MAJOR);
+    for (const std::string& path : {name, HINGEFIT_CUDA_LIBRARY_DIR "/" + name}) {
+      if (void* file = dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL)) return file;
+    }
+    throw DeviceError(
+        fmt::format("cuBLAS cannot be loaded ({}); add the folder that holds {} to LD_LIBRARY_PATH",
+                    dlerror(), name));  // NOLINT(concurrency-mt-unsafe)
+  }
+
+  void* find(const char* name) const {
+    if (void* function = dlsym(file, name)) return function;
+    throw DeviceError(fmt::format("the installed cuBLAS has no {}", name));
+  }
+};
+
+const Library& library() {
+  static const Library loaded;
+  return loaded;
+}
+
+void check(cublasStatus_t status, std::string_view doing) {
+  if (status == CUBLAS_STATUS_SUCCESS) return;
+  const std::string message = fmt::format("cuBLAS failed while {}: {}", doing, library().describe(status));
+  if (status == CUBLAS_STATUS_ALLOC_FAILED) throw DeviceMemoryError(message);
+  throw DeviceError(message);
+}
+
+cudaDataType type_of(Precision precision) {
+  if (precision == Precision::fp16) return CUDA_R_16F;
+  return precision == Precision::bf16 ? CUDA_R_16BF : CUDA_R_32F;
+}
+
+}  // namespace
+
+Blas::Blas(Context& context, Precision precision)
+    : context_(&context),
+      precision_(precision),
+      workspace_bytes_(std::size_t{context.card().compute_capability >= 90 ? 32U : 4U} << 20),
+      workspace_(context.allocate<std::byte>(static_cast<std::int64_t>(workspace_bytes_))) {}
+
+void Blas::destroy(cublasContext* handle) { library().destroy(handle); }
+
+void Blas::create_handle() {
+  cudaStream_t stream = context_->stream();
+  cublasHandle_t handle = nullptr;
+  check(library().create(&handle), "starting");
+  handle_.reset(handle);
+  // In this order: setting the stream discards the workspace.
+  check(library().set_stream(handle, stream), "setting the stream");
+  check(library().set_workspace(handle, workspace_.get(), workspace_bytes_), "setting the workspace");
+  check(library().set_math_mode(handle, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION),
+        "setting the math mode");
+}
+
+void Blas::multiply(const Product& product) {
+  if (!handle_) create_handle();
+  const auto operation = [](bool transpose) { return transpose ? CUBLAS_OP_T : CUBLAS_OP_N; };
+  const cudaDataType type = type_of(precision_);
+  const float one = 1;
+  const float keep = product.accumulate ? 1 : 0;
+  const auto& [a, b, c] = std::tie(product.a, product.b, product.c);
+  // cuBLAS is column-major, and so sees every matrix transposed: it is asked for c' = b' a'.
+  const cublasStatus_t status = library().multiply(
+      handle_.get(), operation(product.transpose_b), operation(product.transpose_a), product.columns,
+      product.rows, product.inner, &one, b.data, type, b.row_stride, b.matrix_stride, a.data, type,
+      a.row_stride, a.matrix_stride, &keep, c.data, product.float_result ? CUDA_R_32F : type, c.row_stride,
+      c.matrix_stride, product.count,
+      precision_ == Precision::tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT);
+  check(status, "multiplying matrices");
+}
+
+}  // namespace hingefit::cuda

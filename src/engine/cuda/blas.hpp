@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+
+#include "engine/cuda/context.hpp"
+#include "hingefit/choices.hpp"
+#include "kernels/cuda/matrices.hpp"
+
+struct cublasContext;
+
+namespace hingefit::cuda {
+
+/// Batches of row-major products c = a b, with fp32 accumulation. The first product loads cuBLAS.
+class Blas {
+ public:
+  struct Product {
+    Matrices a;  ///< rows x inner, or the reverse if transposed.
+    Matrices b;  ///< inner x columns, likewise.
+    Matrices c;
+    int rows = 0;
+    int columns = 0;
+    int inner = 0;
+    int count = 1;
+    bool transpose_a = false;
+    bool transpose_b = false;
+    bool float_result = false;  ///< Otherwise c is in the working precision, as a and b are.
+    bool accumulate = false;
+  };
+
+  Blas(Context& context, Precision precision);
+
+  /// Queues the products. The first call must not be captured.
+  void multiply(const Product& product);
+
+ private:
+  static void destroy(cublasContext* handle);
+  void create_handle();
+
+  const Context* context_;
+  Precision precision_;
+  std::size_t workspace_bytes_;
+  DeviceBuffer<std::byte> workspace_;
+  Owned<cublasContext*, destroy> handle_;
+};
+
+}  // namespace hingefit::cuda

@@ -1,0 +1,76 @@
+#include "engine/cuda/context.hpp"
+
+#include <fmt/core.h>
+
+#include "hingefit/errors.hpp"
+
+namespace hingefit::cuda {
+namespace {
+
+double mebibytes(std::size_t bytes) { return static_cast<double>(bytes) / (1 << 20); }
+
+}  // namespace
+
+void check(cudaError_t status, std::string_view doing) {
+  if (status == cudaSuccess) return;
+  // The runtime keeps the error, and would blame it on whoever asks next.
+  cudaGetLastError();
+  const std::string message = fmt::format("CUDA failed while {}: {}", doing, cudaGetErrorString(status));
+  if (status == cudaErrorMemoryAllocation) throw DeviceMemoryError(message);
+  throw DeviceError(message);
+}
+
+CurrentCard::CurrentCard(int index) : index_(index) {
+  check(cudaGetDevice(&previous_), "asking for the current GPU");
+  check(cudaSetDevice(index), "choosing the GPU");
+}
+
+CurrentCard::~CurrentCard() {
+  if (previous_ != index_) cudaSetDevice(previous_);
+}
+
+Context::Context(int card_index) : card_index_(card_index), card_(describe_card(card_index)) {
+  cudaStream_t stream = nullptr;
+  check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "creating a stream");
+  stream_.reset(stream);
+}
+
+void* Context::allocate_bytes(std::size_t bytes) {
+  if (bytes == 0) return nullptr;
+  if (missing_bytes_ == 0) {
+    void* memory = nullptr;
+    if (const cudaError_t status = cudaMalloc(&memory, bytes); status != cudaErrorMemoryAllocation) {
+      check(status, "allocating memory");
+      held_bytes_ += bytes;
+      return memory;
+    }
+    cudaGetLastError();
+  }
+  missing_bytes_ += bytes;
+  return nullptr;
+}
+
+void* Context::allocate_pinned_bytes(std::size_t bytes) {
+  void* memory = nullptr;
+  check(cudaMallocHost(&memory, bytes), fmt::format("pinning {:.1f} MiB of host memory", mebibytes(bytes)));
+  return memory;
+}
+
+cudaStream_t Context::stream() const {
+  if (missing_bytes_ == 0) return stream_.get();
+  std::size_t free = 0;
+  std::size_t total = 0;
+  check(cudaMemGetInfo(&free, &total), "asking for the free memory");
+  throw DeviceMemoryError(fmt::format(
+      "this job needs at least {:.1f} MiB of GPU memory, and {} has {:.1f} MiB free of {:.1f} MiB; use fewer "
+      "rows, a smaller batch or network, --precision fp16, or --device cpu",
+      mebibytes(held_bytes_ + missing_bytes_), card_.name, mebibytes(free + held_bytes_), mebibytes(total)));
+}
+
+void Context::wait() const { check(cudaStreamSynchronize(stream()), "running on the GPU"); }
+
+void Context::copy(void* target, const void* source, std::size_t bytes, cudaMemcpyKind kind) const {
+  check(cudaMemcpyAsync(target, source, bytes, kind, stream()), "copying between the host and the GPU");
+}
+
+}  // namespace hingefit::cuda

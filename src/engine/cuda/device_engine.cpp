@@ -1,0 +1,119 @@
+#include "engine/cuda/device_engine.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "engine/cuda/algorithms.hpp"
+
+namespace hingefit::cuda {
+
+EngineInfo engine_info(const Plan& plan, const Card& card) {
+  return {.name = std::string(plan.engine),
+          .precision = plan.precision,
+          .hardware = card.name,
+          .plan = plan.describe()};
+}
+
+DeviceEngine::DeviceEngine(const TrainingSetup& setup, int padding)
+    : job_(setup.job),
+      plan_(setup.plan),
+      context_(setup.card_index),
+      networks_(context_, job_.architecture, static_cast<int>(job_.members.size()), plan_.precision, padding),
+      means_(context_, networks_.layout(), networks_.members()),
+      squares_(context_, networks_.layout(), networks_.members()),
+      rows_(context_, setup.source.shape(), networks_.layout().padded.front().inputs, plan_.precision),
+      members_(context_.allocate<Member>(networks_.members())),
+      steps_at_once_(std::min(1 << 14, (1 << 20) / networks_.members())),
+      staged_steps_(Context::allocate_pinned<Step>(steps_at_once_)),
+      steps_(context_.allocate<Step>(steps_at_once_)),
+      losses_(context_.allocate<double>(std::int64_t{steps_at_once_} * networks_.members())) {}
+
+void DeviceEngine::start(const RowSource& source) {
+  context_.upload(members_.get(), job_.members.data(), networks_.members());
+  rows_.upload(source, {.first = 0, .count = source.shape().rows});
+  if (plan_.precision == Precision::fp16) delta_scale_ = choose_delta_scale();
+  prepare();
+  context_.wait();
+}
+
+// Puts the largest slope to be expected near 2^8: a factor of 2^8 short of overflow, and 2^22 above the
+// smallest value that fp16 holds in full precision.
+float DeviceEngine::choose_delta_scale() const {
+  const RowShape& shape = rows_.shape();
+  float slope = 1;
+  if (job_.loss.kind == Loss::mse || job_.loss.kind == Loss::huber) {
+    slope = 2 * std::max(1.0F, largest_magnitude(context_, rows_.targets(), shape.rows * shape.targets));
+  }
+  if (shape.weighted) slope *= std::max(1.0F, largest_magnitude(context_, rows_.weights(), shape.rows));
+  return std::ldexp(1.0F, 7 - std::min(std::ilogb(slope), 100));
+}
+
+TrainingRows DeviceEngine::training_rows() const {
+  return {.inputs = rows_.inputs(),
+          .targets = rows_.targets(),
+          .weights = rows_.weights(),
+          .input_stride = rows_.input_stride(),
+          .target_count = rows_.shape().targets,
+          .batching = job_.batching,
+          .members = members_.get()};
+}
+
+OptimizerState DeviceEngine::optimizer_state() const {
+  return {.parameters = networks_.master().data(),
+          .means = means_.data(),
+          .squares = squares_.data(),
+          .working = networks_.working(),
+          .member_stride = networks_.layout().size()};
+}
+
+void DeviceEngine::import_state(const TrainingState& state) {
+  const CurrentCard current(context_.card_index());
+  networks_.upload<double>(state.parameters);
+  means_.upload<double>(state.means);
+  squares_.upload<double>(state.squares);
+}
+
+TrainingState DeviceEngine::export_state() {
+  const CurrentCard current(context_.card_index());
+  return {.parameters = networks_.master().download(),
+          .means = means_.download(),
+          .squares = squares_.download()};
+}
+
+void DeviceEngine::run(std::int64_t first_step, std::span<const StepScalars> steps,
+                       std::span<double> losses) {
+  const CurrentCard current(context_.card_index());
+  const std::int64_t members = networks_.members();
+  for (std::int64_t done = 0; done < std::ssize(steps); done += steps_at_once_) {
+    const int count = static_cast<int>(std::min<std::int64_t>(steps_at_once_, std::ssize(steps) - done));
+    Step* described = staged_steps_.get();
+    for (int i = 0; i < count; ++i) {
+      const std::int64_t number = first_step + done + i;
+      const RowRange positions = job_.batching.positions(number);
+      described[i] = {.positions = positions,
+                      .epoch = job_.batching.epoch(number),
+                      .scalars = steps[done + i],
+                      .term_share = 1 / static_cast<double>(positions.count * rows_.shape().targets),
+                      .losses = losses_.get() + (i * members)};
+    }
+    context_.upload(steps_.get(), described, count);
+    enqueue_steps(steps_.get(), count);
+    context_.download(&losses[done * members], losses_.get(), count * members);
+    context_.wait();
+  }
+}
+
+std::vector<double> DeviceEngine::held_out_losses() {
+  const CurrentCard current(context_.card_index());
+  std::vector<double> losses(networks_.members());
+  context_.zero(losses_.get(), networks_.members());
+  enqueue_held_out_sums(losses_.get());
+  context_.download(losses.data(), losses_.get(), networks_.members());
+  context_.wait();
+  for (double& loss : losses) {
+    loss /= static_cast<double>(job_.members.front().held_out.count * rows_.shape().targets);
+  }
+  return losses;
+}
+
+}  // namespace hingefit::cuda

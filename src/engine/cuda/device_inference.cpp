@@ -1,0 +1,46 @@
+#include "engine/cuda/device_inference.hpp"
+
+#include <algorithm>
+
+#include "engine/cuda/device_engine.hpp"
+
+namespace hingefit::cuda {
+namespace {
+
+std::int64_t output_count(const Networks& networks, std::int64_t rows) {
+  return networks.members() * rows * networks.architecture.outputs();
+}
+
+}  // namespace
+
+DeviceInference::DeviceInference(const InferenceSetup& setup, int padding, int piece_rows)
+    : plan_(setup.plan),
+      context_(setup.card_index),
+      networks_(context_, setup.networks.architecture, setup.networks.members(), plan_.precision, padding),
+      rows_(context_, {.rows = piece_rows, .inputs = setup.networks.architecture.inputs()},
+            networks_.layout().padded.front().inputs, plan_.precision),
+      outputs_(context_.allocate<float>(output_count(setup.networks, piece_rows))),
+      staged_outputs_(Context::allocate_pinned<float>(output_count(setup.networks, piece_rows))) {}
+
+void DeviceInference::start(const Networks& networks) { networks_.upload(networks.parameters); }
+
+EngineInfo DeviceInference::info() const { return engine_info(plan_, context_.card()); }
+
+void DeviceInference::forward(const RowSource& source, RowRange rows, std::span<float> outputs) {
+  const CurrentCard current(context_.card_index());
+  const std::int64_t width = networks_.layout().exact.back().outputs;
+  for (std::int64_t done = 0; done < rows.count; done += rows_.shape().rows) {
+    const std::int64_t count = std::min(rows_.shape().rows, rows.count - done);
+    rows_.upload(source, {.first = rows.first + done, .count = count});
+    enqueue_forward({.data = rows_.inputs(), .row_stride = rows_.input_stride()}, static_cast<int>(count),
+                    outputs_.get());
+    context_.download(staged_outputs_.get(), outputs_.get(), networks_.members() * count * width);
+    context_.wait();
+    for (std::int64_t member = 0; member < networks_.members(); ++member) {
+      std::copy_n(staged_outputs_.get() + (member * count * width), count * width,
+                  &outputs[((member * rows.count) + done) * width]);
+    }
+  }
+}
+
+}  // namespace hingefit::cuda

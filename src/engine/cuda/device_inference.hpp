@@ -1,0 +1,41 @@
+#pragma once
+
+#include "engine/cuda/context.hpp"
+#include "engine/cuda/device_parameters.hpp"
+#include "engine/cuda/device_rows.hpp"
+#include "engine/cuda/planner.hpp"
+#include "engine/engine.hpp"
+
+namespace hingefit::cuda {
+
+/// Prediction on the card, a bounded piece of the rows at a time. Constructors only allocate.
+class DeviceInference : public Inference {
+ public:
+  /// Uploads the parameters.
+  void start(const Networks& networks);
+
+  [[nodiscard]] EngineInfo info() const final;
+  void forward(const RowSource& source, RowRange rows, std::span<float> outputs) final;
+
+ protected:
+  /// `padding` is as for DeviceEngine.
+  DeviceInference(const InferenceSetup& setup, int padding, int piece_rows);
+
+  /// Queues the forward pass of up to `piece_rows` rows, which all members share, in the working precision.
+  /// `outputs` is [member][rows][output], unpadded.
+  virtual void enqueue_forward(const Matrices& inputs, int rows, float* outputs) = 0;
+
+  [[nodiscard]] Context& context() { return context_; }
+  [[nodiscard]] const Plan& plan() const { return plan_; }
+  [[nodiscard]] const DeviceNetworks& networks() const { return networks_; }
+
+ private:
+  Plan plan_;
+  Context context_;
+  DeviceNetworks networks_;
+  DeviceRows rows_;
+  DeviceBuffer<float> outputs_;
+  PinnedBuffer<float> staged_outputs_;
+};
+
+}  // namespace hingefit::cuda

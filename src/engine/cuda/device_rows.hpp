@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+
+#include "core/row_source.hpp"
+#include "engine/cuda/context.hpp"
+#include "hingefit/choices.hpp"
+
+namespace hingefit::cuda {
+
+/// Room on the card for rows of one shape: inputs in the working precision, targets and weights in fp32.
+class DeviceRows {
+ public:
+  DeviceRows(Context& context, const RowShape& shape, int input_stride, Precision precision);
+
+  /// Fills the first rows, through a staging buffer of bounded size, and waits. Throws InputError for an
+  /// input that the precision cannot hold.
+  void upload(const RowSource& source, RowRange range);
+
+  [[nodiscard]] const RowShape& shape() const { return shape_; }
+  [[nodiscard]] int input_stride() const { return input_stride_; }
+  [[nodiscard]] void* inputs() const { return inputs_.get(); }
+  [[nodiscard]] const float* targets() const { return targets_.get(); }
+  [[nodiscard]] const float* weights() const { return weights_.get(); }
+
+ private:
+  void upload_inputs(std::int64_t first_row, std::int64_t rows);
+
+  const Context* context_;
+  RowShape shape_;
+  int input_stride_;
+  Precision precision_;
+  std::int64_t staged_rows_;
+  DeviceBuffer<std::byte> inputs_;
+  DeviceBuffer<float> targets_;
+  DeviceBuffer<float> weights_;
+  DeviceBuffer<float> unrounded_;
+  PinnedBuffer<float> staging_;
+};
+
+}  // namespace hingefit::cuda

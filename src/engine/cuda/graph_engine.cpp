@@ -1,0 +1,74 @@
+#include "engine/cuda/graph_engine.hpp"
+
+#include <algorithm>
+#include <bit>
+
+namespace hingefit::cuda {
+
+GraphEngine::GraphEngine(const TrainingSetup& setup, int padding, int steps_per_graph)
+    : DeviceEngine(setup, padding),
+      steps_per_graph_(steps_per_graph),
+      window_(context().allocate<Step>(steps_per_graph)),
+      steps_done_(context().allocate<int>(1)) {}
+
+void GraphEngine::set_sums(const StepSums& sums) {
+  pieces_ = cut_into_pieces(networks().layout(), sums);
+  loss_ = sums.loss;
+  device_pieces_ = context().allocate<UpdatePiece>(std::ssize(pieces_));
+}
+
+void GraphEngine::enqueue_steps(const Step* steps, int count) {
+  if (graphs_.empty()) {
+    context().upload(device_pieces_.get(), pieces_.data(), std::ssize(pieces_));
+    // Libraries set themselves up on first use, which a capture does not allow.
+    enqueue_gradients(steps);
+  }
+  context().zero(steps_done_.get(), 1);
+  while (count > 0) {
+    // Powers of two, so that a few graphs serve runs of any length.
+    const int length = static_cast<int>(std::bit_floor<unsigned>(std::min(count, steps_per_graph_)));
+    if (!graphs_.contains(length)) graphs_.emplace(length, capture(steps, length));
+    check(cudaGraphLaunch(graphs_.at(length).get(), context().stream()), "launching a graph");
+    count -= length;
+  }
+}
+
+GraphEngine::Graph GraphEngine::capture(const Step* steps, int count) {
+  cudaStream_t stream = context().stream();
+  Owned<cudaGraph_t, cudaGraphDestroy> recording;
+  const auto end_capture = [&] {
+    cudaGraph_t graph = nullptr;
+    const cudaError_t status = cudaStreamEndCapture(stream, &graph);
+    recording.reset(graph);
+    return status;
+  };
+  check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal), "recording a graph");
+  try {
+    enqueue_graph_body(steps, count);
+  } catch (...) {
+    end_capture();
+    throw;
+  }
+  check(end_capture(), "recording a graph");
+  cudaGraphExec_t graph = nullptr;
+  check(cudaGraphInstantiate(&graph, recording.get(), 0), "preparing a graph");
+  return Graph(graph);
+}
+
+void GraphEngine::enqueue_graph_body(const Step* steps, int count) {
+  enqueue_next_steps(context(), steps, steps_done_.get(), window_.get(), count);
+  for (const Step& step : std::span(window_.get(), count)) {
+    enqueue_gradients(&step);
+    enqueue_update(context(), networks(),
+                   {.pieces = device_pieces_.get(),
+                    .piece_count = static_cast<int>(pieces_.size()),
+                    .loss = loss_,
+                    .state = optimizer_state(),
+                    .optimizer = job().optimizer,
+                    .members = training_rows().members,
+                    .inverse_delta_scale = 1 / delta_scale(),
+                    .step = &step});
+  }
+}
+
+}  // namespace hingefit::cuda

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "engine/cuda/device_engine.hpp"
+#include "engine/cuda/update.hpp"
+
+namespace hingefit::cuda {
+
+/// An engine whose step is some kernels that leave partial sums, then one that adds them and applies the
+/// optimiser. Steps replay from graphs of up to `steps_per_graph`, at most 32.
+class GraphEngine : public DeviceEngine {
+ protected:
+  GraphEngine(const TrainingSetup& setup, int padding, int steps_per_graph = 32);
+
+  /// Call once, from the constructor.
+  void set_sums(const StepSums& sums);
+
+  /// Queues all of a step but the update. It is called once directly, to warm up, and then under capture:
+  /// it may not allocate or wait, and what changes between steps it must read from `step`, on the card.
+  virtual void enqueue_gradients(const Step* step) = 0;
+
+ private:
+  using Graph = Owned<cudaGraphExec_t, cudaGraphExecDestroy>;
+
+  void enqueue_steps(const Step* steps, int count) final;
+  Graph capture(const Step* steps, int count);
+  void enqueue_graph_body(const Step* steps, int count);
+
+  int steps_per_graph_;
+  std::vector<UpdatePiece> pieces_;
+  Partials loss_;
+  DeviceBuffer<UpdatePiece> device_pieces_;
+  DeviceBuffer<Step> window_;
+  DeviceBuffer<int> steps_done_;
+  std::map<int, Graph> graphs_;  ///< By their number of steps.
+};
+
+}  // namespace hingefit::cuda

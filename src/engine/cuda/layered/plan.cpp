@@ -1,0 +1,76 @@
+#include "engine/cuda/layered/plan.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "engine/cuda/sizes.hpp"
+#include "kernels/cuda/layered/arguments.hpp"
+
+namespace hingefit::cuda::layered {
+namespace {
+
+int power_of_two_within(std::int64_t limit) {
+  return static_cast<int>(std::bit_floor<std::uint64_t>(std::clamp<std::int64_t>(limit, 1, 1 << 20)));
+}
+
+// The most rows whose values, `copies` floats for each unit, fit in `bytes`. It also keeps every matrix
+// under 2^31 values.
+std::int64_t rows_within(std::int64_t bytes, const Architecture& architecture, int members, int copies) {
+  std::int64_t units = 0;
+  for (const int width : architecture.widths) units += round_up(width, padding);
+  return std::clamp<std::int64_t>(bytes / (units * copies * 4 * members), 1,
+                                  (std::int64_t{1} << 30) / units + 1);
+}
+
+bool head_fits(const Architecture& architecture, Precision precision) {
+  const std::vector<int>& widths = architecture.widths;
+  return widths.size() > 2 && architecture.outputs() <= narrow_outputs &&
+         round_up(widths[widths.size() - 2], padding) * bytes_per_value(precision) <= 16 * block_threads;
+}
+
+}  // namespace
+
+Verdict plan(const Problem& problem, const Card& card) {
+  Plan plan{.precision = problem.precision, .summary = "cuBLAS products with fused kernels between them"};
+  if (card.compute_capability < 80 &&
+      (plan.precision == Precision::tf32 || plan.precision == Precision::bf16)) {
+    plan.summary += fmt::format(", in fp32 because the card has no {}", name_of(plan.precision));
+    plan.precision = Precision::fp32;
+  }
+  if (problem.job == nullptr) return plan;
+
+  const std::int64_t batch = problem.job->batching.batch_size;
+  const auto fewest = static_cast<int>(
+      divide_up(batch, rows_within(card.memory_bytes / 4, problem.architecture, problem.members, 3)));
+  const int pieces = plan.choose(problem.tuning, "pieces", fewest, {fewest, 2 * fewest, 4 * fewest});
+
+  // Below some hundreds of rows a split's partial sum costs more traffic than its operands.
+  const int splits = power_of_two_within(
+      std::min<std::int64_t>(divide_up(batch, pieces) / 512, 2 * card.multiprocessors / problem.members));
+  plan.choose(problem.tuning, "splits", splits,
+              splits < 8 ? std::vector{1, 2, 4} : std::vector{1, splits / 4, splits / 2, 2 * splits});
+
+  const bool head = head_fits(problem.architecture, plan.precision);
+  plan.choose(problem.tuning, "narrow_head", head ? 1 : 0, {0});
+  plan.choose(problem.tuning, "blocks_per_sm", 4, {2, 6, 12});
+  return plan;
+}
+
+int training_piece_rows(const Job& job, const Plan& plan) {
+  return static_cast<int>(round_up(divide_up(job.batching.batch_size, plan["pieces"]), 8L * plan["splits"]));
+}
+
+int weight_gradient_splits(const Layer& layer, int members, const Plan& plan, const Card& card) {
+  const std::int64_t tiles =
+      std::int64_t{divide_up(layer.inputs, 128)} * divide_up(layer.outputs, 128) * members;
+  return std::min(plan["splits"], power_of_two_within(2L * card.multiprocessors / tiles));
+}
+
+int forward_piece_rows(const Architecture& architecture, int members) {
+  constexpr std::int64_t bytes = std::int64_t{128} << 20;
+  return static_cast<int>(std::min<std::int64_t>(rows_within(bytes, architecture, members, 1), 1 << 15));
+}
+
+}  // namespace hingefit::cuda::layered

@@ -1,0 +1,64 @@
+#include "engine/cuda/plan.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <charconv>
+#include <stdexcept>
+
+#include "hingefit/errors.hpp"
+
+namespace hingefit::cuda {
+namespace {
+
+std::string alternatives(const std::vector<int>& candidates) {
+  std::string text;
+  for (const int candidate : candidates) text += fmt::format("{}{}", text.empty() ? "" : "|", candidate);
+  return text;
+}
+
+}  // namespace
+
+Tuning parse_tuning(std::string_view text) {
+  Tuning tuning;
+  while (!text.empty()) {
+    const std::string_view item = text.substr(0, text.find(','));
+    text.remove_prefix(std::min(text.size(), item.size() + 1));
+    const std::size_t equals = item.find('=');
+    int value = 0;
+    const auto [end, error] = std::from_chars(item.begin() + (equals + 1), item.end(), value);
+    if (equals == std::string_view::npos || error != std::errc() || end != item.end()) {
+      throw OptionError(fmt::format("tuning \"{}\" is not name=number", item));
+    }
+    tuning[std::string(item.substr(0, equals))] = value;
+  }
+  return tuning;
+}
+
+int Plan::choose(const Tuning& tuning, std::string name, int preferred, std::vector<int> candidates) {
+  if (std::ranges::count(candidates, preferred) == 0) {
+    candidates.insert(std::ranges::lower_bound(candidates, preferred), preferred);
+  }
+  const auto set = tuning.find(name);
+  const int value = set == tuning.end() ? preferred : set->second;
+  choices.push_back({.name = std::move(name), .value = value, .candidates = std::move(candidates)});
+  // A value that is no candidate is reported by the planner, and only if this plan is the one taken.
+  return std::ranges::count(choices.back().candidates, value) == 0 ? preferred : value;
+}
+
+int Plan::operator[](std::string_view name) const {
+  const auto found = std::ranges::find(choices, name, &Choice::name);
+  if (found == choices.end()) throw std::logic_error(fmt::format("the plan has no choice {}", name));
+  return found->value;
+}
+
+std::string Plan::describe() const {
+  std::string text = summary;
+  for (const Choice& choice : choices) {
+    text += fmt::format("; {}={} ({})", choice.name, choice.value, alternatives(choice.candidates));
+  }
+  for (const std::string& reason : passed_over) text += "; " + reason;
+  return text;
+}
+
+}  // namespace hingefit::cuda

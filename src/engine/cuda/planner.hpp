@@ -1,0 +1,47 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "engine/cuda/card.hpp"
+#include "engine/cuda/plan.hpp"
+
+namespace hingefit::cuda {
+
+class DeviceEngine;
+class DeviceInference;
+
+struct TrainingSetup {
+  const Job& job;
+  const RowSource& source;
+  const Plan& plan;
+  int card_index;
+};
+
+struct InferenceSetup {
+  const Networks& networks;
+  const Plan& plan;
+  int card_index;
+};
+
+struct EngineEntry {
+  std::string_view name;
+  std::vector<Precision> precisions;
+  /// A pure function: it may not call CUDA.
+  Verdict (*plan)(const Problem& problem, const Card& card);
+  std::unique_ptr<DeviceEngine> (*make_engine)(const TrainingSetup& setup);
+  /// Null for an engine that only trains.
+  std::unique_ptr<DeviceInference> (*make_inference)(const InferenceSetup& setup);
+};
+
+/// Every CUDA engine, in order of preference. The last takes any problem.
+std::span<const EngineEntry> all_engines();
+
+/// The plan of the engine that the problem names, or else of the first that accepts it. Throws
+/// UnsupportedError if the named engine refuses, and OptionError for tuning that the plan does not offer.
+Plan make_plan(const Problem& problem, const Card& card,
+               std::span<const EngineEntry> engines = all_engines());
+
+}  // namespace hingefit::cuda
