@@ -3,6 +3,8 @@ add_subdirectory(io)
 add_subdirectory(engine)
 add_subdirectory(api)
 add_subdirectory(verify)
+add_subdirectory(train)
+add_subdirectory(bench)
 
 # One shared library of every layer, so that a program needs none of their dependencies to link.
 get_property(layers GLOBAL PROPERTY HINGEFIT_LAYERS)

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "hingefit/api.hpp"
@@ -22,16 +23,17 @@ struct BenchmarkOptions {
 /// A step is forward, mean squared error, backward and an Adam update. Rates are summed over the models.
 struct BenchmarkResult {
   EngineInfo engine{};
-  Check check{};                  ///< This shape against the reference, before it was timed.
+  Check check{};                  ///< This shape against the reference.
   double samples_per_second = 0;  ///< The median of the timed rounds.
-  double spread = 0;              ///< The fastest round less the slowest, over the median.
+  double spread = 0;              ///< The distance between their quartiles, over the median.
   double seconds_per_step = 0;
-  double flops = 0;  ///< Floating-point operations a second, in the matrix products.
+  double flops = 0;                       ///< Floating-point operations a second, in the matrix products.
+  std::optional<double> share_of_peak{};  ///< On the CPU: `flops` over what a bare multiply-add loop reaches.
   double first_loss = 0;
   double last_loss = 0;
 };
 
-/// Times training on random data. Throws Error if the engine disagrees with the reference.
+/// Times train() on random data. Throws Error if the engine disagrees with the reference.
 HINGEFIT_API BenchmarkResult benchmark(const BenchmarkOptions& options);
 
 }  // namespace hingefit

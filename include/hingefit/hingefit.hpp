@@ -10,6 +10,6 @@
 #include "hingefit/output_file.hpp"
 #include "hingefit/synthetic.hpp"
 #include "hingefit/text.hpp"
-#include "hingefit/train_options.hpp"
+#include "hingefit/train.hpp"
 #include "hingefit/verify.hpp"
 // IWYU pragma: end_exports

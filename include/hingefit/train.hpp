@@ -44,6 +44,7 @@ struct TrainReport {
   double seconds = 0;
   /// The epoch whose weights were returned, where there are held-out rows; the latest over the members.
   std::optional<std::int64_t> best_epoch{};
+  std::optional<double> first_loss{};     ///< Of the first batch.
   std::optional<double> training_loss{};  ///< The mean over the last epoch's batches.
   std::optional<double> held_out_loss{};  ///< Of the weights that were returned.
   std::vector<EpochReport> history{};     ///< Thinned evenly to at most 2,048 epochs.

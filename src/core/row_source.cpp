@@ -2,9 +2,32 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <numeric>
+#include <vector>
 
 namespace hingefit {
+namespace {
+
+// Copies in pieces of a fixed size, of which the last may overlap: a call to memcpy costs more than a short
+// row.
+template <int Piece = 16>
+void copy_columns(const float* from, std::int64_t from_stride, int count, std::span<const std::int64_t> rows,
+                  float* to, std::int64_t to_stride) {
+  if constexpr (Piece > 1) {
+    if (count < Piece) return copy_columns<Piece / 2>(from, from_stride, count, rows, to, to_stride);
+  }
+  for (const std::int64_t row : rows) {
+    const float* values = from + (row * from_stride);
+    for (int i = 0; i < count; i += Piece) {
+      const int first = std::min(i, count - Piece);
+      std::memcpy(to + first, values + first, Piece * sizeof(float));
+    }
+    to += to_stride;
+  }
+}
+
+}  // namespace
 
 void RowSource::read(RowRange range, const RowBuffer& out) const {
   std::array<std::int64_t, 256> rows{};
@@ -34,13 +57,17 @@ DenseRows DenseRows::copy_of(const RowSource& source) {
 }
 
 void DenseRows::gather(std::span<const std::int64_t> rows, const RowBuffer& out) const {
-  for (std::int64_t i = 0; i < std::ssize(rows); ++i) {
-    const float* values = row(rows[i]);
-    std::copy_n(values, shape().inputs, out.inputs + (i * out.input_stride));
-    if (out.targets == nullptr) continue;
-    std::copy_n(values + shape().inputs, shape().targets, out.targets + (i * out.target_stride));
-    if (shape().weighted) out.weights[i] = values[stride_ - 1];
-  }
+  const RowShape& columns = shape();
+  copy_columns(row(0), stride_, columns.inputs, rows, out.inputs, out.input_stride);
+  if (out.targets == nullptr) return;
+  copy_columns(row(0) + columns.inputs, stride_, columns.targets, rows, out.targets, out.target_stride);
+  if (columns.weighted) copy_columns(row(0) + stride_ - 1, stride_, 1, rows, out.weights, 1);
+}
+
+void DenseRows::prefetch(std::span<const std::int64_t> rows) const {
+  constexpr std::int64_t cached_floats = 128 << 10;
+  if (shape().rows * stride_ <= cached_floats) return;
+  for (const std::int64_t index : rows) prefetch_row(row(index), stride_ * std::int64_t{sizeof(float)});
 }
 
 }  // namespace hingefit

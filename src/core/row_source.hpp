@@ -2,8 +2,8 @@
 
 #include <cstdint>
 #include <span>
-#include <vector>
 
+#include "core/aligned_floats.hpp"
 #include "kernels/math/row_order.hpp"
 
 namespace hingefit {
@@ -35,6 +35,15 @@ struct RowBuffer {
   }
 };
 
+/// Asks the cache for a row. The processor follows a long one by itself.
+inline void prefetch_row(const void* row, std::int64_t bytes) {
+  constexpr std::int64_t line = 64;
+  const char* first = static_cast<const char*>(row);
+  const char* last = first + (bytes < 8 * line ? bytes : 8 * line) - 1;
+  for (; first < last; first += line) __builtin_prefetch(first);
+  __builtin_prefetch(last);
+}
+
 /// Rows in the network's units: encoded, scaled and finite. Any thread may read them at any time.
 class RowSource {
  public:
@@ -62,6 +71,7 @@ class DenseRows final : public RowSource {
   static DenseRows copy_of(const RowSource& source);
 
   void gather(std::span<const std::int64_t> rows, const RowBuffer& out) const override;
+  void prefetch(std::span<const std::int64_t> rows) const override;
 
   [[nodiscard]] std::int64_t stride() const { return stride_; }
   [[nodiscard]] float* row(std::int64_t index) { return values_.data() + (index * stride_); }
@@ -69,7 +79,7 @@ class DenseRows final : public RowSource {
 
  private:
   std::int64_t stride_;
-  std::vector<float> values_;
+  AlignedFloats values_;
 };
 
 }  // namespace hingefit

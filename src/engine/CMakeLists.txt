@@ -6,6 +6,7 @@ hingefit_layer(engine
     cpu/cpu_inference.cpp
     cpu/crew.cpp
     cpu/packing.cpp
+    cpu/peak.cpp
     cpu/plan.cpp
     reference/network.cpp
     reference/reference_engine.cpp

@@ -1,0 +1,1 @@
+hingefit_layer(bench SOURCES benchmark.cpp USES hingefit_train hingefit_verify)

@@ -1,0 +1,154 @@
+#include "hingefit/benchmark.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+
+#include "core/aligned_floats.hpp"
+#include "engine/choice.hpp"
+#include "engine/cpu/peak.hpp"
+#include "hingefit/errors.hpp"
+#include "hingefit/train.hpp"
+#include "verify/trial.hpp"
+
+namespace hingefit {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+constexpr std::int64_t most_values = std::int64_t{1} << 28;
+
+// As many batches as bench/peers.py gives the peers.
+std::int64_t batches_of_data(const BenchmarkOptions& options, const Architecture& architecture, bool on_gpu) {
+  double weights = 0;
+  for (const Layer& layer : architecture.layers()) weights += static_cast<double>(layer.weight_count());
+  const double step_flops = 6 * weights * static_cast<double>(options.batch_size) * options.models;
+  const auto wanted = on_gpu ? 64 : static_cast<std::int64_t>(std::min(4096.0, 1e10 / step_flops));
+  return std::max<std::int64_t>(2,
+                                std::min(wanted, most_values / (options.batch_size * architecture.inputs())));
+}
+
+// Each target is the sine of a weighted sum of a few inputs, plus noise.
+void fill(float* inputs, float* targets, std::int64_t rows, const Architecture& architecture) {
+  const math::Random random(1);
+  const int width = architecture.inputs();
+  for (std::int64_t i = 0; i < rows * width; ++i) inputs[i] = static_cast<float>(1.73 * random.symmetric(i));
+  const math::Random noise = random.fork(0);
+  for (std::int64_t row = 0, next = 0; row < rows; ++row) {
+    const float* x = inputs + (row * width);
+    for (int t = 0; t < architecture.outputs(); ++t, ++next) {
+      const float sum = (0.7F * x[t % width]) - (0.5F * x[(t + 1) % width]) + (0.5F * x[(t + 2) % width]);
+      targets[next] = std::sin(sum) + static_cast<float>(0.173 * noise.symmetric(next));
+    }
+  }
+}
+
+Check check_shape(const BenchmarkOptions& options, const Architecture& architecture,
+                  const EngineInfo& engine) {
+  // The reference is slow, so a large network gets few rows.
+  const std::int64_t rows = std::min(
+      options.batch_size, std::clamp<std::int64_t>(20'000'000 / architecture.parameter_count(), 9, 257));
+  const conformance::Trial trial({.name = "benchmark",
+                                  .architecture = architecture,
+                                  .rows = rows,
+                                  .batch_size = rows,
+                                  .steps = 1,
+                                  .members = std::min(options.models, 2)},
+                                 1);
+  Compute compute = options.compute;
+  compute.engine = engine.name;
+  Check check = trial.check_training(compute);
+  if (!check.passed()) {
+    throw Error(fmt::format(
+        "engine {} disagrees with the reference: {} is off by {:.3g}, and the tolerance is {:.3g}",
+        engine.name, check.tensor, check.error, check.tolerance));
+  }
+  return check;
+}
+
+// Times the intervals between progress reports, once the first few have warmed everything up.
+class Stopwatch {
+ public:
+  explicit Stopwatch(double seconds) : seconds_(seconds) {}
+
+  Next lap(const Progress& progress) {
+    const auto now = Clock::now();
+    if (++reports_ > warm_up_reports) {
+      const double elapsed = std::chrono::duration<double>(now - last_time_).count();
+      step_rates.push_back(static_cast<double>(progress.step - last_step_) / elapsed);
+      timed_ += elapsed;
+    }
+    last_time_ = now;
+    last_step_ = progress.step;
+    last_loss = progress.training_loss;
+    return timed_ >= seconds_ && step_rates.size() >= 3 ? Next::stop : Next::go_on;
+  }
+
+  std::vector<double> step_rates;
+  double last_loss = 0;
+
+ private:
+  static constexpr int warm_up_reports = 2;
+
+  double seconds_;
+  double timed_ = 0;
+  int reports_ = 0;
+  std::int64_t last_step_ = 0;
+  Clock::time_point last_time_;
+};
+
+}  // namespace
+
+BenchmarkResult benchmark(const BenchmarkOptions& options) {
+  const Architecture architecture{.widths = options.layers, .activation = options.activation};
+  check_size(architecture, options.models);
+  const std::int64_t most_rows = 4 * most_values / (architecture.inputs() + architecture.outputs());
+  if (options.batch_size < 1 || options.batch_size > most_rows) {
+    throw OptionError(fmt::format("--batch-size is {}; for these layers it must be from 1 to {}",
+                                  options.batch_size, most_rows));
+  }
+  if (!std::isfinite(options.seconds) || options.seconds <= 0) throw OptionError("--seconds must be above 0");
+
+  const bool on_gpu = &choose_backend(options.compute) == &cuda_backend();
+  const std::int64_t rows = options.batch_size * batches_of_data(options, architecture, on_gpu);
+  const AlignedFloats inputs(rows * architecture.inputs());
+  const AlignedFloats targets(rows * architecture.outputs());
+  fill(inputs.data(), targets.data(), rows, architecture);
+  const Dataset data(MatrixView::row_major(inputs.data(), rows, architecture.inputs()),
+                     MatrixView::row_major(targets.data(), rows, architecture.outputs()));
+
+  Stopwatch stopwatch(options.seconds);
+  const TrainReport report =
+      train(data, {.preset = Preset::plain,
+                   .task = Task::regression,
+                   .hidden = std::vector(options.layers.begin() + 1, options.layers.end() - 1),
+                   .activation = options.activation,
+                   .batch_size = options.batch_size,
+                   .epochs = 1'000'000'000,
+                   .models = options.models,
+                   .shuffle = options.shuffle,
+                   .compute = options.compute,
+                   .on_progress = [&](const Progress& progress) { return stopwatch.lap(progress); }})
+          .report;
+
+  std::vector<double>& rates = stopwatch.step_rates;
+  std::ranges::sort(rates);
+  const double median = rates[rates.size() / 2];
+  const double samples = median * static_cast<double>(options.batch_size) * options.models;
+  const double flops = samples * architecture.training_flops_per_row();
+  return {.engine = report.engine,
+          .check = check_shape(options, architecture, report.engine),
+          .samples_per_second = samples,
+          .spread = (rates[rates.size() * 3 / 4] - rates[rates.size() / 4]) / median,
+          .seconds_per_step = 1 / median,
+          .flops = flops,
+          .share_of_peak = report.engine.name == "cpu"
+                               ? std::optional(flops / cpu::measure_peak_flops(options.compute))
+                               : std::nullopt,
+          .first_loss = report.first_loss.value_or(0),
+          .last_loss = stopwatch.last_loss};
+}
+
+}  // namespace hingefit

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "engine/engine.hpp"
+
+namespace hingefit {
+
+/// Random starting weights, [member][parameter], that are exact in fp32. The first layer's units bend at
+/// places spread evenly over the data, so that none starts out dead or merely linear.
+std::vector<double> initial_parameters(const Job& job, const RowSource& source);
+
+}  // namespace hingefit
