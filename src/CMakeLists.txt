@@ -21,3 +21,4 @@ target_compile_features(hingefit INTERFACE cxx_std_20)
 set_target_properties(hingefit PROPERTIES
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
   LINKER_LANGUAGE CXX LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+add_subdirectory(cli)

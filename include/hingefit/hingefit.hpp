@@ -11,5 +11,6 @@
 #include "hingefit/synthetic.hpp"
 #include "hingefit/text.hpp"
 #include "hingefit/train.hpp"
+#include "hingefit/train_options.hpp"
 #include "hingefit/verify.hpp"
 // IWYU pragma: end_exports

@@ -1,0 +1,23 @@
+add_executable(hingefit_cli
+  bench.cpp
+  console.cpp
+  evaluate.cpp
+  interruption.cpp
+  json_output.cpp
+  main.cpp
+  options.cpp
+  paths.cpp
+  predict.cpp
+  synth.cpp
+  train.cpp
+  verify.cpp)
+target_link_libraries(hingefit_cli PRIVATE
+  hingefit hingefit_warnings fmt::fmt CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_compile_definitions(hingefit_cli PRIVATE HINGEFIT_VERSION="${PROJECT_VERSION}")
+# Only predict has a loop that matters, and the two libraries are slow to optimise.
+set_source_files_properties(main.cpp json_output.cpp PROPERTIES COMPILE_OPTIONS -O0)
+
+file(RELATIVE_PATH path_to_library ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+set_target_properties(hingefit_cli PROPERTIES
+  OUTPUT_NAME hingefit RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin INSTALL_RPATH $ORIGIN/${path_to_library})
+install(TARGETS hingefit_cli)

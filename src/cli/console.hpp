@@ -1,0 +1,38 @@
+#pragma once
+
+// Results go to standard output, and all else to standard error. No text can act on a terminal.
+
+#include <chrono>
+#include <string>
+#include <string_view>
+
+#include "hingefit/hingefit.hpp"
+
+namespace hingefit::cli {
+
+/// A line of the result. Throws OutputError.
+void print(std::string_view line);
+/// A line for the person who is watching.
+void tell(std::string_view line);
+void warn(std::string_view message);
+void warn_all(const Dataset& data);
+
+/// "cpu, fp32, AVX2".
+std::string describe(const EngineInfo& engine);
+
+/// A bar on a terminal, and otherwise a line now and then.
+class ProgressDisplay {
+ public:
+  void show(const Progress& progress);
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  Clock::time_point last_shown_ = Clock::now();
+  std::chrono::duration<double> pause_{2};
+  // A resumed run does not start at step 0.
+  Clock::time_point first_time_;
+  std::int64_t first_step_ = -1;
+};
+
+}  // namespace hingefit::cli

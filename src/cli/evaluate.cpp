@@ -1,0 +1,56 @@
+#include <fmt/core.h>
+
+#include "command.hpp"
+#include "console.hpp"
+#include "json_output.hpp"
+
+namespace hingefit::cli {
+namespace {
+
+void print_metrics(const Metrics& metrics) {
+  const auto print_if_set = [](const char* name, const std::optional<double>& value) {
+    if (value) print(fmt::format("{}: {:.6g}", name, *value));
+  };
+  print(fmt::format("rows: {}", metrics.rows));
+  print_if_set("rmse", metrics.rmse);
+  print_if_set("mae", metrics.mae);
+  print_if_set("r2", metrics.r2);
+  print_if_set("accuracy", metrics.accuracy);
+  print_if_set("log loss", metrics.log_loss);
+}
+
+class Evaluate final : public Command {
+ public:
+  void declare(Options& options) override {
+    options.add("MODEL", "FILE", "A model that train saved", model_path_).required = true;
+    options.add("DATA", "FILE", "A CSV or NPY file, or - for standard input", data_path_).required = true;
+    options.add("--target-file", "FILE", "An NPY file of targets, when DATA holds only inputs",
+                data_.target_file);
+    options.add_json(json_);
+    options.add_reading(data_);
+    options.add_compute(predict_.compute);
+  }
+
+  int run() override {
+    const Model model = Model::load(model_path_);
+    const Dataset data = model.read(data_path_, data_);
+    warn_all(data);
+    predict_.on_warning = warn;
+    const Metrics metrics = model.evaluate(data, predict_);
+    json_ ? print_json(metrics) : print_metrics(metrics);
+    return done;
+  }
+
+ private:
+  std::filesystem::path model_path_;
+  std::filesystem::path data_path_;
+  DataOptions data_;
+  PredictOptions predict_;
+  bool json_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> evaluate_command() { return std::make_unique<Evaluate>(); }
+
+}  // namespace hingefit::cli

@@ -1,0 +1,34 @@
+#include "interruption.hpp"
+
+#include <unistd.h>
+
+#include <atomic>
+#include <csignal>
+
+#include "command.hpp"
+
+namespace hingefit::cli {
+namespace {
+
+std::atomic<bool> deferring = false;
+std::atomic<bool> received = false;
+
+void on_signal(int number) {
+  // `timeout` signals twice, and job schedulers may too, so only a second Ctrl-C means "now".
+  const bool insists = received.exchange(true) && number == SIGINT && isatty(STDERR_FILENO) != 0;
+  if (!deferring || insists) _exit(interrupted);
+}
+
+}  // namespace
+
+void handle_signals() {
+  std::signal(SIGINT, on_signal);
+  std::signal(SIGTERM, on_signal);
+  // A limit on file size is then an error like a full disk.
+  std::signal(SIGXFSZ, SIG_IGN);
+}
+
+void defer_interruption() { deferring = true; }
+bool is_interrupted() { return received; }
+
+}  // namespace hingefit::cli

@@ -1,0 +1,11 @@
+#pragma once
+
+namespace hingefit::cli {
+
+/// Ctrl-C then ends the program at once, which loses nothing, since files appear whole or not at all.
+void handle_signals();
+/// From now on the first Ctrl-C only sets is_interrupted(), so that work can be saved.
+void defer_interruption();
+bool is_interrupted();
+
+}  // namespace hingefit::cli

@@ -1,0 +1,114 @@
+#include "json_output.hpp"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "console.hpp"
+
+namespace hingefit::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+void emit(const Json& json) { print(json.dump(-1, ' ', true, Json::error_handler_t::replace)); }
+
+template <class T>
+void add_if_set(Json& json, const char* key, const std::optional<T>& value) {
+  if (value) json[key] = *value;
+}
+
+Json to_json(const EngineInfo& engine) {
+  return {{"engine", engine.name},
+          {"precision", name_of(engine.precision)},
+          {"hardware", engine.hardware},
+          {"plan", engine.plan}};
+}
+
+Json to_json(const Check& check) {
+  Json json{{"name", check.name},
+            {"passed", check.passed()},
+            {"tensor", check.tensor},
+            {"error", check.error},
+            {"tolerance", check.tolerance}};
+  json.update(to_json(check.engine));
+  return json;
+}
+
+Json to_json(const Recipe& recipe) {
+  Json json{{"hidden", recipe.hidden},
+            {"activation", name_of(recipe.activation)},
+            {"loss", name_of(recipe.loss)},
+            {"optimizer", name_of(recipe.optimizer)},
+            {"learning_rate", recipe.learning_rate},
+            {"schedule", name_of(recipe.schedule)},
+            {"warm_up", recipe.warm_up},
+            {"momentum", recipe.momentum},
+            {"weight_decay", recipe.weight_decay},
+            {"batch_size", recipe.batch_size},
+            {"epochs", recipe.epochs},
+            {"models", recipe.models},
+            {"held_out_rows", recipe.held_out_rows}};
+  if (recipe.loss == Loss::huber) json["huber_delta"] = recipe.huber_delta;
+  if (recipe.optimizer != Optimizer::sgd) json["beta2"] = recipe.beta2;
+  add_if_set(json, "patience", recipe.patience);
+  return json;
+}
+
+}  // namespace
+
+void print_json(const TrainResult& result, const Dataset& data) {
+  const TrainReport& report = result.report;
+  Json json = to_json(report.engine);
+  json.update({{"task", name_of(result.model.task())},
+               {"rows", report.rows},
+               {"steps", report.steps},
+               {"epochs", report.epochs},
+               {"seconds", report.seconds},
+               {"stopped_early", report.ending == Ending::stopped_early}});
+  add_if_set(json, "best_epoch", report.best_epoch);
+  add_if_set(json, "training_loss", report.training_loss);
+  add_if_set(json, "held_out_loss", report.held_out_loss);
+  json["recipe"] = to_json(report.recipe);
+  for (const ColumnInfo& column : data.columns()) {
+    json["columns"].push_back(
+        {{"name", column.name}, {"kind", name_of(column.kind)}, {"role", name_of(column.role)}});
+  }
+  json["warnings"] = report.warnings;
+  emit(json);
+}
+
+void print_json(const Metrics& metrics) {
+  Json json{{"rows", metrics.rows}};
+  add_if_set(json, "rmse", metrics.rmse);
+  add_if_set(json, "mae", metrics.mae);
+  if (metrics.rmse) json["r2"] = metrics.r2 ? Json(*metrics.r2) : Json();
+  add_if_set(json, "accuracy", metrics.accuracy);
+  add_if_set(json, "log_loss", metrics.log_loss);
+  emit(json);
+}
+
+void print_json(std::span<const Check> checks) {
+  Json json{{"passed", std::ranges::all_of(checks, &Check::passed)}, {"checks", Json::array()}};
+  for (const Check& check : checks) json["checks"].push_back(to_json(check));
+  emit(json);
+}
+
+void print_json(const BenchmarkResult& result, const BenchmarkOptions& options) {
+  Json json = to_json(result.engine);
+  json.update({{"layers", options.layers},
+               {"activation", name_of(options.activation)},
+               {"batch_size", options.batch_size},
+               {"models", options.models},
+               {"samples_per_second", result.samples_per_second},
+               {"spread", result.spread},
+               {"seconds_per_step", result.seconds_per_step},
+               {"flops", result.flops},
+               {"first_loss", result.first_loss},
+               {"last_loss", result.last_loss},
+               {"check", to_json(result.check)}});
+  emit(json);
+}
+
+void print_rows_json(std::int64_t rows) { emit({{"rows", rows}}); }
+
+}  // namespace hingefit::cli
