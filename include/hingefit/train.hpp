@@ -40,6 +40,7 @@ struct TrainReport {
   Ending ending = Ending::completed;
   std::int64_t rows = 0;  ///< Training and held-out rows together.
   std::int64_t steps = 0;
+  std::int64_t resumed_steps = 0;  ///< Those of `steps` that a checkpoint already held.
   std::int64_t epochs = 0;
   double seconds = 0;
   /// The epoch whose weights were returned, where there are held-out rows; the latest over the members.

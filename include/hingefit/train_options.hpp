@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <functional>
 #include <initializer_list>
 #include <limits>
@@ -45,6 +46,14 @@ struct Progress {
   std::optional<double> held_out_loss{};
 };
 
+/// Progress is saved to `path`, and the same training started again goes on from there, to the same result.
+/// The file is left for the caller to delete, once the model is safe.
+struct Checkpointing {
+  std::filesystem::path path{};
+  double seconds = 2;                ///< Between saves. A cancelled training saves too.
+  bool only_when_cancelled = false;  ///< The file is then written at that moment alone, and never read.
+};
+
 /// Whatever is left unset, the preset chooses.
 struct TrainOptions {
   Preset preset = Preset::automatic;
@@ -73,6 +82,7 @@ struct TrainOptions {
   bool shuffle = true;
   bool scaling = true;
   Compute compute{};
+  Checkpointing checkpoint{};
 
   /// Called after each epoch. The engine then has to pause there, which slows very short epochs.
   std::function<Next(const EpochReport&)> on_epoch{};

@@ -16,6 +16,8 @@ void print_result(const BenchmarkResult& result) {
       "speed: {:.4g} million samples a second (spread {:.1f}%), {:.4g} microseconds a step, {:.4g} GFLOP/s",
       result.samples_per_second / 1e6, 100 * result.spread, result.seconds_per_step * 1e6,
       result.flops / 1e9));
+  if (result.share_of_peak)
+    print(fmt::format("share of the measured peak: {:.0f}%", 100 * *result.share_of_peak));
   print(fmt::format("loss: from {:.4g} to {:.4g}", result.first_loss, result.last_loss));
 }
 

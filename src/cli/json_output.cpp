@@ -62,10 +62,12 @@ void print_json(const TrainResult& result, const Dataset& data) {
   json.update({{"task", name_of(result.model.task())},
                {"rows", report.rows},
                {"steps", report.steps},
+               {"resumed_steps", report.resumed_steps},
                {"epochs", report.epochs},
                {"seconds", report.seconds},
                {"stopped_early", report.ending == Ending::stopped_early}});
   add_if_set(json, "best_epoch", report.best_epoch);
+  add_if_set(json, "first_loss", report.first_loss);
   add_if_set(json, "training_loss", report.training_loss);
   add_if_set(json, "held_out_loss", report.held_out_loss);
   json["recipe"] = to_json(report.recipe);
@@ -106,6 +108,7 @@ void print_json(const BenchmarkResult& result, const BenchmarkOptions& options) 
                {"first_loss", result.first_loss},
                {"last_loss", result.last_loss},
                {"check", to_json(result.check)}});
+  add_if_set(json, "share_of_peak", result.share_of_peak);
   emit(json);
 }
 

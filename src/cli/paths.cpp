@@ -30,4 +30,20 @@ void check_output(std::string_view option, const fs::path& output, std::initiali
   }
 }
 
+fs::path unused_path_beside(const fs::path& path, std::string_view suffix) {
+  std::error_code error;
+  const std::string stem = fs::is_other(path, error) ? "hingefit" : path.string();
+  fs::path result = fmt::format("{}{}", stem, suffix);
+  for (int number = 2; fs::exists(result, error); ++number)
+    result = fmt::format("{}{}.{}", stem, suffix, number);
+  return result;
+}
+
+std::string shell_word(const fs::path& path) {
+  if (path.string().find_first_of(" \t\n\"'\\#$&*;<>()[]{}|`!?~") == std::string::npos) return path;
+  std::string word = "'";
+  for (const char c : path.string()) word += c == '\'' ? R"('\'')" : std::string(1, c);
+  return word + '\'';
+}
+
 }  // namespace hingefit::cli

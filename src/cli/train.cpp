@@ -52,6 +52,7 @@ void print_report(const TrainResult& result) {
   print(fmt::format("trained: {} rows, {} epochs{}, {} steps, {:.3g} s on {}", report.rows, report.epochs,
                     report.ending == Ending::stopped_early ? " (stopped early)" : "", report.steps,
                     report.seconds, describe(report.engine)));
+  if (report.resumed_steps > 0) print(fmt::format("resumed: from step {}", report.resumed_steps));
   if (report.training_loss)
     print(fmt::format("training {}: {:.6g}", name_of(recipe.loss), *report.training_loss));
   if (report.held_out_loss) {
@@ -69,6 +70,8 @@ class Train final : public Command {
     options.choice<Preset>("--preset", "What chooses the settings that are not given", train_.preset);
     options.add("--seed", "N", "For the initial weights, the shuffle and the held-out rows (default 0)",
                 train_.seed);
+    options.add("--checkpoint", "FILE", "Save progress there every few seconds, and resume from it",
+                train_.checkpoint.path);
     options.add_json(json_);
     declare_columns(options);
     declare_recipe(options);
@@ -79,6 +82,12 @@ class Train final : public Command {
   int run() override {
     if (output_ == "-") throw OptionError("--output must be a file");
     check_output("--output", output_, {data_path_, data_.target_file});
+    Checkpointing& checkpoint = train_.checkpoint;
+    if (checkpoint.path.empty()) {
+      checkpoint = {.path = unused_path_beside(output_, ".checkpoint"), .only_when_cancelled = true};
+    } else {
+      check_output("--checkpoint", checkpoint.path, {data_path_, data_.target_file, output_});
+    }
     const Dataset data = read_data(data_path_, data_);
     describe_data(data, train_);
 
@@ -91,10 +100,16 @@ class Train final : public Command {
     };
     const TrainResult result = train(data, train_);
     if (result.report.ending == Ending::cancelled) {
-      tell("interrupted");
+      tell(fmt::format("interrupted at step {}; progress is saved in {}", result.report.steps,
+                       checkpoint.path.string()));
+      tell(checkpoint.only_when_cancelled
+               ? "to resume, run the same command with --checkpoint " + shell_word(checkpoint.path)
+               : "to resume, run the same command again");
       return interrupted;
     }
     result.model.save(output_);
+    if (std::error_code error; !checkpoint.only_when_cancelled)
+      std::filesystem::remove(checkpoint.path, error);
     json_ ? print_json(result, data) : print_report(result);
     return done;
   }

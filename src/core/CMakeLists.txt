@@ -14,4 +14,4 @@ hingefit_layer(core
     statistics.cpp
     table.cpp
     text.cpp
-  USES hingefit::utf8proc)
+  USES hingefit::utf8proc hingefit::xxhash)

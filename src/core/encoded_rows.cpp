@@ -12,10 +12,6 @@
 namespace hingefit {
 namespace {
 
-constexpr std::int64_t cache_line = 64;
-/// Rows that are slow to encode are encoded once, if they then take no more than this.
-constexpr std::int64_t most_values_to_copy = std::int64_t{6} << 20;
-
 /// The hot loop of training on numbers.
 template <Real T>
 void gather_run(const ColumnRun& run, const Scaling scaling, std::span<const std::int64_t> rows, float* out,
@@ -110,10 +106,6 @@ EncodedRows EncodedRows::for_training(const Encoding& encoding, const Table& tab
   return result;
 }
 
-bool EncodedRows::is_quick() const {
-  return runs_.size() == 1 && other_inputs_.empty() && gaps_.empty() && encoding_->task() == Task::regression;
-}
-
 bool EncodedRows::is_ordinary(RowRange rows) const {
   return std::ranges::all_of(binding_.inputs, &BoundColumn::is_direct) &&
          std::ranges::all_of(runs_, [&](const ColumnRun& run) {
@@ -167,26 +159,19 @@ void EncodedRows::gather_table_rows(std::span<const std::int64_t> rows, const Ro
 }
 
 void EncodedRows::prefetch(std::span<const std::int64_t> rows) const {
-  // The processor follows a long row by itself, and has too few buffers for many scattered columns.
-  constexpr std::int64_t most_bytes = 8 * cache_line;
+  // The processor has too few buffers for many scattered columns.
   constexpr std::size_t most_runs = 4;
   for (const std::int64_t wanted : rows) {
     const std::int64_t row = gaps_.empty() ? wanted : table_row(wanted);
     for (const ColumnRun& run : std::span(runs_).first(std::min(runs_.size(), most_runs))) {
-      const char* first = address(run.cells, row);
-      const std::int64_t bytes = std::min(most_bytes, run.count * value_size(run.cells));
-      for (std::int64_t offset = 0; offset < bytes; offset += cache_line) __builtin_prefetch(first + offset);
-      __builtin_prefetch(first + bytes - 1);
+      prefetch_row(address(run.cells, row), run.count * value_size(run.cells));
     }
     if (shape().targets > 0) __builtin_prefetch(address(binding_.targets[0].column().cells, row));
   }
 }
 
 std::unique_ptr<RowSource> Encoding::training_rows(const Table& table) const {
-  auto rows = std::make_unique<EncodedRows>(EncodedRows::for_training(*this, table));
-  const RowShape& shape = rows->shape();
-  if (rows->is_quick() || shape.rows * (shape.inputs + shape.targets) > most_values_to_copy) return rows;
-  return std::make_unique<DenseRows>(DenseRows::copy_of(*rows));
+  return std::make_unique<EncodedRows>(EncodedRows::for_training(*this, table));
 }
 
 }  // namespace hingefit

@@ -29,8 +29,7 @@ class EncodedRows final : public RowSource {
   void prefetch(std::span<const std::int64_t> rows) const override;
 
   [[nodiscard]] const Binding& binding() const { return binding_; }
-  /// Whether a row is gathered about as fast as it could be copied.
-  [[nodiscard]] bool is_quick() const;
+
   /// Whether these rows of a source for prediction need no closer look: all is finite, and no label is met.
   [[nodiscard]] bool is_ordinary(RowRange rows) const;
 

@@ -39,8 +39,11 @@ void ColumnEncoding::encode_extras(double value, float* features) const {
   if (flags_missing) *features = missing ? 1 : 0;
 }
 
-Encoding::Encoding(Schema schema)
-    : schema_(std::move(schema)), missing_(schema_.missing), slots_(schema_.inputs.size()) {
+Encoding::Encoding(Schema schema, std::uint64_t data_digest)
+    : schema_(std::move(schema)),
+      data_digest_(data_digest),
+      missing_(schema_.missing),
+      slots_(schema_.inputs.size()) {
   for (std::size_t i = 0; i < slots_.size(); ++i) {
     const ColumnEncoding& input = schema_.inputs[i];
     if (input.kind == ColumnKind::category) continue;

@@ -78,7 +78,7 @@ struct Scaling {
 
 class Encoding {
  public:
-  explicit Encoding(Schema schema);
+  explicit Encoding(Schema schema, std::uint64_t data_digest = 0);
 
   /// Learns from the rows that have every target. If `task` is unset, the targets decide it. Throws
   /// InputError or OptionError.
@@ -91,6 +91,9 @@ class Encoding {
   [[nodiscard]] int outputs() const;
   /// An error of 1 in the network's units, in those of this target.
   [[nodiscard]] double target_scale(int target) const { return schema_.targets[target].scale; }
+
+  /// A hash of every value that fit() met, in order. It is not part of a model file.
+  [[nodiscard]] std::uint64_t data_digest() const { return data_digest_; }
 
   /// The rows of `table` that have every target. `table` is the one that was fitted, or has its columns. It
   /// and the encoding must outlive the result.
@@ -125,6 +128,7 @@ class Encoding {
 
  private:
   Schema schema_;
+  std::uint64_t data_digest_;
   MissingValues missing_;
   std::vector<Slots> slots_;
   std::vector<double> offsets_;

@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <xxhash.h>
 
 #include <algorithm>
 #include <array>
@@ -62,9 +63,11 @@ class Fitter {
     for (const int i : table_.with_role(ColumnRole::input)) {
       tallies_.push_back({.position = i, .as_labels = table_.columns[i].kind == ColumnKind::category});
     }
+    for (const int i : table_.with_role(ColumnRole::weight)) tallies_.push_back({.position = i});
     count_rows(targets);
 
     for (const Tally& tally : tallies_) {
+      if (column(tally).role == ColumnRole::weight) continue;
       const bool is_target = column(tally).role == ColumnRole::target;
       if (is_target && tally.as_labels) check_classes(tally);
       (is_target ? schema.targets : schema.inputs)
@@ -73,6 +76,8 @@ class Fitter {
     warn_of_constants();
     return schema;
   }
+
+  [[nodiscard]] std::uint64_t digest() const { return digest_; }
 
  private:
   [[nodiscard]] const Column& column(const Tally& tally) const { return table_.columns[tally.position]; }
@@ -129,7 +134,7 @@ class Fitter {
       warn(fmt::format("left out {} with no target", counted(table_.rows - rows_, "row")));
   }
 
-  void count_block(Tally& tally, std::span<const std::int64_t> rows) const {
+  void count_block(Tally& tally, std::span<const std::int64_t> rows) {
     const Column& source = column(tally);
     const Cells cells = source.cells;
     const bool has_sentinels = source.labels.empty() && !missing_.only_nan();
@@ -137,13 +142,15 @@ class Fitter {
     std::size_t count = 0;
     for (const std::int64_t row : rows) {
       const double value = cells[row];
-      if (has_sentinels && missing_.contains(value)) continue;
-      if (std::abs(value) <= max_magnitude) {
+      const bool is_sentinel = has_sentinels && missing_.contains(value);
+      if (!is_sentinel && std::abs(value) <= max_magnitude) {
         values[count++] = value;
       } else {
-        check_magnitude(table_, source, row, value);
+        if (!is_sentinel) check_magnitude(table_, source, row, value);
+        digest_ = XXH3_64bits_withSeed(&count, sizeof count, digest_);
       }
     }
+    digest_ = XXH3_64bits_withSeed(values.data(), count * sizeof(double), digest_);
     tally.add(std::span(values).first(count), source.kind);
   }
 
@@ -244,12 +251,15 @@ class Fitter {
   std::vector<Tally> tallies_;
   std::vector<std::string> constants_;
   std::int64_t rows_ = 0;
+  std::uint64_t digest_ = 0;
 };
 
 }  // namespace
 
 Encoding Encoding::fit(const Table& table, std::optional<Task> task, bool scaling, const Warn& warn) {
-  Encoding encoding(Fitter(table, scaling, warn).fit(task));
+  Fitter fitter(table, scaling, warn);
+  Schema schema = fitter.fit(task);
+  Encoding encoding(std::move(schema), fitter.digest());
   if (encoding.features() == 0) throw InputError(table.source + " has no input that ever changes");
   return encoding;
 }

@@ -1,5 +1,6 @@
 hingefit_layer(io
   SOURCES
+    checkpoint_file.cpp
     csv/cells.cpp
     csv/filler.cpp
     csv/identifiers.cpp

@@ -95,13 +95,18 @@ TensorFile read_tensor_file(const InputFile& file, const TensorFormat& format) {
   TensorFile contents;
   try {
     const Json json = Json::parse(bytes.substr(length_bytes, length));
+    const std::string_view data = bytes.substr(length_bytes + length);
+    std::size_t total = 0;
     for (const auto& [name, entry] : json.items()) {
       if (name == "__metadata__") {
         entry.get_to(contents.metadata);
       } else {
-        contents.tensors[name] = parse_tensor(entry, bytes.substr(length_bytes + length));
+        contents.tensors[name] = parse_tensor(entry, data);
+        total += contents.tensors[name].bytes.size();
       }
     }
+    // Tensors that shared their bytes could take far more memory than the file's size.
+    if (total != data.size()) throw std::invalid_argument("the size of its tensors");
   } catch (const Json::exception&) {
     throw fault("is damaged: its header cannot be read");
   } catch (const std::invalid_argument& error) {

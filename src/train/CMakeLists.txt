@@ -1,3 +1,3 @@
 hingefit_layer(train
-  SOURCES fit.cpp initialization.cpp recipe.cpp train.cpp training_rows.cpp
-  USES hingefit_engine)
+  SOURCES checkpoint.cpp fit.cpp initialization.cpp recipe.cpp train.cpp training_rows.cpp
+  USES hingefit_engine hingefit_io)

@@ -66,7 +66,7 @@ std::vector<float> Fit::parameters() {
   return {chosen.begin(), chosen.end()};
 }
 
-Ending Fit::run() {
+Ending Fit::run(const std::function<void()>& between_runs) {
   auto reported = Clock::now();
   while (state_.step < progress_.total_steps && !state_.stopped_early) {
     const std::int64_t pause = next_pause();
@@ -81,6 +81,7 @@ Ending Fit::run() {
       reported = Clock::now();
     }
     if (next == Next::stop && !is_over) return Ending::cancelled;
+    if (between_runs && !is_over) between_runs();
   }
   if (state_.step > 0) check_final_weights();
   return state_.stopped_early ? Ending::stopped_early : Ending::completed;

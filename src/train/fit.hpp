@@ -44,7 +44,8 @@ class Fit {
   Fit(Engine& engine, const Job& job, const RowSource& rows, FitSettings settings, FitState state);
 
   /// Trains until the end, or until a callback says stop. Throws DivergenceError.
-  Ending run();
+  /// `between_runs` is called at least ten times a second or at every step, while there is more to do.
+  Ending run(const std::function<void()>& between_runs = {});
 
   /// May be called from a callback.
   [[nodiscard]] const FitState& state();

@@ -8,6 +8,7 @@
 #include "core/model.hpp"
 #include "engine/choice.hpp"
 #include "hingefit/errors.hpp"
+#include "train/checkpoint.hpp"
 #include "train/fit.hpp"
 #include "train/initialization.hpp"
 #include "train/recipe.hpp"
@@ -73,6 +74,7 @@ TrainResult train(const Dataset& data, const TrainOptions& options) {
     if (options.on_warning) options.on_warning(warning);
   };
   const Encoding encoding = Encoding::fit(data.table(), requested_task(options), options.scaling, warn);
+  Checkpointer checkpointer(options, encoding);
   std::unique_ptr<RowSource> rows = encoding.training_rows(data.table());
   report.rows = rows->shape().rows;
   report.recipe = choose_recipe(options, encoding, report.rows);
@@ -83,8 +85,10 @@ TrainResult train(const Dataset& data, const TrainOptions& options) {
 
   const std::unique_ptr<Engine> engine = make_engine(job, *rows, options.compute);
   const FitSettings settings = fit_settings(report.recipe, job, options, encoding);
-  Fit fit(*engine, job, *rows, settings, fresh_state(job, *rows));
-  report.ending = fit.run();
+  std::optional<FitState> saved = checkpointer.begin(job, report.recipe);
+  if (saved) report.resumed_steps = saved->step;
+  Fit fit(*engine, job, *rows, settings, saved ? std::move(*saved) : fresh_state(job, *rows));
+  report.ending = checkpointer.run(fit);
   report.engine = engine->info();
   summarize(fit.state(), job, settings.loss_scale, report);
 

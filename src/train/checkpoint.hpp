@@ -1,0 +1,43 @@
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <string>
+
+#include "core/encoding.hpp"
+#include "io/checkpoint_file.hpp"
+#include "train/fit.hpp"
+
+namespace hingefit {
+
+/// Saves a training's progress, and takes it up again. A training is one or more fits, which come in the same
+/// order each time: for each, call begin() and then run(). With no path in its options, nothing is saved.
+class Checkpointer {
+ public:
+  /// Loads the file, if there is one. Throws OutputError if it could not be saved later.
+  Checkpointer(const TrainOptions& options, const Encoding& encoding);
+
+  /// Throws InputError if the file is damaged, or comes from other data or options.
+  void load(const InputFile& file);
+
+  /// Moves on to the next fit, and gives its saved state if there is one.
+  [[nodiscard]] std::optional<FitState> begin(const Job& job, const Recipe& recipe);
+  /// Runs it, saving every few seconds and when it is cancelled.
+  Ending run(Fit& fit);
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  [[nodiscard]] std::string key(std::string_view name) const;
+  [[nodiscard]] FitState saved_state(const Job& job, std::int64_t epochs) const;
+  void record(const FitState& state);
+  void save();
+
+  Checkpointing options_;
+  CheckpointData data_;
+  std::string source_;  ///< The file that was loaded.
+  int fit_ = -1;
+  Clock::time_point last_saved_ = Clock::now();
+};
+
+}  // namespace hingefit
