@@ -16,11 +16,13 @@ class Cpu : public testing::TestWithParam<std::size_t> {
 };
 
 // Each way of sharing out a step, some with more shards than rows.
-std::vector<Compute> every_plan() {
+std::vector<Compute> every_plan(const Case& spec) {
   std::vector<Compute> plans;
   for (const cpu::Kernels* kernels : cpu::supported_kernels()) {
-    for (const char* plan : {"", ",shards=1,late_gradient=0,tile_rows=23", ",shards=1,late_gradient=1",
-                             ",shards=3,late_gradient=0", ",shards=11,late_gradient=1"}) {
+    std::vector<std::string> ways{"", ",shards=1,sharing=1,tile_rows=23", ",shards=2,sharing=0",
+                                  ",shards=3,sharing=1", ",shards=11,sharing=2"};
+    if (spec.batch_size <= 256) ways.emplace_back(",shards=1,sharing=2");
+    for (const std::string& plan : ways) {
       plans.push_back(
           {.engine = "cpu", .threads = 3, .tuning = fmt::format("lanes={}{}", kernels->lanes, plan)});
     }
@@ -30,7 +32,7 @@ std::vector<Compute> every_plan() {
 
 TEST_P(Cpu, MatchesTheReference) {
   const Trial trial(spec());
-  for (const Compute& compute : every_plan()) {
+  for (const Compute& compute : every_plan(spec())) {
     EXPECT_TRUE(conforms(trial.check_training(compute), compute)) << compute.tuning;
     EXPECT_TRUE(conforms(trial.check_inference(compute), compute)) << compute.tuning;
   }
@@ -38,7 +40,7 @@ TEST_P(Cpu, MatchesTheReference) {
 
 TEST_P(Cpu, RepeatsExactlyHoweverRunsAreCut) {
   const Problem problem(spec(), 0);
-  for (const Compute& compute : every_plan()) {
+  for (const Compute& compute : every_plan(spec())) {
     EXPECT_TRUE(repeats_exactly(problem, [&] { return make_engine(problem.job, problem.rows, compute); }))
         << compute.tuning;
   }

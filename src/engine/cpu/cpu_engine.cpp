@@ -11,6 +11,9 @@ namespace {
 // A block's gradient, parameters and moments should stay in the first-level cache while it is updated.
 constexpr std::int64_t most_block_floats = 3072;
 
+// A line before each gradient holds its loss, so that both travel between cores together.
+constexpr std::int64_t loss_floats = 16;
+
 // Keeps the arrays that an update walks side by side from lying a multiple of 4 KiB apart.
 std::int64_t staggered(std::int64_t floats) { return round_up(floats, 1024) + 208; }
 
@@ -40,39 +43,39 @@ CpuEngine::CpuEngine(Job job, const RowSource& source, const Kernels& kernels, c
       source_(&source),
       kernels_(&kernels),
       plan_(plan),
-      network_(pack_network(
-          job_.architecture, kernels,
-          {.rows = plan.tile_rows,
-           .targets = source.shape().targets,
-           .separate_deltas = plan.late_gradient || job_.architecture.activation == Activation::silu})),
+      network_(
+          pack_network(job_.architecture, kernels,
+                       {.rows = plan.tile_rows,
+                        .targets = source.shape().targets,
+                        .separate_deltas = is_late() || job_.architecture.activation == Activation::silu})),
       positions_(packed_positions(network_, kernels)),
-      blocks_of_shard_(share_blocks(network_, kernels, plan.shards)),
-      models_(model_floats(network_) * std::ssize(job_.members)),
-      workspaces_(plan.shards == 1 ? plan.threads : job_.members.size() * plan.shards),
+      blocks_of_shard_(share_blocks(network_, kernels, has_copies() ? 1 : plan.shards)),
+      copies_(has_copies() ? plan.shards : 1),
+      models_(model_floats(network_) * std::ssize(job_.members) * copies_),
+      upcoming_(plan.shards == 1 ? plan.threads : job_.members.size() * plan.shards),
       crew_(plan.threads) {
   for (int layer = 0; layer < std::ssize(network_.layers); ++layer) {
     whole_layers_.push_back(blocks_of(network_, kernels, layer, network_.parameter_floats));
   }
-  std::int64_t gradient_floats = plan.late_gradient ? 0 : network_.parameter_floats;
+  std::int64_t floats = is_late() ? 0 : network_.parameter_floats;
   for (const auto& blocks : blocks_of_shard_) {
-    for (const Block& block : blocks) gradient_floats = std::max(gradient_floats, block.size);
+    for (const Block& block : blocks) floats = std::max(floats, block.size);
   }
-  workspace_floats_ = staggered(network_.tile_floats) + staggered(gradient_floats);
-  scratch_ = AlignedFloats(workspace_floats_ * std::ssize(workspaces_));
-  for (float* next = scratch_.data(); Workspace& workspace : workspaces_) {
-    workspace.tile = next;
-    workspace.gradient = next + staggered(network_.tile_floats);
+  gradient_floats_ = staggered(loss_floats + floats);
+  workspace_floats_ = staggered(network_.tile_floats) + (gradient_floats_ * (has_copies() ? 2 : 1));
+  workspaces_ = AlignedFloats(workspace_floats_ * std::ssize(upcoming_));
+  for (int index = 0; index < std::ssize(upcoming_); ++index) {
     // The spare end keeps two threads' lists off one cache line.
-    workspace.rows.resize(plan.tile_rows + 16);
-    std::fill_n(workspace.tile + network_.row_weights, plan.tile_rows, 1.0F);
-    next += workspace_floats_;
+    upcoming_[index].rows.resize(plan.tile_rows + 16);
+    std::fill_n(workspace(index, 0).tile + network_.row_weights, plan.tile_rows, 1.0F);
   }
 }
 
 EngineInfo CpuEngine::info() const { return engine_info(*kernels_, plan_.threads, plan_.describe()); }
 
-PackedModel CpuEngine::model(int member) const {
-  float* first = models_.data() + (member * model_floats(network_));
+PackedModel CpuEngine::model(int member, int shard) const {
+  float* first =
+      models_.data() + (((member * copies_) + (has_copies() ? shard : 0)) * model_floats(network_));
   const std::int64_t floats = staggered(network_.parameter_floats);
   return {.parameters = first,
           .transposed = first + (3 * floats),
@@ -80,10 +83,18 @@ PackedModel CpuEngine::model(int member) const {
           .squares = first + (2 * floats)};
 }
 
+// With copies, a shard may start the next step's gradient while others still read this one, so there are two.
+CpuEngine::Workspace CpuEngine::workspace(int index, std::int64_t step) const {
+  float* tile = workspaces_.data() + (index * workspace_floats_);
+  float* results =
+      tile + staggered(network_.tile_floats) + (has_copies() ? (step & 1) * gradient_floats_ : 0);
+  return {.tile = tile, .gradient = results + loss_floats, .loss = reinterpret_cast<double*>(results)};
+}
+
 void CpuEngine::import_state(const TrainingState& state) {
   std::size_t next = 0;
   for (int member = 0; member < std::ssize(job_.members); ++member) {
-    const PackedModel packed = model(member);
+    const PackedModel packed = model(member, 0);
     for (const std::int64_t position : positions_) {
       packed.parameters[position] = static_cast<float>(state.parameters[next]);
       packed.means[position] = static_cast<float>(state.means[next]);
@@ -91,6 +102,9 @@ void CpuEngine::import_state(const TrainingState& state) {
     }
     for (const auto& blocks : whole_layers_) {
       for (const Block& block : blocks) kernels_->transpose(network_, block, packed);
+    }
+    for (int copy = 1; copy < copies_; ++copy) {
+      std::copy_n(packed.parameters, model_floats(network_), model(member, copy).parameters);
     }
   }
 }
@@ -100,7 +114,7 @@ TrainingState CpuEngine::export_state() {
     std::vector<double> values(positions_.size() * job_.members.size());
     auto next = values.begin();
     for (int member = 0; member < std::ssize(job_.members); ++member) {
-      const float* packed = model(member).*array;
+      const float* packed = model(member, 0).*array;
       for (const std::int64_t position : positions_) *next++ = packed[position];
     }
     return values;
@@ -126,92 +140,106 @@ CpuEngine::Place CpuEngine::place(int member, const Share& share, std::int64_t d
           .count = static_cast<int>(std::min<std::int64_t>(plan_.tile_rows, share.positions.count - done))};
 }
 
-void CpuEngine::choose_rows(const Place& place, Workspace& workspace) const {
+void CpuEngine::choose_rows(const Place& place, Upcoming& upcoming) const {
   const math::EpochOrder order(job_.batching, job_.members[place.member], place.epoch);
-  kernels_->choose_rows(order, place.first, std::span(workspace.rows).first(place.count));
-  workspace.chosen = place;
+  kernels_->choose_rows(order, place.first, std::span(upcoming.rows).first(place.count));
+  upcoming.place = place;
 }
 
-void CpuEngine::propagate(int member, int shard, std::int64_t step, Workspace& workspace) const {
+void CpuEngine::propagate(int member, int shard, int team, std::int64_t step) {
   const Share mine = share(step, shard);
-  const PackedModel packed = model(member);
+  const PackedModel packed = model(member, shard);
+  const Workspace memory = workspace(team + shard, step);
+  Upcoming& upcoming = upcoming_[team + shard];
   const double scale = 1 / static_cast<double>(mine.batch_rows * source_->shape().targets);
   double loss = 0;
   for (std::int64_t done = 0; done < mine.positions.count; done += plan_.tile_rows) {
     const Place here = place(member, mine, done);
-    if (workspace.chosen != here) choose_rows(here, workspace);
-    source_->gather(std::span(workspace.rows).first(here.count), row_buffer(network_, workspace.tile));
+    if (upcoming.place != here) choose_rows(here, upcoming);
+    source_->gather(std::span(upcoming.rows).first(here.count), row_buffer(network_, memory.tile));
 
     const bool is_last = done + here.count == mine.positions.count;
     choose_rows(is_last ? place(member, share(step + 1, shard), 0) : place(member, mine, done + here.count),
-                workspace);
-    source_->prefetch(std::span(workspace.rows).first(workspace.chosen.count));
+                upcoming);
+    source_->prefetch(std::span(upcoming.rows).first(upcoming.place.count));
 
-    const Tile tile{.memory = workspace.tile, .rows = here.count};
+    const Tile tile{.memory = memory.tile, .rows = here.count};
     kernels_->forward_for_training(network_, packed.parameters, tile);
     loss += kernels_->loss(network_, job_.loss, static_cast<float>(scale), tile);
     for (auto layer = static_cast<int>(network_.layers.size()); layer-- > 0;) {
-      for (const Block& block : plan_.late_gradient ? std::span<const Block>() : whole_layers_[layer]) {
-        kernels_->gradient(network_, block, tile, done > 0, workspace.gradient + block.offset);
+      for (const Block& block : is_late() ? std::span<const Block>() : whole_layers_[layer]) {
+        kernels_->gradient(network_, block, tile, done > 0, memory.gradient + block.offset);
       }
       if (layer > 0) kernels_->backward(network_, packed, layer, tile);
     }
   }
-  workspace.loss = loss * scale;
+  *memory.loss = loss * scale;
 }
 
-double CpuEngine::update(int member, int shard, std::int64_t step, const StepScalars& scalars,
-                         std::span<const Workspace> team) const {
+double CpuEngine::update(int member, int shard, int team, std::int64_t step,
+                         const StepScalars& scalars) const {
   const math::Update<float> rule(job_.optimizer, job_.members[member].learning_rate, scalars);
-  const PackedModel packed = model(member);
+  const PackedModel packed = model(member, shard);
   // A short batch leaves the last shards without rows.
   const Share first = share(step, 0);
   const std::int64_t each = first.positions.count;
   const auto busy = static_cast<int>(divide_up(first.batch_rows, each));
 
-  for (const Block& block : blocks_of_shard_[shard]) {
-    PartialGradients gradients{.first = team[shard].gradient};
-    if (plan_.late_gradient) {
+  for (const Block& block : blocks_of_shard_[has_copies() ? 0 : shard]) {
+    if (is_late()) {
+      float* gradient = workspace(team + shard, step).gradient;
       for (int i = 0; i < busy; ++i) {
-        const Tile tile{.memory = team[i].tile,
-                        .rows = static_cast<int>(std::min(each, first.batch_rows - (i * each)))};
-        kernels_->gradient(network_, block, tile, i > 0, team[shard].gradient);
+        const auto rows = static_cast<int>(std::min(each, first.batch_rows - (i * each)));
+        kernels_->gradient(network_, block, {.memory = workspace(team + i, step).tile, .rows = rows}, i > 0,
+                           gradient);
       }
+      kernels_->update(block, {.first = gradient}, rule, packed);
     } else {
-      gradients = {.first = team[0].gradient + block.offset, .stride = workspace_floats_, .count = busy};
+      const float* gradient = workspace(team, step).gradient + block.offset;
+      kernels_->update(block, {.first = gradient, .stride = workspace_floats_, .count = busy}, rule, packed);
     }
-    kernels_->update(block, gradients, rule, packed);
     kernels_->transpose(network_, block, packed);
   }
   double loss = 0;
-  for (int i = 0; i < busy && shard == 0; ++i) loss += team[i].loss;
+  for (int i = 0; i < busy && shard == 0; ++i) loss += *workspace(team + i, step).loss;
   return loss;
 }
 
 void CpuEngine::run(std::int64_t first_step, std::span<const StepScalars> steps, std::span<double> losses) {
   const auto members = static_cast<int>(job_.members.size());
   const int shards = plan_.shards;
+  const std::int64_t count = std::ssize(steps);
+  // As [member][step], so that threads do not write to the same cache lines.
+  std::vector<double> by_member(losses.size());
+  const auto finish = [&](int member, int shard, int team, std::int64_t i) {
+    const double loss = update(member, shard, team, first_step + i, steps[i]);
+    if (shard == 0) by_member[(member * count) + i] = loss;
+  };
+
   if (shards == 1) {
     crew_.run(1, members, [&](std::int64_t /*phase*/, int member, int thread) {
-      // Neighbouring members' losses share cache lines, so these wait here until the end.
-      std::vector<double> own(steps.size());
-      for (std::int64_t i = 0; i < std::ssize(steps); ++i) {
-        propagate(member, 0, first_step + i, workspaces_[thread]);
-        own[i] = update(member, 0, first_step + i, steps[i], std::span(workspaces_).subspan(thread, 1));
+      for (std::int64_t i = 0; i < count; ++i) {
+        propagate(member, 0, thread, first_step + i);
+        finish(member, 0, thread, i);
       }
-      for (std::int64_t i = 0; i < std::ssize(steps); ++i) losses[(i * members) + member] = own[i];
     });
-    return;
+  } else if (has_copies()) {
+    crew_.run(count + 1, members * shards, [&](std::int64_t i, int task, int /*thread*/) {
+      const auto [member, shard] = std::div(task, shards);
+      if (i > 0) finish(member, shard, task - shard, i - 1);
+      if (i < count) propagate(member, shard, task - shard, first_step + i);
+    });
+  } else {
+    crew_.run(2 * count, members * shards, [&](std::int64_t phase, int task, int /*thread*/) {
+      const auto [member, shard] = std::div(task, shards);
+      if (phase % 2 == 0) propagate(member, shard, task - shard, first_step + (phase / 2));
+      if (phase % 2 == 1) finish(member, shard, task - shard, phase / 2);
+    });
   }
-  crew_.run(2 * std::ssize(steps), members * shards, [&](std::int64_t phase, int task, int /*thread*/) {
-    const std::int64_t i = phase / 2;
-    const int member = task / shards;
-    const int shard = task % shards;
-    if (phase % 2 == 0) return propagate(member, shard, first_step + i, workspaces_[task]);
-    const auto team = std::span(workspaces_).subspan(task - shard, shards);
-    const double loss = update(member, shard, first_step + i, steps[i], team);
-    if (shard == 0) losses[(i * members) + member] = loss;
-  });
+  for (std::int64_t i = 0; i < count; ++i) {
+    for (int member = 0; member < members; ++member)
+      losses[(i * members) + member] = by_member[(member * count) + i];
+  }
 }
 
 std::vector<double> CpuEngine::held_out_losses() {
@@ -223,10 +251,10 @@ std::vector<double> CpuEngine::held_out_losses() {
     const std::int64_t each = divide_up(rows.count, shards);
     const std::int64_t end = std::min(rows.count, (task % shards + 1) * each);
     for (std::int64_t done = task % shards * each; done < end; done += plan_.tile_rows) {
-      const Tile tile{.memory = workspaces_[thread].tile,
+      const Tile tile{.memory = workspace(thread, 0).tile,
                       .rows = static_cast<int>(std::min<std::int64_t>(plan_.tile_rows, end - done))};
       source_->read({.first = rows.first + done, .count = tile.rows}, row_buffer(network_, tile.memory));
-      kernels_->forward(network_, model(task / shards).parameters, tile);
+      kernels_->forward(network_, model(task / shards, task % shards).parameters, tile);
       sums[task] += kernels_->loss(network_, job_.loss, 0, tile);
     }
   });

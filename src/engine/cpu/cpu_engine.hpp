@@ -28,13 +28,17 @@ class CpuEngine final : public Engine {
     bool operator==(const Place&) const = default;
   };
 
-  /// What one shard works in. With one shard per member, each thread has one and uses it for any member.
-  struct alignas(128) Workspace {
-    float* tile = nullptr;
-    float* gradient = nullptr;
+  /// The rows that a workspace takes next, which the source has been told to prefetch.
+  struct alignas(128) Upcoming {
+    Place place;
     std::vector<std::int64_t> rows;
-    Place chosen;  ///< What `rows` holds, and the source has been told to prefetch.
-    double loss = 0;
+  };
+
+  /// What one shard works in. With one shard per member, each thread has one and uses it for any member.
+  struct Workspace {
+    float* tile;
+    float* gradient;
+    double* loss;
   };
 
   /// One shard's part of one step.
@@ -44,14 +48,18 @@ class CpuEngine final : public Engine {
     std::int64_t batch_rows;
   };
 
-  [[nodiscard]] PackedModel model(int member) const;
+  [[nodiscard]] bool has_copies() const { return plan_.sharing == Sharing::copies; }
+  [[nodiscard]] bool is_late() const { return plan_.sharing == Sharing::late_slices; }
+  [[nodiscard]] PackedModel model(int member, int shard) const;
+  [[nodiscard]] Workspace workspace(int index, std::int64_t step) const;
   [[nodiscard]] Share share(std::int64_t step, int shard) const;
   [[nodiscard]] Place place(int member, const Share& share, std::int64_t done) const;
-  void choose_rows(const Place& place, Workspace& workspace) const;
-  void propagate(int member, int shard, std::int64_t step, Workspace& workspace) const;
-  /// Updates the shard's part of the parameters. Returns the batch's loss, to shard 0.
-  double update(int member, int shard, std::int64_t step, const StepScalars& scalars,
-                std::span<const Workspace> team) const;
+  void choose_rows(const Place& place, Upcoming& upcoming) const;
+
+  // The member's shards use consecutive workspaces, from `team`.
+  void propagate(int member, int shard, int team, std::int64_t step);
+  /// Returns the batch's loss, to shard 0.
+  double update(int member, int shard, int team, std::int64_t step, const StepScalars& scalars) const;
 
   Job job_;
   const RowSource* source_;
@@ -61,10 +69,12 @@ class CpuEngine final : public Engine {
   std::vector<std::int64_t> positions_;
   std::vector<std::vector<Block>> whole_layers_;
   std::vector<std::vector<Block>> blocks_of_shard_;
+  int copies_;
   AlignedFloats models_;
-  AlignedFloats scratch_;
+  std::vector<Upcoming> upcoming_;  // One per workspace.
+  std::int64_t gradient_floats_ = 0;
   std::int64_t workspace_floats_ = 0;
-  std::vector<Workspace> workspaces_;
+  AlignedFloats workspaces_;
   Crew crew_;
 };
 

@@ -1,9 +1,11 @@
 #include "engine/cpu/crew.hpp"
 
+#include <pthread.h>
 #include <sched.h>
 
 #include <algorithm>
 #include <chrono>
+#include <utility>
 
 #include "engine/cpu/processor.hpp"
 
@@ -12,31 +14,37 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Spins for as long as a wait usually lasts on an idle machine.
-class Spin {
+// Waits ever more politely: it spins, then offers its core to others, then says that it is time to sleep.
+class Patience {
  public:
-  /// False once the wait has gone on for longer than that.
-  bool once() {
+  [[nodiscard]] bool has_waited(std::chrono::microseconds time) const { return waited_ > time; }
+
+  bool wait() {
+    constexpr int spins_per_look_at_the_clock = 16;
+    if (has_waited(50us)) std::this_thread::yield();
     relax_processor();
-    if (++count_ % 64 != 0) return !expired_;
-    const auto now = std::chrono::steady_clock::now();
-    if (count_ == 64) deadline_ = now + 100us;
-    expired_ = now > deadline_;
-    return !expired_;
+    if (++spins_ % spins_per_look_at_the_clock == 0) {
+      const auto now = std::chrono::steady_clock::now();
+      if (spins_ == spins_per_look_at_the_clock) start_ = now;
+      waited_ = now - start_;
+    }
+    return !has_waited(2ms);
   }
 
  private:
-  std::int64_t count_ = 0;
-  bool expired_ = false;
-  std::chrono::steady_clock::time_point deadline_;
+  std::int64_t spins_ = 0;
+  std::chrono::steady_clock::time_point start_;
+  std::chrono::steady_clock::duration waited_{};
 };
 
 }  // namespace
 
 struct Crew::Shift {
-  // 2p while free in phase p, and 2p + 1 while being done. Processors fetch cache lines in pairs.
-  struct alignas(128) Ticket {
-    std::atomic<std::int64_t> state = 0;
+  // Counts of phases. Others watch `done`, but touch `begun` only to take the task, so it is apart, on a
+  // cache line that stays with its owner. Processors fetch lines in pairs.
+  struct Ticket {
+    alignas(128) std::atomic<std::int64_t> begun = 0;
+    alignas(128) std::atomic<std::int64_t> done = 0;
   };
 
   std::int64_t phases;
@@ -44,25 +52,34 @@ struct Crew::Shift {
   const Work* work;  // Dangles once the last task is done, when no ticket can be taken any more.
 
   void attempt(std::int64_t phase, int task, int thread) {
-    std::atomic<std::int64_t>& state = tickets[task].state;
-    std::int64_t free = 2 * phase;
-    if (state.load(std::memory_order_relaxed) != free) return;
-    if (!state.compare_exchange_strong(free, free + 1, std::memory_order_relaxed)) return;
+    Ticket& ticket = tickets[task];
+    if (ticket.begun.load(std::memory_order_relaxed) != phase) return;
+    if (std::int64_t free = phase;
+        !ticket.begun.compare_exchange_strong(free, phase + 1, std::memory_order_relaxed))
+      return;
     (*work)(phase, task, thread);
-    state.store(free + 2, std::memory_order_release);
+    ticket.done.store(phase + 1, std::memory_order_release);
   }
 
   void join(int thread, int threads) {
     const FlushDenormals flush;
-    const int tasks = static_cast<int>(tickets.size());
-    const int own = static_cast<int>(std::int64_t{thread} * tasks / threads);
+    const auto tasks = static_cast<int>(tickets.size());
+    const auto first_of = [&](std::int64_t index) { return static_cast<int>(index * tasks / threads); };
+    const int first = first_of(thread);
+    const int end = first_of(thread + 1);
     for (std::int64_t phase = 0; phase < phases; ++phase) {
-      for (int task = own; task < tasks; ++task) attempt(phase, task, thread);
-      for (int task = own; task-- > 0;) attempt(phase, task, thread);
-      Spin spin;
+      for (int task = first; task < end; ++task) attempt(phase, task, thread);
+      Patience patience;
+      bool has_helped = false;
       for (const Ticket& ticket : tickets) {
-        while (ticket.state.load(std::memory_order_acquire) < (2 * phase) + 2) {
-          if (!spin.once()) std::this_thread::sleep_for(50us);
+        while (ticket.done.load(std::memory_order_acquire) <= phase) {
+          if (!has_helped && patience.has_waited(1us)) {
+            // Backwards, so as to meet their owners last.
+            for (int i = tasks; i > 0; --i) attempt(phase, (first + i - 1) % tasks, thread);
+            has_helped = true;
+          } else if (!patience.wait()) {
+            std::this_thread::sleep_for(100us);
+          }
         }
       }
     }
@@ -91,8 +108,8 @@ void Crew::announce(std::shared_ptr<Shift> shift) {
 
 void Crew::serve(int thread) {
   for (std::uint32_t seen = 0;;) {
-    for (Spin spin; announcements_ == seen;) {
-      if (!spin.once()) announcements_.wait(seen);
+    for (Patience patience; announcements_ == seen;) {
+      if (!patience.wait()) announcements_.wait(seen);
     }
     seen = announcements_;
     std::unique_lock lock(mutex_);
@@ -101,6 +118,16 @@ void Crew::serve(int thread) {
     if (!shift) return;
     shift->join(thread, size_);
   }
+}
+
+// A scheduler may leave a new or woken thread on its parent's core for many milliseconds.
+void Crew::keep_off_callers_core() {
+  const int core = sched_getcpu();
+  cpu_set_t cores;
+  if (std::exchange(callers_core_, core) == core || sched_getaffinity(0, sizeof cores, &cores) != 0) return;
+  if (CPU_COUNT(&cores) < size_) return;
+  CPU_CLR(core, &cores);
+  for (std::jthread& thread : threads_) pthread_setaffinity_np(thread.native_handle(), sizeof cores, &cores);
 }
 
 void Crew::run(std::int64_t phases, int tasks, const Work& work) {
@@ -113,6 +140,7 @@ void Crew::run(std::int64_t phases, int tasks, const Work& work) {
   }
   const auto shift = std::make_shared<Shift>(
       Shift{.phases = phases, .tickets = std::vector<Shift::Ticket>(tasks), .work = &work});
+  keep_off_callers_core();
   announce(shift);
   shift->join(0, size_);
 }

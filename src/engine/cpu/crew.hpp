@@ -35,9 +35,11 @@ class Crew {
   struct Shift;
 
   void serve(int thread);
+  void keep_off_callers_core();
   void announce(std::shared_ptr<Shift> shift);
 
   int size_;
+  int callers_core_ = -1;
   std::mutex mutex_;
   std::shared_ptr<Shift> shift_;  // Null tells the threads to leave.
   std::atomic<std::uint32_t> announcements_ = 0;

@@ -4,8 +4,10 @@
 #include <hwy/targets.h>
 
 #include <algorithm>
-#include <limits>
+#include <array>
+#include <cmath>
 #include <numeric>
+#include <optional>
 
 #include "engine/cpu/packing.hpp"
 #include "hingefit/errors.hpp"
@@ -15,12 +17,12 @@ namespace {
 
 // Rough costs in cycles, of a core that does two vector multiply-adds a cycle. They only have to rank plans,
 // and they lean towards fewer threads.
-constexpr double cycles_per_phase = 700;
+constexpr double cycles_per_phase = 1500;
 constexpr double cycles_per_waiting_task = 20;
 constexpr double cycles_per_updated_vector = 10;
-constexpr double cycles_per_line_from_another_core = 8;
+constexpr double cycles_per_float_from_another_core = 1.5;
+constexpr double cycles_per_float_from_own_cache = 0.15;
 constexpr double cycles_per_row_fetched = 15;
-constexpr double floats_per_line = 16;
 
 constexpr int most_late_rows = 256;
 constexpr int most_tasks = 1 << 16;
@@ -31,51 +33,50 @@ std::int64_t values_per_row(const Architecture& architecture) {
 
 std::int64_t shard_rows(const Job& job, int shards) { return divide_up(job.batching.batch_size, shards); }
 
-// The floats that the update has to fetch, by either method.
-double whole_gradients(const Job& job, int shards) {
-  return static_cast<double>(job.architecture.parameter_count() * shards);
-}
-double values_and_deltas(const Job& job) {
-  return 2 * static_cast<double>(job.batching.batch_size) *
-         static_cast<double>(values_per_row(job.architecture));
+bool is_possible(const Job& job, const Plan& plan) {
+  if (plan.sharing == Sharing::late_slices) return shard_rows(job, plan.shards) <= most_late_rows;
+  return plan.sharing == Sharing::slices || plan.shards > 1;
 }
 
-bool prefers_late_gradient(const Job& job, int shards) {
-  return shard_rows(job, shards) <= most_late_rows && values_and_deltas(job) < whole_gradients(job, shards);
-}
-
-double step_cycles(const Job& job, const Kernels& kernels, int threads, int shards) {
-  const auto tasks = std::ssize(job.members) * shards;
+double step_cycles(const Job& job, const Kernels& kernels, const Plan& plan) {
+  const double shards = plan.shards;
+  const auto rows = static_cast<double>(shard_rows(job, plan.shards));
   const auto parameters = static_cast<double>(job.architecture.parameter_count());
-  const double row = (3 * forward_cycles(job.architecture, kernels)) + cycles_per_row_fetched;
-  double task = (static_cast<double>(shard_rows(job, shards)) * row) +
-                (parameters / kernels.lanes / shards * cycles_per_updated_vector);
-  double waiting = 0;
-  if (shards > 1) {
-    const double fetched =
-        prefers_late_gradient(job, shards) ? values_and_deltas(job) : whole_gradients(job, shards);
-    const double from_others = (parameters + (fetched / shards)) * (shards - 1) / shards;
-    task += from_others / floats_per_line * cycles_per_line_from_another_core;
-    waiting = 2 * (cycles_per_phase + (cycles_per_waiting_task * static_cast<double>(tasks)));
-  }
-  return (static_cast<double>(divide_up(tasks, threads)) * task) + waiting;
+  const bool has_copies = plan.sharing == Sharing::copies;
+
+  // For one shard: the parameters that it updates, and the floats that it reads from each shard to do so.
+  const double updated = has_copies ? parameters : parameters / shards;
+  // A slice of a layer needs all of the layer's inputs, but only some of its deltas.
+  const double handed_over =
+      plan.sharing == Sharing::late_slices
+          ? rows * static_cast<double>(values_per_row(job.architecture)) * 2 / std::sqrt(shards)
+          : updated;
+  const double new_weights = 1.5 * (parameters - updated);
+  const double task = (rows * ((3 * forward_cycles(job.architecture, kernels)) + cycles_per_row_fetched)) +
+                      (updated / kernels.lanes * cycles_per_updated_vector) +
+                      (handed_over * cycles_per_float_from_own_cache) +
+                      (((shards - 1) * handed_over + new_weights) * cycles_per_float_from_another_core);
+
+  const auto tasks = std::ssize(job.members) * plan.shards;
+  const int phases = plan.shards == 1 ? 0 : (has_copies ? 1 : 2);
+  return (static_cast<double>(divide_up(tasks, plan.threads)) * task) +
+         (phases * (cycles_per_phase + (cycles_per_waiting_task * static_cast<double>(tasks))));
 }
 
-int best_shards(const Job& job, const Kernels& kernels, int threads) {
-  int best = 1;
-  for (int shards = 2; shards <= threads && std::ssize(job.members) * shards <= most_tasks; ++shards) {
-    if (step_cycles(job, kernels, threads, shards) < step_cycles(job, kernels, threads, best)) best = shards;
-  }
-  return best;
-}
-
-int tuned(const Tuning& tuning, std::string_view name, int preferred, int low, int high) {
+// The values that a choice may take: the one that `tuning` sets, or else all from `low` to `usual_high`.
+std::pair<int, int> allowed(const Tuning& tuning, std::string_view name, int low, int usual_high, int high) {
   const auto set = tuning.find(name);
-  if (set == tuning.end()) return preferred;
+  if (set == tuning.end()) return {low, std::min(usual_high, high)};
   if (set->second < low || set->second > high) {
     throw OptionError(fmt::format("tuning {} is {}; it must be from {} to {}", name, set->second, low, high));
   }
-  return set->second;
+  return {set->second, set->second};
+}
+
+// Slightly longer tiles are better than a last one that is nearly empty.
+int even_tile_rows(std::int64_t rows, int preferred) {
+  const std::int64_t tiles = std::max<std::int64_t>(1, (rows + (preferred / 2)) / preferred);
+  return static_cast<int>(tiles > 4 ? preferred : std::min(rows, round_up(divide_up(rows, tiles), 16)));
 }
 
 }  // namespace
@@ -99,31 +100,39 @@ int preferred_tile_rows(const Architecture& architecture) {
 
 Plan plan_training(const Job& job, const Kernels& kernels, int most_threads, const Tuning& tuning) {
   for (const auto& [name, value] : tuning) {
-    if (name != "lanes" && name != "shards" && name != "tile_rows" && name != "late_gradient") {
-      throw OptionError(fmt::format(
-          "the cpu engine has no tuning {}; it has lanes, shards, tile_rows and late_gradient", name));
+    if (name != "lanes" && name != "shards" && name != "tile_rows" && name != "sharing") {
+      throw OptionError(
+          fmt::format("the cpu engine has no tuning {}; it has lanes, shards, sharing and tile_rows", name));
     }
   }
   const auto members = static_cast<int>(job.members.size());
-  Plan plan;
-  plan.shards = tuned(tuning, "shards", best_shards(job, kernels, most_threads), 1, most_tasks / members);
-  plan.threads = std::min(most_threads, members * plan.shards);
+  const auto [fewest_shards, most_shards] = allowed(tuning, "shards", 1, most_threads, most_tasks / members);
+  const auto [first_sharing, last_sharing] = allowed(tuning, "sharing", 0, 2, 2);
+  std::optional<Plan> best;
+  for (int shards = fewest_shards; shards <= most_shards; ++shards) {
+    for (int sharing = first_sharing; sharing <= last_sharing; ++sharing) {
+      const Plan plan{.threads = std::min(most_threads, members * shards),
+                      .shards = shards,
+                      .sharing = static_cast<Sharing>(sharing)};
+      if (!is_possible(job, plan)) continue;
+      if (!best || step_cycles(job, kernels, plan) < step_cycles(job, kernels, *best)) best = plan;
+    }
+  }
+  if (!best)
+    throw UnsupportedError(fmt::format("tuning sharing={} does not suit these shards", first_sharing));
 
-  const std::int64_t rows = shard_rows(job, plan.shards);
-  const int can_be_late = rows <= most_late_rows ? 1 : 0;
-  plan.late_gradient =
-      tuned(tuning, "late_gradient", prefers_late_gradient(job, plan.shards) ? 1 : 0, 0, 1) == 1 &&
-      can_be_late == 1;
-  // Slightly longer tiles are better than a last one that is nearly empty.
-  const int preferred = preferred_tile_rows(job.architecture);
-  const auto even = static_cast<int>(std::min(
-      rows, round_up(divide_up(rows, std::max<std::int64_t>(1, (rows + (preferred / 2)) / preferred)), 16)));
-  plan.tile_rows = plan.late_gradient ? static_cast<int>(rows) : tuned(tuning, "tile_rows", even, 1, 4096);
-  return plan;
+  const std::int64_t rows = shard_rows(job, best->shards);
+  const int even = even_tile_rows(rows, preferred_tile_rows(job.architecture));
+  best->tile_rows = best->sharing == Sharing::late_slices
+                        ? static_cast<int>(rows)
+                        : allowed(tuning, "tile_rows", 1, even, 4096).second;
+  return *best;
 }
 
 std::string Plan::describe() const {
-  return fmt::format("shards={}, tile_rows={}, late_gradient={:d}", shards, tile_rows, late_gradient);
+  constexpr std::array names{"copies", "slices", "late slices"};
+  const auto index = static_cast<int>(sharing);
+  return fmt::format("shards={}, sharing={} ({}), tile_rows={}", shards, index, names.at(index), tile_rows);
 }
 
 const Kernels& choose_kernels(const Tuning& tuning) {
