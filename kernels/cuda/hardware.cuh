@@ -2,7 +2,7 @@
 
 // Everything that only nvcc understands: inline PTX, kernel entry points, shared memory and the Thrust
 // policy. The emulator in tests/emulator replaces this header and no other, so a wrapper added here needs
-// a twin there and a case in tests/cuda/instructions_test.cu.
+// a twin there and a case in tests/cuda/probe.cu.
 //
 // Warp-wide wrappers need all 32 lanes. Where a card lacks an instruction its wrapper traps; the planner
 // never sends such a kernel there.

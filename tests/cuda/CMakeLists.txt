@@ -1,24 +1,56 @@
+function(hingefit_skipped_test name reason)
+  add_test(NAME ${name} COMMAND ${CMAKE_COMMAND} -E echo "skipped: ${reason}")
+  set_tests_properties(${name} PROPERTIES SKIP_REGULAR_EXPRESSION skipped)
+endfunction()
+
 if(NOT HINGEFIT_HAS_CUDA)
-  add_test(NAME cuda COMMAND ${CMAKE_COMMAND} -E echo "skipped: this build has no CUDA Toolkit")
-  set_tests_properties(cuda PROPERTIES SKIP_REGULAR_EXPRESSION skipped)
+  hingefit_skipped_test(cuda "this build has no CUDA Toolkit")
   return()
 endif()
 
-# Tests that any card can run, real or emulated. They are compiled once and linked to each.
-add_library(cuda_card_tests OBJECT conformance_test.cpp)
-target_include_directories(cuda_card_tests PUBLIC ${PROJECT_SOURCE_DIR}/tests)
-target_compile_options(cuda_card_tests PRIVATE -O0)
-target_link_libraries(cuda_card_tests PUBLIC hingefit_verify hingefit_cuda_headers GTest::gtest)
+option(HINGEFIT_EMULATOR "Also run the CUDA tests on the emulator" ON)
+set(HINGEFIT_CUDA_TOOLS ${PROJECT_SOURCE_DIR}/build-tools CACHE PATH "Where scripts/cuda-tools put CuTe and cuobjdump")
 
-hingefit_test(cuda_gpu USES cuda_card_tests LABELS gpu)
+add_subdirectory(../emulator ../emulator)
+
+# Test code is compiled once, and linked to the real engines and to each emulated build.
+function(hingefit_test_objects name)
+  add_library(${name} OBJECT ${ARGN})
+  target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR}/tests)
+  target_compile_options(${name} PRIVATE -O0)
+  target_link_libraries(${name} PUBLIC hingefit_verify hingefit_cuda_headers GTest::gtest)
+endfunction()
+# These run in every thread order and under the sanitizers.
+hingefit_test_objects(cuda_card_tests conformance_test.cpp)
+# These run on a card, and once on the emulator.
+hingefit_test_objects(cuda_other_tests instructions_test.cpp engines_test.cpp)
+
+hingefit_test(cuda_gpu SOURCES probe.cu USES cuda_other_tests cuda_card_tests hingefit_instructions LABELS gpu)
 set_tests_properties(cuda_gpu PROPERTIES SKIP_REGULAR_EXPRESSION "no usable GPU")
 
-option(HINGEFIT_EMULATOR "Also run the CUDA tests on the emulator" ON)
+find_program(HINGEFIT_CUOBJDUMP cuobjdump HINTS ${CUDAToolkit_BIN_DIR} ${HINGEFIT_CUDA_TOOLS}/bin)
+find_package(Python3 3.10 QUIET)
+if(HINGEFIT_CUOBJDUMP AND Python3_FOUND)
+  add_test(NAME cuda_machine_code COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/machine_code.py
+           ${HINGEFIT_CUOBJDUMP} $<TARGET_FILE:hingefit_cuda>)
+else()
+  hingefit_skipped_test(cuda_machine_code "it needs Python and cuobjdump, which scripts/cuda-tools installs")
+endif()
+
 if(NOT HINGEFIT_EMULATOR)
   return()
 endif()
-add_subdirectory(../emulator ../emulator)
 
-foreach(variant plain asan tsan)
-  hingefit_test(cuda_${variant} USES cuda_card_tests CUDA hingefit_cuda_${variant} LABELS emulator)
+hingefit_test(cuda_plain SOURCES planner_test.cpp USES cuda_other_tests cuda_card_tests hingefit_emulated_probe
+              CUDA hingefit_cuda_plain LABELS emulator)
+hingefit_test(cuda_asan SOURCES host_test.cpp USES cuda_card_tests CUDA hingefit_cuda_asan LABELS emulator)
+hingefit_test(cuda_tsan USES cuda_card_tests CUDA hingefit_cuda_tsan LABELS emulator)
+foreach(variant asan tsan)
+  foreach(order reversed shuffled)
+    add_test(NAME cuda_${variant}_${order} COMMAND cuda_${variant}_test --gtest_filter=*Conformance*)
+    set_tests_properties(cuda_${variant}_${order} PROPERTIES
+      LABELS emulator ENVIRONMENT HINGEFIT_EMULATOR_ORDER=${order})
+  endforeach()
 endforeach()
+
+add_subdirectory(faults)

@@ -2,10 +2,13 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <string>
 #include <vector>
 
 #include "engine/backend.hpp"
+#include "engine/cuda/planner.hpp"
+#include "verify/cases.hpp"
 
 namespace hingefit::cuda {
 
@@ -16,6 +19,22 @@ class CardTest : public testing::Test {
     if (const auto obstacle = cuda_backend().obstacle(0)) GTEST_SKIP() << "no usable GPU: " << *obstacle;
   }
 };
+
+inline const conformance::Case& case_named(std::string_view name) {
+  return conformance::cases().at(std::ranges::find(conformance::cases(), name, &conformance::Case::name) -
+                                 conformance::cases().begin());
+}
+
+template <class Exception>
+testing::AssertionResult throws(const auto& action, std::string_view message_part) {
+  try {
+    action();
+  } catch (const Exception& error) {
+    const bool found = std::string_view(error.what()).find(message_part) != std::string_view::npos;
+    return testing::AssertionResult(found) << "the message is: " << error.what();
+  }
+  return testing::AssertionFailure() << "nothing was thrown";
+}
 
 /// Forces each CUDA engine in each of its precisions.
 inline std::vector<Compute> every_engine() {
@@ -35,6 +54,17 @@ class EngineTest : public CardTest, public testing::WithParamInterface<Compute> 
     const std::string& engine = info.param.engine;
     return engine.substr(engine.find('-') + 1) + "_" + std::string(name_of(info.param.precision));
   }
+
+ protected:
+  void SetUp() override {
+    CardTest::SetUp();
+    const bool plain = GetParam().precision == Precision::fp32 || GetParam().precision == Precision::fp16;
+    if (!IsSkipped() && describe_card(0).compute_capability < 80 && !(plain && takes_every_case())) {
+      GTEST_SKIP() << "needs compute capability 8.0";
+    }
+  }
+
+  static bool takes_every_case() { return GetParam().engine == all_engines().back().name; }
 };
 
 }  // namespace hingefit::cuda

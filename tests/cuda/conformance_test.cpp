@@ -21,16 +21,6 @@ const std::vector<Trial>& trials() {
 
 class Conformance : public EngineTest {
  protected:
-  void SetUp() override {
-    EngineTest::SetUp();
-    const bool plain = GetParam().precision == Precision::fp32 || GetParam().precision == Precision::fp16;
-    if (!IsSkipped() && describe_card(0).compute_capability < 80 && !(plain && takes_every_case())) {
-      GTEST_SKIP() << "needs compute capability 8.0";
-    }
-  }
-
-  static bool takes_every_case() { return GetParam().engine == all_engines().back().name; }
-
   // A specialised engine may refuse some cases, but not most.
   static void for_each_accepted(const auto& test) {
     std::size_t accepted = 0;
@@ -61,8 +51,7 @@ TEST_P(Conformance, Predicts) {
 
 TEST_P(Conformance, RepeatsExactlyHoweverTheRunIsCut) {
   for (const char* name : {"sigmoid", "ten_classes", "group"}) {
-    const conformance::Problem problem(
-        *std::ranges::find(conformance::cases(), name, &conformance::Case::name), 0);
+    const conformance::Problem problem(case_named(name), 0);
     EXPECT_TRUE(repeats_exactly(problem, [&] { return make_engine(problem.job, problem.rows, GetParam()); }))
         << name;
   }

@@ -1,9 +1,19 @@
 # The emulator, and the CUDA engines built for it: hingefit_cuda_plain, _asan (with UBSan) and _tsan.
 
+add_library(hingefit_instructions STATIC instructions.cpp)
+target_link_libraries(hingefit_instructions PUBLIC hingefit_internal hingefit_cuda_headers)
+set_target_properties(hingefit_instructions PROPERTIES CXX_VISIBILITY_PRESET default)
+target_compile_options(hingefit_instructions PRIVATE -O3 -fno-semantic-interposition)
+
+if(NOT HINGEFIT_EMULATOR)
+  return()
+endif()
+
 find_package(Boost REQUIRED COMPONENTS context CONFIG)
 
 add_library(hingefit_emulator SHARED
-  emulator.cpp instructions.cpp runtime_device.cpp runtime_memory.cpp runtime_streams.cpp threads.cpp)
+  $<TARGET_OBJECTS:hingefit_instructions>
+  emulator.cpp runtime_device.cpp runtime_memory.cpp runtime_streams.cpp threads.cpp)
 target_link_libraries(hingefit_emulator PUBLIC hingefit_internal hingefit_cuda_headers PRIVATE Boost::context)
 
 add_library(hingefit_fake_cublas SHARED cublas.cpp)
@@ -46,3 +56,17 @@ hingefit_emulated_engines(tsan -fsanitize=thread ${host_objects})
 hingefit_emulated_engines(asan "-fsanitize=address,undefined;-fno-sanitize-recover=all" ${host_sources})
 # The host code takes no time to run, and most of the time to build.
 set_source_files_properties(${host_sources} PROPERTIES COMPILE_OPTIONS -O0)
+
+set_source_files_properties(../cuda/probe.cu rules_test.cu PROPERTIES LANGUAGE CXX)
+add_library(hingefit_emulated_probe OBJECT ../cuda/probe.cu)
+target_link_libraries(hingefit_emulated_probe PRIVATE hingefit_emulated)
+
+hingefit_test(emulator_rules SOURCES rules_test.cu USES hingefit_emulated CUDA hingefit_cuda_asan LABELS emulator)
+target_compile_options(emulator_rules_test PRIVATE -fsanitize=address)
+
+hingefit_test(emulator_layouts SOURCES cute_test.cpp USES hingefit_instructions LABELS emulator)
+find_path(HINGEFIT_CUTE_DIR cute/layout.hpp HINTS ${HINGEFIT_CUDA_TOOLS}/include)
+if(HINGEFIT_CUTE_DIR)
+  target_include_directories(emulator_layouts_test SYSTEM PRIVATE ${HINGEFIT_CUTE_DIR})
+endif()
+set_tests_properties(emulator_layouts PROPERTIES SKIP_REGULAR_EXPRESSION "CuTe was not found")

@@ -26,19 +26,17 @@ struct NarrowHead : HeadArguments {
       for (int o = 0; o < Outputs; ++o) c[o] = load<n>(place.in<float, n>(weights, o));
     }
     const auto b = load<narrow_outputs>(biases.row<float>(place.member, 0));
-    const auto read = [&](int row) {
-      return place.has_column && row < sweep.rows ? fetch<n>(place.in<T>(hidden.sums, row)) : Vector<T>{};
-    };
 
     float loss = 0;
     Floats<n> c_gradient[Outputs]{};
     Floats<narrow_outputs> b_gradient{};
     Floats<n> hidden_bias_gradient{};
-    Vector<T> next = read(place.first_row);
+    Row next = read(place, place.first_row);
     for (int round = 0; round < place.rounds(); ++round) {
       const int row = place.first_row + (round * place.row_step);
-      Floats<n> sums = widen(next);
-      next = read(row + place.row_step);
+      const Row current = next;
+      next = read(place, row + place.row_step);
+      Floats<n> sums = widen(current.sums);
       sums += hidden_biases;
       const Floats<n> a = activated(activation, sums);
 
@@ -47,7 +45,7 @@ struct NarrowHead : HeadArguments {
       sum_along_row(y, round);
       if (row >= sweep.rows) continue;
 
-      const Floats<Outputs> e = score(place.index(row), y, b, loss);
+      const Floats<Outputs> e = score(current, y, b, loss);
       Floats<n> deltas{};
       for_each_weight([&](int o, int i) {
         deltas[i] += e[o] * c[o][i];
@@ -72,6 +70,27 @@ struct NarrowHead : HeadArguments {
   }
 
  private:
+  // All that a row needs from memory. It is read a round ahead.
+  struct Row {
+    Vector<T> sums;
+    float weight;
+    float targets[Outputs];
+  };
+
+  [[nodiscard]] __device__ __forceinline__ Row read(const Place& place, int index) const {
+    Row row{};
+    if (index >= sweep.rows) return row;
+    const BatchView& batch = objective.batch;
+    if (place.has_column) row.sums = fetch<n>(place.in<T>(hidden.sums, index));
+    row.weight = batch.weights[place.index(index)];
+#pragma unroll
+    for (int o = 0; o < Outputs; ++o) {
+      if (o < batch.target_count)
+        row.targets[o] = batch.targets[(place.index(index) * batch.target_count) + o];
+    }
+    return row;
+  }
+
   template <class Use>
   __device__ __forceinline__ static void for_each_weight(Use use) {
 #pragma unroll
@@ -96,7 +115,7 @@ struct NarrowHead : HeadArguments {
     for (int i = 0; i < row_warps; ++i) y += of_warp[(warp & -row_warps) + i];
   }
 
-  __device__ __forceinline__ Floats<Outputs> score(int64_t index, Floats<Outputs> y,
+  __device__ __forceinline__ Floats<Outputs> score(const Row& row, Floats<Outputs> y,
                                                    const Floats<narrow_outputs>& b, float& loss) const {
     Normaliser normaliser{.largest = -INFINITY, .total = 0};
 #pragma unroll
@@ -108,15 +127,13 @@ struct NarrowHead : HeadArguments {
 #pragma unroll
       for (int o = 0; o < Outputs; ++o) normaliser.total += expf(y[o] - normaliser.largest);
     }
-    const float weight = objective.batch.weights[index];
-    const float* targets = objective.batch.targets + (index * objective.batch.target_count);
     Floats<Outputs> errors{};
 #pragma unroll
     for (int o = 0; o < Outputs; ++o) {
       if (o >= objective.outputs) continue;
-      const auto term = loss_term(objective, targets, o, y[o], normaliser);
-      loss += weight * term.value;
-      errors[o] = weight * objective.delta_scale * term.slope;
+      const auto term = loss_term(objective, row.targets, o, y[o], normaliser);
+      loss += row.weight * term.value;
+      errors[o] = row.weight * objective.delta_scale * term.slope;
     }
     return errors;
   }

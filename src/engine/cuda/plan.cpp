@@ -3,10 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
 #include <stdexcept>
-
-#include "hingefit/errors.hpp"
 
 namespace hingefit::cuda {
 namespace {
@@ -18,22 +15,6 @@ std::string alternatives(const std::vector<int>& candidates) {
 }
 
 }  // namespace
-
-Tuning parse_tuning(std::string_view text) {
-  Tuning tuning;
-  while (!text.empty()) {
-    const std::string_view item = text.substr(0, text.find(','));
-    text.remove_prefix(std::min(text.size(), item.size() + 1));
-    const std::size_t equals = item.find('=');
-    int value = 0;
-    const auto [end, error] = std::from_chars(item.begin() + (equals + 1), item.end(), value);
-    if (equals == std::string_view::npos || error != std::errc() || end != item.end()) {
-      throw OptionError(fmt::format("tuning \"{}\" is not name=number", item));
-    }
-    tuning[std::string(item.substr(0, equals))] = value;
-  }
-  return tuning;
-}
 
 int Plan::choose(const Tuning& tuning, std::string name, int preferred, std::vector<int> candidates) {
   if (std::ranges::count(candidates, preferred) == 0) {

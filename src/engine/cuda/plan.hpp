@@ -1,20 +1,14 @@
 #pragma once
 
-#include <map>
 #include <string>
 #include <string_view>
 #include <variant>
 #include <vector>
 
+#include "core/tuning.hpp"
 #include "engine/engine.hpp"
 
 namespace hingefit::cuda {
-
-/// The user's overrides of a plan's choices.
-using Tuning = std::map<std::string, int, std::less<>>;
-
-/// Reads `name=value,name=value`. Throws OptionError.
-Tuning parse_tuning(std::string_view text);
 
 /// What there is to plan: a training, or a prediction if there is no job.
 struct Problem {

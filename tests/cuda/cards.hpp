@@ -1,0 +1,23 @@
+#pragma once
+
+#include "engine/cuda/card.hpp"
+
+namespace hingefit::cuda {
+
+inline Card card_of(std::string name, int capability, int multiprocessors, int shared_kibibytes,
+                    std::int64_t gibibytes) {
+  const int reserved = capability >= 80 ? 1024 : 0;
+  return {.name = std::move(name),
+          .compute_capability = capability,
+          .multiprocessors = multiprocessors,
+          .shared_bytes_per_block = shared_kibibytes * 1024,
+          .shared_bytes_per_multiprocessor = (shared_kibibytes * 1024) + reserved,
+          .memory_bytes = gibibytes << 30};
+}
+
+inline Card h100() { return card_of("H100", 90, 132, 227, 80); }
+inline Card a100() { return card_of("A100", 80, 108, 163, 40); }
+inline Card laptop() { return card_of("RTX 4050 Laptop", 89, 20, 99, 6); }
+inline Card turing() { return card_of("T4", 75, 40, 64, 16); }
+
+}  // namespace hingefit::cuda

@@ -1,0 +1,111 @@
+// What every CUDA engine must do beyond the conformance table.
+
+#include "conformance/expectations.hpp"
+#include "cuda/card_test.hpp"
+#include "engine/choice.hpp"
+#include "engine/cuda/planner.hpp"
+#include "hingefit/errors.hpp"
+
+namespace hingefit::cuda {
+namespace {
+
+using conformance::conforms;
+using conformance::Trial;
+
+class Engines : public EngineTest {};
+
+// One candidate at a time, as the GPU check's sweep tries them.
+TEST_P(Engines, ConformUnderEveryTuning) {
+  int tried = 0;
+  for (const char* name : {"mae", "group_of_shallow", "ten_classes", "many_tiles"}) {
+    const Trial trial(case_named(name));
+    const Job& job = trial.problem().job;
+    Compute compute = GetParam();
+    const Plan plan = make_plan({.architecture = job.architecture,
+                                 .members = static_cast<int>(job.members.size()),
+                                 .job = &job,
+                                 .precision = compute.precision,
+                                 .engine = compute.engine},
+                                describe_card(0));
+    for (const Plan::Choice& choice : plan.choices) {
+      for (const int candidate : choice.candidates) {
+        if (candidate == choice.value) continue;
+        compute.tuning = choice.name + "=" + std::to_string(candidate);
+        try {
+          const Check check = trial.check_training(compute);
+          EXPECT_TRUE(conforms(check, compute)) << compute.tuning;
+          EXPECT_NE(check.engine.plan.find(compute.tuning + " ("), std::string::npos) << check.engine.plan;
+          ++tried;
+        } catch (
+            const UnsupportedError&) {  // NOLINT(bugprone-empty-catch): a candidate may not fit the card.
+        }
+      }
+    }
+  }
+  EXPECT_GT(tried, 0);
+}
+
+TEST_P(Engines, GiveTheSameBitsForALongRunAsForShortOnes) {
+  conformance::Problem problem(
+      {.architecture = {.widths = {3, 9, 1}}, .rows = 21, .batch_size = 8, .steps = 45}, 0);
+  const auto train_in_runs_of = [&](std::size_t length) {
+    const auto engine = make_engine(problem.job, problem.rows, GetParam());
+    engine->import_state(problem.start);
+    std::vector<double> results(problem.steps.size());
+    for (std::size_t first = 0; first < results.size(); first += length) {
+      engine->run(static_cast<std::int64_t>(first), std::span(problem.steps).subspan(first, length),
+                  std::span(results).subspan(first, length));
+    }
+    const std::vector<double> parameters = engine->export_state().parameters;
+    results.insert(results.end(), parameters.begin(), parameters.end());
+    return results;
+  };
+  EXPECT_EQ(train_in_runs_of(45), train_in_runs_of(3));
+}
+
+TEST_P(Engines, KeepGradientsOfHugeTargetsInRange) {
+  conformance::Problem problem(case_named("sigmoid"), 0);
+  for (std::int64_t row = 0; row < problem.rows.shape().rows; ++row) {
+    problem.rows.row(row)[problem.rows.shape().inputs] *= 1e6F;
+  }
+  const auto bias_momentum = [&](const Compute& compute) {
+    return solve(*make_engine(problem.job, problem.rows, compute), problem).state.means.back();
+  };
+  EXPECT_NEAR(bias_momentum(GetParam()) / bias_momentum({.device = Device::reference()}), 1, 0.01);
+}
+
+INSTANTIATE_TEST_SUITE_P(Cuda, Engines, testing::ValuesIn(every_engine()), EngineTest::name);
+
+class Layered : public CardTest {
+ protected:
+  Compute compute{.device = Device::cuda(), .precision = Precision::fp16, .engine = "cuda-layered"};
+};
+
+TEST_F(Layered, UploadsDataLargerThanItsStagingBuffer) {
+  const Trial trial(
+      {.architecture = {.widths = {250, 2}}, .rows = 9000, .batch_size = 300, .steps = 2, .weighted = true});
+  for (const Precision precision : {Precision::fp32, Precision::fp16}) {
+    compute.precision = precision;
+    EXPECT_TRUE(conforms(trial.check_training(compute), compute));
+  }
+}
+
+TEST_F(Layered, PredictsAndScoresMoreRowsThanOnePiece) {
+  const Trial trial({.architecture = {.widths = {1, 2, 2}, .activation = Activation::tanh},
+                     .rows = 9,
+                     .batch_size = 9,
+                     .steps = 1,
+                     .members = 2,
+                     .held_out = 33'000});
+  EXPECT_TRUE(conforms(trial.check_training(compute), compute));
+  EXPECT_TRUE(conforms(trial.check_inference(compute), compute));
+}
+
+TEST_F(Layered, RefusesInputsThatFp16CannotHold) {
+  conformance::Problem problem(case_named("relu"), 0);
+  problem.rows.row(7)[2] = -7e4F;
+  EXPECT_TRUE(throws<InputError>([&] { make_engine(problem.job, problem.rows, compute); }, "reaches 70000"));
+}
+
+}  // namespace
+}  // namespace hingefit::cuda

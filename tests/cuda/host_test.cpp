@@ -1,0 +1,106 @@
+// The host code's behaviour on cards and in conditions that only the emulator can supply.
+
+#include <cuda_runtime_api.h>
+#include <fmt/core.h>
+
+#include "conformance/expectations.hpp"
+#include "cuda/card_test.hpp"
+#include "emulator/emulator.hpp"
+#include "engine/choice.hpp"
+#include "hingefit/errors.hpp"
+
+namespace hingefit::cuda {
+namespace {
+
+using conformance::Problem;
+using emulator::ScopedSettings;
+
+const Problem& small_problem() {
+  static const Problem problem(case_named("mae"), 0);
+  return problem;
+}
+
+std::unique_ptr<Engine> small_engine(const Compute& compute) {
+  return make_engine(small_problem().job, small_problem().rows, compute);
+}
+
+TEST(NoCard, IsAnErrorWhenCudaWasAskedFor) {
+  for (const emulator::Settings settings : {emulator::Settings{.has_driver = false}, {.cards = 0}}) {
+    const ScopedSettings scope(settings);
+    EXPECT_TRUE(throws<DeviceError>([] { small_engine({.device = Device::cuda()}); }, "no NVIDIA GPU"));
+    EXPECT_EQ(small_engine({})->info().name, "cpu");
+    EXPECT_EQ(cudaGetLastError(), cudaSuccess);
+  }
+}
+
+TEST(NoCard, NamesAMissingNumberOrAnOldCard) {
+  EXPECT_TRUE(throws<DeviceError>([] { small_engine({.device = Device::cuda(1)}); }, "no GPU 1"));
+  const ScopedSettings scope({.compute_capability = 70});
+  EXPECT_TRUE(throws<DeviceError>([] { small_engine({.device = Device::cuda()}); }, "capability 7.0"));
+}
+
+TEST(SecondCard, LeavesTheCallersCardCurrent) {
+  const ScopedSettings scope({.cards = 2});
+  solve(*small_engine({.device = Device::cuda(1)}), small_problem());
+  int current = -1;
+  ASSERT_EQ(cudaGetDevice(&current), cudaSuccess);
+  EXPECT_EQ(current, 0);
+}
+
+TEST(Turing, TrainsInEveryPrecisionOrABetterOne) {
+  const ScopedSettings scope({.compute_capability = 75, .shared_bytes_per_block = 64 * 1024});
+  const conformance::Trial trial(case_named("ten_classes"));
+  for (const Precision precision : {Precision::fp32, Precision::tf32, Precision::fp16, Precision::bf16}) {
+    for (const Check& check :
+         {trial.check_training({.precision = precision}), trial.check_inference({.precision = precision})}) {
+      EXPECT_TRUE(check.passed()) << check.tensor;
+      EXPECT_EQ(check.engine.precision, precision == Precision::fp16 ? precision : Precision::fp32);
+    }
+  }
+}
+
+class Host : public EngineTest {};
+
+TEST_P(Host, WaitsOncePerRun) {
+  const Problem problem({.architecture = {.widths = {2, 8, 1}}, .rows = 8, .batch_size = 4, .steps = 37}, 0);
+  const auto engine = make_engine(problem.job, problem.rows, GetParam());
+  engine->import_state(problem.start);
+  const ScopedSettings scope({});
+  std::vector<double> losses(problem.steps.size());
+  engine->run(0, problem.steps, losses);
+  EXPECT_EQ(emulator::activity().waits, 1);
+  EXPECT_EQ(emulator::activity().allocations,
+            GetParam().engine == "cuda-layered" ? 1 : 0);  // cuBLAS's handle.
+  EXPECT_LE(emulator::activity().graph_launches, 3);
+}
+
+TEST_P(Host, SaysHowMuchMemoryTheJobNeeds) {
+  const Problem problem({.architecture = {.widths = {64, 8, 1}}, .rows = 16'384, .batch_size = 64}, 0);
+  const auto make = [&] { return make_engine(problem.job, problem.rows, GetParam()); };
+  const auto engine = make();
+  const double needed = static_cast<double>(emulator::allocated_bytes()) / (1 << 20);
+  const ScopedSettings scope({.memory_bytes = emulator::allocated_bytes() + (1 << 20)});
+  EXPECT_TRUE(throws<DeviceMemoryError>(
+      make, fmt::format("at least {:.1f} MiB of GPU memory, and emulated card has 1.0 MiB free", needed)));
+}
+
+TEST_P(Host, ReportsAnyFailedAllocationAndLeaksNothing) {
+  const auto train = [] { solve(*small_engine(GetParam()), small_problem()); };
+  const std::int64_t allocations = [&] {
+    const ScopedSettings scope({});
+    train();
+    return emulator::activity().allocations;
+  }();
+  ASSERT_GT(allocations, 0);
+  for (std::int64_t failing = 0; failing < allocations; ++failing) {
+    const ScopedSettings scope({.failing_allocation = failing});
+    EXPECT_THROW(train(), DeviceMemoryError) << failing;
+    EXPECT_EQ(emulator::live_resources(), 0) << failing;
+    EXPECT_EQ(cudaGetLastError(), cudaSuccess) << failing;
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Cuda, Host, testing::ValuesIn(every_engine()), EngineTest::name);
+
+}  // namespace
+}  // namespace hingefit::cuda

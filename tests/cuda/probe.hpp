@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+
+#include "tests/emulator/instructions.hpp"
+
+namespace hingefit::cuda {
+
+/// A way to call the wrappers of hardware.cuh, with operands and results where the emulator's model has them.
+enum class Probe : std::uint8_t {
+  mma_fp16,
+  mma_bf16,
+  load_2,
+  load_4,
+  load_2_transposed,
+  load_4_transposed,
+  transpose_matrix,
+  shuffle,
+  shuffle_xor_5,
+  warp_max,
+  packing,       ///< Registers 0 and 1 as floats, packed and then with ReLU; register 2 unpacked.
+  approximate,   ///< tanh, exp2 and the reciprocal of register 0, and the root of its magnitude.
+  copy_async,    ///< Registers 0..7 by copies of 16, 8 and 4 bytes, with zeros in place of register 7.
+  named_barrier  ///< Register 0 by way of a second warp, which adds 1.
+};
+
+emulator::WarpRegisters run_probe(Probe probe, const emulator::WarpRegisters& in);
+
+}  // namespace hingefit::cuda
