@@ -21,3 +21,8 @@ endfunction()
 
 add_subdirectory(conformance)
 add_subdirectory(cuda)
+add_subdirectory(fixtures)
+add_subdirectory(fuzz)
+add_subdirectory(io)
+add_subdirectory(api)
+add_subdirectory(cli)

@@ -48,11 +48,14 @@ int run(int argc, char** argv) {
   CLI::App app("Fast training of small neural networks on CPUs and GPUs", "hingefit");
   app.set_version_flag("--version", "hingefit " HINGEFIT_VERSION);
   app.require_subcommand(0, 1);
-  std::vector<std::unique_ptr<Command>> made;
+  std::unique_ptr<Command> command;
   for (const Entry& entry : commands) {
-    Options options;
-    made.emplace_back(entry.make())->declare(options);
     CLI::App* parser = app.add_subcommand(entry.name, entry.help);
+    // Declaring every command's options would be much of the time to start.
+    if (argc < 2 || std::string_view(argv[1]) != entry.name) continue;
+    Options options;
+    command = entry.make();
+    command->declare(options);
     for (const Option& option : options.all()) add_option(*parser, option);
   }
   try {
@@ -62,9 +65,7 @@ int run(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     throw OptionError(std::string(error.what()) + "; see --help");
   }
-  for (std::size_t i = 0; i < commands.size(); ++i) {
-    if (app.got_subcommand(commands.at(i).name)) return made[i]->run();
-  }
+  if (command) return command->run();
   std::fputs(app.help().c_str(), stderr);
   return bad_usage;
 }

@@ -87,7 +87,7 @@ std::vector<std::string> missing_spellings(std::span<const std::string> own,
 NameIndex::NameIndex(std::span<const std::string> names) {
   for (int i = 0; i < std::ssize(names); ++i) {
     exact_.emplace_back(names[i], i);
-    loose_.emplace_back(folded(names[i]), i);
+    loose_.emplace_back(loose_key(names[i]), i);
   }
   std::ranges::sort(exact_);
   std::ranges::sort(loose_);
@@ -97,7 +97,7 @@ std::optional<int> NameIndex::find(const std::string& name) const {
   constexpr auto text = &std::pair<std::string, int>::first;
   auto found = std::ranges::equal_range(exact_, name, {}, text);
   if (!found.empty()) return found.front().second;
-  found = std::ranges::equal_range(loose_, folded(name), {}, text);
+  found = std::ranges::equal_range(loose_, loose_key(name), {}, text);
   return found.size() == 1 ? std::optional(found.front().second) : std::nullopt;
 }
 

@@ -53,7 +53,8 @@ struct Column {
   Cells cells{};
   /// If there are any, the cells hold indices into these.
   std::vector<std::string> labels{};
-  /// How a target with few values spelt each, in case they are classes.
+  bool joins_spellings = false;  ///< Whether `Oslo` and `OSLO` are read as one label.
+                                 /// How a target with few values spelt each, in case they are classes.
   std::vector<std::pair<double, std::string>> spellings{};
   /// Why a target could not be read. It matters only if the target is then used.
   std::string fault{};
@@ -102,7 +103,7 @@ struct Table {
 std::vector<std::string> missing_spellings(std::span<const std::string> own,
                                            std::span<const std::string> more = {});
 
-/// Finds text among names or labels: exactly, or else as the only one that differs just in case.
+/// Finds text among names or labels: exactly, or else as the only one with the same loose_key().
 class NameIndex {
  public:
   explicit NameIndex(std::span<const std::string> names);

@@ -87,6 +87,10 @@ std::string folded(std::string_view text) {
   return normalized(text, UTF8PROC_COMPAT | UTF8PROC_CASEFOLD).value_or(std::string(text));
 }
 
+std::string loose_key(std::string_view text) {
+  return folded(text.size() > 1 && text.ends_with('.') ? text.substr(0, text.size() - 1) : text);
+}
+
 std::optional<double> plain_number(std::string_view text) {
   if (text.starts_with('+')) text.remove_prefix(1);
   double value = 0;

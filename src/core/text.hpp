@@ -19,6 +19,9 @@ std::optional<std::string> composed(std::string_view text);
 /// Equal for texts that differ only in letter case or character width.
 std::string folded(std::string_view text);
 
+/// Also equal for texts that differ in a final full stop.
+std::string loose_key(std::string_view text);
+
 /// The value of a number written as in C, whatever the locale.
 std::optional<double> plain_number(std::string_view text);
 

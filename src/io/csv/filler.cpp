@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cfloat>
 #include <map>
+#include <set>
 
 #include "core/text.hpp"
 #include "io/csv/cells.hpp"
@@ -17,8 +18,15 @@ constexpr std::size_t most_labels_to_predict = 1 << 22;
 /// A target's spellings are gathered from this many rows, so that the rest can be read the quick way.
 constexpr std::int64_t spelling_rows = 10'000;
 
-bool is_truth_word(const std::string& key) {
-  return key == "true" || key == "false" || key == "yes" || key == "no";
+/// Case can matter in short codes, such as the letters a and A, the ratings Aaa and AAA, or the genes AaBb.
+bool is_word(const std::string& key) {
+  std::set<char> letters;
+  for (const char c : key) {
+    if ((c >= 'a' && c <= 'z') || (c & 0x80) != 0) letters.insert(c);
+  }
+  const bool is_one_character =
+      key.size() <= 4 && std::ranges::count_if(key, [](char c) { return (c & 0xC0) != 0x80; }) == 1;
+  return (letters.size() >= 3 && !is_one_character) || key == "no";
 }
 
 }  // namespace
@@ -125,7 +133,9 @@ double Filler::value_of(int index, std::string_view cell, std::int64_t line) {
   if (missing_.contains(number->value)) return NAN;
   if (number->unit != notation.unit && !(number->unit.empty() && number->value == 0)) {
     return refuse(index, cell, line,
-                  notation.unit.empty() ? "is not a number" : "lacks the unit " + quote(notation.unit));
+                  !notation.unit.empty() ? "lacks the unit " + quote(notation.unit)
+                  : for_model_           ? "is not a bare number, as in training"
+                                         : "is not a number");
   }
   if (std::abs(number->value) > max_magnitude) return refuse(index, cell, line, "is infinite or too large");
   return number->value;
@@ -183,33 +193,37 @@ bool Filler::revise_precision(Table& plan) const {
 void Filler::finish_labels(const Slot& slot) {
   Column& column = table_.columns[slot.column];
   const Labels& found = labels_[slot.column];
+  const auto visit_cells = [&](auto use) {
+    for (std::int64_t row = 0; row < table_.rows; ++row) {
+      float& value = floats_->values<float>()[(row * floats_per_row_) + slot.index];
+      if (!std::isnan(value)) use(value, static_cast<std::size_t>(value));
+    }
+  };
+  std::vector<std::int64_t> counts(found.size());
+  visit_cells([&](float /*value*/, std::size_t index) { ++counts[index]; });
+
   std::vector<std::string> spellings(found.size());
   for (const auto& [text, index] : found) spellings[index] = composed(text).value();
   std::map<std::pair<std::string, std::string>, std::vector<int>> groups;
   for (int i = 0; i < std::ssize(spellings); ++i) {
-    const std::string key = folded(spellings[i]);
-    groups[{key, is_truth_word(key) ? "" : spellings[i]}].push_back(i);
+    const std::string key = loose_key(spellings[i]);
+    groups[{key, column.joins_spellings && is_word(key) ? "" : spellings[i]}].push_back(i);
   }
   std::vector<float> renumbered(spellings.size());
-  const std::string* previous_key = nullptr;
-  bool has_warned = for_model_;
+  bool has_warned = false;
   for (const auto& [keys, members] : groups) {
-    const std::string& label = spellings[members[0]];
-    const bool is_alike =
-        previous_key != nullptr && (*previous_key == keys.first || *previous_key + '.' == keys.first);
-    if (is_alike && !std::exchange(has_warned, true)) {
+    const std::string& label =
+        spellings[std::ranges::max(members, {}, [&](int member) { return counts[member]; })];
+    for (const int member : members) {
+      renumbered[member] = static_cast<float>(column.labels.size());
+      if (spellings[member] == label || std::exchange(has_warned, true)) continue;
       table_.warnings.push_back(
-          fmt::format("column {} has both {} and {}, which are read as different labels", quote(column.name),
-                      quote(column.labels.back()), quote(label)));
+          fmt::format("column {}: read {} as {}; name the column in --categorical to keep such labels apart",
+                      quote(column.name), quote(spellings[member]), quote(label)));
     }
-    for (const int member : members) renumbered[member] = static_cast<float>(column.labels.size());
     column.labels.push_back(label);
-    previous_key = &keys.first;
   }
-  for (std::int64_t row = 0; row < table_.rows; ++row) {
-    float& value = floats_->values<float>()[(row * floats_per_row_) + slot.index];
-    if (!std::isnan(value)) value = renumbered[static_cast<std::size_t>(value)];
-  }
+  visit_cells([&](float& value, std::size_t index) { value = renumbered[index]; });
 }
 
 Table Filler::finish() {

@@ -266,6 +266,16 @@ class Finder {
     return (schema_ == nullptr || schema_->named) && !recurs(*first_full) ? first_full : nullptr;
   }
 
+  /// A dash stands for "no unit" there, unless the data itself uses dashes.
+  [[nodiscard]] bool holds_units(const Row& row) const {
+    const auto dashes = [](const Row& any) { return std::ranges::count(any.cells, "-"); };
+    const std::int64_t words = count(row, Look::word);
+    if (count(row, Look::value) > 0) return false;
+    if (words >= 2) return true;
+    return words + dashes(row) >= 2 && words + dashes(row) == static_cast<std::int64_t>(row.filled()) &&
+           std::ranges::count_if(sample_.rows, dashes) == 1 && &row != &sample_.rows.back();
+  }
+
   void note_skipped(const Row& first_kept) {
     const Row& first = sample_.rows.front();
     if (&first == &first_kept) return;
@@ -278,9 +288,10 @@ class Finder {
     note_skipped(header);
     std::span<const std::string> cells = header.cells;
     // As numpy.savetxt writes a header.
-    const bool is_comment = header.start.bytes.starts_with("# ") &&
-                            (sample_.delimiter == ' ' ? cells.size() > sample_.width
-                                                      : cells[0].size() > 2 && !cells[0].starts_with("# of"));
+    const bool is_comment =
+        header.start.bytes.starts_with("# ") &&
+        (sample_.delimiter == ' ' ? cells.size() > sample_.width
+                                  : cells[0].size() > 2 && !cells[0].starts_with("# of "));
     if (is_comment && sample_.delimiter == ' ') cells = cells.subspan(1);
     for (const std::string& cell : cells) {
       const auto name = composed(cell);
@@ -296,8 +307,7 @@ class Finder {
     layout_.body = header.rest;
 
     const Row* below = &header + 1;
-    if (&header == &sample_.rows.back() || count(*below, Look::value) > 0 || count(*below, Look::word) < 2)
-      return;
+    if (&header == &sample_.rows.back() || !holds_units(*below)) return;
     layout_.warnings.push_back(fmt::format("{} skipped the row below the header, which holds no numbers: {}",
                                            text_.at(below->start.first_line),
                                            quote(first_line(below->start.bytes))));

@@ -77,6 +77,7 @@ class Planner {
       column.kind = stated[i].value_or(guess_kind(surveys_[i], column.role == ColumnRole::target));
       if (column.kind == ColumnKind::number)
         column.notation = {.unit = usual_unit(surveys_[i]).first, .rounded = true};
+      column.joins_spellings = !stated[i];
       if (!stated[i]) review(column, surveys_[i]);
     }
     settle_conventions();
