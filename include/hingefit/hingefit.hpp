@@ -8,6 +8,7 @@
 #include "hingefit/errors.hpp"
 #include "hingefit/model.hpp"
 #include "hingefit/output_file.hpp"
+#include "hingefit/predictor.hpp"
 #include "hingefit/synthetic.hpp"
 #include "hingefit/text.hpp"
 #include "hingefit/train.hpp"

@@ -22,36 +22,38 @@ struct TimesSlope {
   float* deltas;
   std::int64_t stride;
 
+  static TimesSlope of(const PackedLayer& layer, const Panel& panel, Tile tile) {
+    return {.values = tile.at(layer.out) + panel.first_column,
+            .deltas = tile.at(layer.delta) + panel.first_column,
+            .stride = layer.out.stride};
+  }
   [[nodiscard]] static Lanes start(int /*column*/) { return Lanes(0); }
-  void finish(std::int64_t row, int column, Lanes sum) const {
+  Lanes finish(std::int64_t row, int column, Lanes sum) const {
     const std::int64_t at = (row * stride) + column;
-    if constexpr (Act::slope_needs_input) {
-      store(sum * load(deltas + at), deltas + at);
-    } else {
-      store(sum * Act::slope(Lanes(0), load(values + at)), deltas + at);
-    }
+    const Lanes delta =
+        sum * (Act::slope_needs_input ? load(deltas + at) : Act::slope(Lanes(0), load(values + at)));
+    store(delta, deltas + at);
+    return delta;
   }
 };
 
-inline void backward(const PackedNetwork& network, const PackedModel& model, int index, Tile tile) {
+// Turns the deltas of layer `index` into those of the layer before it.
+inline void pass_deltas_back(const PackedNetwork& network, const PackedModel& model, int index, Tile tile) {
   const PackedLayer& layer = network.layers[index];
   const PackedLayer& before = network.layers[index - 1];
   const bool is_output = &layer == &network.layers.back();
   for (const Panel& panel : before.panels) {
-    const Product product{
-        .a = tile.at(layer.delta),
-        .a_row_stride = is_output ? 1 : layer.delta.stride,
-        .a_depth_stride = is_output ? layer.delta.stride : 1,
-        .b = is_output ? model.parameters + layer.panels.front().offset + panel.first_column
-                       : model.transposed + panel.transposed,
-        .b_stride = is_output ? network.output_stride : panel.vectors * lanes,
-        .rows = tile.rows,
-        .depth = layer.outputs,
-        .vectors = panel.vectors};
+    const Product product{.a = tile.at(layer.delta),
+                          .a_row_stride = is_output ? 1 : layer.delta.stride,
+                          .a_depth_stride = is_output ? layer.delta.stride : 1,
+                          .b = is_output ? model.parameters + layer.panels.front().offset + panel.first_column
+                                         : model.transposed + panel.transposed,
+                          .b_stride = is_output ? network.output_stride : panel.vectors * lanes,
+                          .rows = tile.rows,
+                          .depth = layer.outputs,
+                          .vectors = panel.vectors};
     math::with_activation(network.activation, [&]<class Act>(Act) {
-      multiply(product, TimesSlope<Act>{.values = tile.at(before.out) + panel.first_column,
-                                        .deltas = tile.at(before.delta) + panel.first_column,
-                                        .stride = before.out.stride});
+      multiply(product, TimesSlope<Act>::of(before, panel, tile));
     });
   }
 }
@@ -65,7 +67,8 @@ struct Accumulate {
 
   static Accumulate into(float* out, std::int64_t stride, bool add) {
     alignas(64) static constexpr std::array<float, std::size_t{panel_vectors} * lanes> zeros{};
-    return {.before = add ? out : zeros.data(), .before_stride = add ? stride : 0, .out = out, .stride = stride};
+    return {
+        .before = add ? out : zeros.data(), .before_stride = add ? stride : 0, .out = out, .stride = stride};
   }
   [[nodiscard]] static Lanes start(int /*column*/) { return Lanes(0); }
   void finish(std::int64_t row, int column, Lanes sum) const {
@@ -73,38 +76,53 @@ struct Accumulate {
   }
 };
 
-inline void hidden_gradient(const PackedLayer& layer, const Block& block, Tile tile, bool add, float* gradient) {
+inline void hidden_gradient(const PackedLayer& layer, const Block& block, Tile tile, bool add,
+                            float* gradient, bool has_bias_sums) {
   const Panel& panel = layer.panels[block.panel];
   const int width = panel.vectors * lanes;
-  Product product{.a = tile.at(layer.in) + block.first_row,
-                  .a_row_stride = 1,
-                  .a_depth_stride = layer.in.stride,
-                  .b = tile.at(layer.delta) + panel.first_column,
-                  .b_stride = layer.delta.stride,
-                  .rows = block.rows,
-                  .depth = tile.rows,
-                  .vectors = panel.vectors};
+  const Product product{.a = tile.at(layer.in) + block.first_row,
+                        .a_row_stride = 1,
+                        .a_depth_stride = layer.in.stride,
+                        .b = tile.at(layer.delta) + panel.first_column,
+                        .b_stride = layer.delta.stride,
+                        .rows = block.rows,
+                        .depth = tile.rows,
+                        .vectors = panel.vectors};
   if (block.first_row == 0) {
-    sum_rows(product, Accumulate::into(gradient, width, add));
+    if (!has_bias_sums) sum_rows(product, Accumulate::into(gradient, width, add));
     gradient += width;
   }
   multiply(product, Accumulate::into(gradient, width, add));
 }
 
+// Returns where the weights' gradient goes, after the biases'.
+inline float* output_bias_gradient(const PackedNetwork& network, Tile tile, bool add, float* gradient) {
+  const PackedLayer& layer = network.layers.back();
+  const std::int64_t floats = layer.panels.front().offset - network.output_biases;
+  for (std::int64_t i = 0; i < floats && !add; i += lanes) store(Lanes(0), gradient + i);
+  for (int output = 0; output < layer.outputs; ++output) {
+    const float* deltas = tile.at(layer.delta) + (output * layer.delta.stride);
+    Lanes sum(0);
+    for (int row = 0; row < tile.rows; row += lanes) sum = sum + load(deltas + row);
+    gradient[output] += sum_of_lanes(sum);
+  }
+  return gradient + floats;
+}
+
+// A padding unit can have a value, as sigmoid(0) is 1/2. Its weights in the output layer must stay zero.
+inline void clear_padding(const PackedNetwork& network, int outputs, float* gradient) {
+  const int last_vector = static_cast<int>(network.output_stride) - lanes;
+  const Condition real = first_lanes(network.layers.back().inputs - last_vector);
+  for (int output = 0; output < outputs; ++output) {
+    float* end = gradient + (output * network.output_stride) + last_vector;
+    store(select(real, load(end), Lanes(0)), end);
+  }
+}
+
 inline void output_gradient(const PackedNetwork& network, const Block& block, Tile tile, bool add,
                             float* gradient) {
   const PackedLayer& layer = network.layers.back();
-  if (block.first_row == 0) {
-    const std::int64_t bias_floats = layer.panels.front().offset - network.output_biases;
-    if (!add) std::fill_n(gradient, bias_floats, 0.0F);
-    for (int output = 0; output < layer.outputs; ++output) {
-      const float* deltas = tile.at(layer.delta) + (output * layer.delta.stride);
-      Lanes sum(0);
-      for (int row = 0; row < tile.rows; row += lanes) sum = sum + load(deltas + row);
-      gradient[output] += sum_of_lanes(sum);
-    }
-    gradient += bias_floats;
-  }
+  if (block.first_row == 0) gradient = output_bias_gradient(network, tile, add, gradient);
   for (const Panel& panel : layer.panels) {
     multiply({.a = tile.at(layer.delta) + (block.first_row * layer.delta.stride),
               .a_row_stride = layer.delta.stride,
@@ -116,21 +134,80 @@ inline void output_gradient(const PackedNetwork& network, const Block& block, Ti
               .vectors = panel.vectors},
              Accumulate::into(gradient + panel.first_column, network.output_stride, add));
   }
-  // A padding unit can have a value, as sigmoid(0) is 1/2. Its weights must stay zero.
-  const int last_vector = static_cast<int>(network.output_stride) - lanes;
-  const Condition real = first_lanes(layer.inputs - last_vector);
-  for (int row = 0; row < block.rows; ++row) {
-    float* end = gradient + (row * network.output_stride) + last_vector;
-    store(select(real, load(end), Lanes(0)), end);
-  }
+  clear_padding(network, block.rows, gradient);
 }
 
 inline void gradient(const PackedNetwork& network, const Block& block, Tile tile, bool add, float* out) {
   if (block.layer + 1 == std::ssize(network.layers)) {
     output_gradient(network, block, tile, add, out);
   } else {
-    hidden_gradient(network.layers[block.layer], block, tile, add, out);
+    hidden_gradient(network.layers[block.layer], block, tile, add, out, false);
   }
+}
+
+// With one output, the three products around the last hidden layer are a single row or column each: too thin
+// to hide their loads. One pass gives that layer's deltas and bias sums, and the output weights' gradient.
+template <class Act, int Vectors>
+[[gnu::flatten]] void pass_single_output(const PackedNetwork& network, const PackedModel& model,
+                                         const Panel& panel, Tile tile, bool add, float* gradient) {
+  const PackedLayer& output = network.layers.back();
+  const auto times_slope = TimesSlope<Act>::of(*(network.layers.end() - 2), panel, tile);
+  const std::int64_t weights_at = output.panels.front().offset + panel.first_column;
+  const float* errors = tile.at(output.delta);
+  std::array<Lanes, Vectors> weights;
+  std::array<Lanes, Vectors> weight_sums;
+  std::array<Lanes, Vectors> bias_sums;
+#pragma GCC unroll 4
+  for (int v = 0; v < Vectors; ++v) {
+    weights[v] = load(model.parameters + weights_at + (v * lanes));
+    weight_sums[v] = bias_sums[v] = Lanes(0);
+  }
+  for (int row = 0; row < tile.rows; ++row) {
+    const Lanes error(errors[row]);
+#pragma GCC unroll 4
+    for (int v = 0; v < Vectors; ++v) {
+      const Lanes value = load(times_slope.values + (row * times_slope.stride) + (v * lanes));
+      weight_sums[v] = multiply_add(error, value, weight_sums[v]);
+      bias_sums[v] = bias_sums[v] + times_slope.finish(row, v * lanes, error * weights[v]);
+    }
+  }
+#pragma GCC unroll 4
+  for (int v = 0; v < Vectors; ++v) {
+    Accumulate::into(gradient + weights_at, 0, add).finish(0, v * lanes, weight_sums[v]);
+    Accumulate::into(gradient + panel.offset, 0, add).finish(0, v * lanes, bias_sums[v]);
+  }
+}
+
+inline void backward(const PackedNetwork& network, const PackedModel& model, Tile tile, bool add,
+                     float* gradient) {
+  int index = static_cast<int>(network.layers.size()) - 1;
+  if (gradient == nullptr) {
+    for (; index > 0; --index) pass_deltas_back(network, model, index, tile);
+    return;
+  }
+  const PackedLayer& output = network.layers.back();
+  const bool is_single = output.outputs == 1 && index > 0;
+  if (!is_single) {
+    output_gradient(network, {.rows = output.outputs}, tile, add, gradient + network.output_biases);
+    if (index > 0) pass_deltas_back(network, model, index, tile);
+  }
+  for (bool is_fused = is_single; index-- > 0; is_fused = false) {
+    const PackedLayer& layer = network.layers[index];
+    for (int i = 0; const Panel& panel : layer.panels) {
+      if (is_fused) {
+        math::with_activation(network.activation, [&]<class Act>(Act) {
+          with_width(panel.vectors, [&](auto vectors) {
+            pass_single_output<Act, vectors()>(network, model, panel, tile, add, gradient);
+          });
+        });
+      }
+      hidden_gradient(layer, {.panel = i++, .rows = layer.inputs}, tile, add, gradient + panel.offset,
+                      is_fused);
+    }
+    if (index > 0) pass_deltas_back(network, model, index, tile);
+  }
+  if (is_single)
+    clear_padding(network, 1, output_bias_gradient(network, tile, add, gradient + network.output_biases));
 }
 
 }  // namespace hingefit::cpu::HWY_NAMESPACE

@@ -2,6 +2,7 @@
 
 #include "kernels/cpu/kernels.hpp"
 
+#include <cstring>
 #include <numeric>
 
 #undef HWY_TARGET_INCLUDE
@@ -35,6 +36,16 @@ namespace hingefit::cpu::HWY_NAMESPACE {
   for (std::int64_t& row : rows) row = order.skip_held_out(row);
 }
 
+template <class T>
+[[gnu::flatten]] void standardize(const Gather<T>& gather, const math::Scaling& shared_scaling) {
+  gather.in_pieces([scaling = shared_scaling](const T* from, int first, auto length, float* to) {
+    // A local array cannot overlap the constants, which lets the compiler use whole vectors.
+    std::array<float, length> piece;
+    scaling.from(first).apply(from, length, piece.data());
+    std::memcpy(to, piece.data(), sizeof piece);
+  });
+}
+
 [[gnu::flatten]] double saturate(std::int64_t rounds, float& result) {
   constexpr int chains = 12;
   std::array<Lanes, chains> sums;
@@ -51,6 +62,8 @@ constexpr Kernels kernels{.target = HWY_TARGET,
                           .lanes = lanes,
                           .panel_vectors = panel_vectors,
                           .choose_rows = choose_rows,
+                          .standardize_floats = standardize<float>,
+                          .standardize_doubles = standardize<double>,
                           .forward = forward<false>,
                           .forward_for_training = forward<true>,
                           .loss = loss,

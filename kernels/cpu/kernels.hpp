@@ -4,10 +4,12 @@
 #include <span>
 #include <vector>
 
+#include "kernels/cpu/gather.hpp"
 #include "kernels/cpu/packed_network.hpp"
 #include "kernels/math/losses.hpp"
 #include "kernels/math/optimizers.hpp"
 #include "kernels/math/row_order.hpp"
+#include "kernels/math/scaling.hpp"
 
 namespace hingefit::cpu {
 
@@ -18,6 +20,9 @@ struct PartialGradients {
   int count = 1;
 };
 
+/// How far ahead, in floats, the update asks for gradients, which are often in another core's cache.
+inline constexpr int gradient_lookahead = 768;
+
 /// The kernels for one instruction set.
 struct Kernels {
   std::int64_t target;  ///< Highway's bit for it.
@@ -27,6 +32,9 @@ struct Kernels {
   /// Fills `rows` from the epoch's order, starting at position `first`.
   void (*choose_rows)(const math::EpochOrder& order, std::int64_t first, std::span<std::int64_t> rows);
 
+  void (*standardize_floats)(const Gather<float>& gather, const math::Scaling& scaling);
+  void (*standardize_doubles)(const Gather<double>& gather, const math::Scaling& scaling);
+
   void (*forward)(const PackedNetwork& network, const float* parameters, Tile tile);
   /// The same, keeping whatever the backward pass needs.
   void (*forward_for_training)(const PackedNetwork& network, const float* parameters, Tile tile);
@@ -34,8 +42,10 @@ struct Kernels {
   /// Returns the sum of the weighted loss terms, and leaves `scale` times their slopes as the output deltas.
   double (*loss)(const PackedNetwork& network, const math::LossSettings& settings, float scale, Tile tile);
 
-  /// Turns the deltas of `layer` into those of the layer before it.
-  void (*backward)(const PackedNetwork& network, const PackedModel& model, int layer, Tile tile);
+  /// Works the deltas back to the first layer. Unless `gradient` is null, it also does what the next kernel
+  /// does, for all the parameters.
+  void (*backward)(const PackedNetwork& network, const PackedModel& model, Tile tile, bool add,
+                   float* gradient);
 
   /// Writes the tile's gradient for `block` to `gradient`, or adds it to what is there.
   void (*gradient)(const PackedNetwork& network, const Block& block, Tile tile, bool add, float* gradient);
@@ -53,5 +63,13 @@ struct Kernels {
 
 /// Those that this processor can run, best first.
 const std::vector<const Kernels*>& supported_kernels();
+
+/// Every instruction set gives the same bits, so these use the best.
+inline void standardize(const Gather<float>& gather, const math::Scaling& scaling) {
+  supported_kernels().front()->standardize_floats(gather, scaling);
+}
+inline void standardize(const Gather<double>& gather, const math::Scaling& scaling) {
+  supported_kernels().front()->standardize_doubles(gather, scaling);
+}
 
 }  // namespace hingefit::cpu

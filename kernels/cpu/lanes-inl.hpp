@@ -60,33 +60,44 @@ inline Lanes abs(Lanes a) { return hn::Abs(a.v); }
 inline Lanes sqrt(Lanes a) { return hn::Sqrt(a.v); }
 inline Lanes log(Lanes a) { return hn::Log(Floats(), a.v); }
 
-/// 2^x, to about 2e-7. It takes half the instructions of Highway's Exp, which is exact to the last bit.
-inline Lanes exp2(Lanes x) {
-  // A minimax fit of 2^f for |f| <= 1/2.
-  const auto near_zero = [](Lanes f) HWY_ATTR {
-    Lanes sum(1.32647272e-3);
-    for (const float coefficient : {9.67151295e-3F, 5.55073358e-2F, 2.40222421e-1F, 6.93146978e-1F, 1.0F}) {
-      sum = multiply_add(sum, f, Lanes(coefficient));
-    }
-    return sum;
-  };
+struct Fraction {
+  Lanes numerator;
+  Lanes denominator;
+};
+
+/// 2^x to 5e-7, as a fraction, whose division a sigmoid can share with its own.
+inline Fraction exp2_fraction(Lanes x) {
+  // For |f| <= 1/2, 2^f is (q + f) / (q - f), with q a minimax fit.
+  const auto q_of = [](Lanes f)
+                        HWY_ATTR { return multiply_add(f * f, Lanes(0.115236043), Lanes(2.885408126)); };
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
   // These two instructions need no clamp, and Highway has no name for them.
-  const Lanes fraction(hn::Vec<Floats>{_mm512_reduce_ps(x.v.raw, _MM_FROUND_TO_NEAREST_INT)});
-  return hn::Vec<Floats>{_mm512_scalef_ps(near_zero(fraction).v.raw, (x - fraction).v.raw)};
+  const Lanes f(hn::Vec<Floats>{_mm512_reduce_ps(x.v.raw, _MM_FROUND_TO_NEAREST_INT)});
+  const Lanes q = q_of(f);
+  return {hn::Vec<Floats>{_mm512_scalef_ps((q + f).v.raw, (x - f).v.raw)}, q - f};
 #else
   const hn::RebindToSigned<Floats> integers;
-  x = minimum(maximum(x, Lanes(-125)), Lanes(125));
+  x = minimum(maximum(x, Lanes(-120)), Lanes(120));
   const auto whole = hn::NearestInt(x.v);
-  const Lanes power = near_zero(x - hn::ConvertTo(Floats(), whole));
-  return hn::BitCast(Floats(), hn::Add(hn::BitCast(integers, power.v), hn::ShiftLeft<23>(whole)));
+  const Lanes f = x - hn::ConvertTo(Floats(), whole);
+  const Lanes q = q_of(f);
+  return {hn::BitCast(Floats(), hn::Add(hn::BitCast(integers, (q + f).v), hn::ShiftLeft<23>(whole))), q - f};
 #endif
 }
 
 constexpr double log2_e = 1.4426950408889634;
-inline Lanes exp(Lanes x) { return exp2(x * Lanes(log2_e)); }
-inline Lanes logistic(Lanes x) { return Lanes(1) / (Lanes(1) + exp2(x * Lanes(-log2_e))); }
-inline Lanes tanh(Lanes x) { return Lanes(1) - (Lanes(2) / (Lanes(1) + exp2(x * Lanes(2 * log2_e)))); }
+
+inline Lanes exp(Lanes x) {
+  const auto [numerator, denominator] = exp2_fraction(x * Lanes(log2_e));
+  return numerator / denominator;
+}
+
+inline Lanes logistic(Lanes x) {
+  const auto [numerator, denominator] = exp2_fraction(x * Lanes(-log2_e));
+  return denominator / (denominator + numerator);
+}
+
+inline Lanes tanh(Lanes x) { return multiply_add(logistic(x + x), Lanes(2), Lanes(-1)); }
 
 using Square = std::array<Lanes, lanes>;
 

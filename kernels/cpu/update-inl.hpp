@@ -21,6 +21,8 @@ namespace hingefit::cpu::HWY_NAMESPACE {
   float* means = model.means + block.offset;
   float* squares = model.squares + block.offset;
   for (std::int64_t i = 0, size = block.size; i < size; i += lanes) {
+    for (int part = 0; part < count; ++part)
+      __builtin_prefetch(first + (part * stride) + i + gradient_lookahead);
     Lanes gradient = load(first + i);
     for (int part = 1; part < count; ++part) gradient = gradient + load(first + (part * stride) + i);
     Lanes parameter = load(parameters + i);
@@ -33,7 +35,8 @@ namespace hingefit::cpu::HWY_NAMESPACE {
   }
 }
 
-// A block that is transposed starts at a whole vector of rows, and its panel has rows of zeros to fill the last.
+// A block that is transposed starts at a whole vector of rows, and its panel has rows of zeros to fill the
+// last.
 [[gnu::flatten]] inline void transpose(const PackedNetwork& network, const Block& block,
                                        const PackedModel& model) {
   if (block.layer == 0 || block.layer + 1 == std::ssize(network.layers)) return;

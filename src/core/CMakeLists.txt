@@ -1,8 +1,7 @@
 hingefit_layer(core
   SOURCES
     aligned_floats.cpp
-  architecture.cpp
-  tuning.cpp
+    architecture.cpp
     binding.cpp
     dataset.cpp
     encoded_rows.cpp
@@ -14,4 +13,5 @@ hingefit_layer(core
     statistics.cpp
     table.cpp
     text.cpp
-  USES hingefit::utf8proc hingefit::xxhash)
+    tuning.cpp
+  USES hingefit_cpu_kernels hingefit::utf8proc hingefit::xxhash)

@@ -8,6 +8,7 @@
 
 #include "core/text.hpp"
 #include "hingefit/errors.hpp"
+#include "kernels/cpu/kernels.hpp"
 
 namespace hingefit {
 namespace {
@@ -16,13 +17,13 @@ namespace {
 template <Real T>
 void gather_run(const ColumnRun& run, const Scaling scaling, std::span<const std::int64_t> rows, float* out,
                 std::int64_t out_stride) {
-  const T* first = static_cast<const T*>(run.cells.first);
-  const std::int64_t stride = run.cells.stride;
-  const int count = run.count;
-  for (const std::int64_t row : rows) {
-    scaling.apply(first + (row * stride), count, out);
-    out += out_stride;
-  }
+  cpu::standardize(cpu::Gather<T>{.from = static_cast<const T*>(run.cells.first),
+                                  .from_stride = run.cells.stride,
+                                  .columns = run.count,
+                                  .rows = rows,
+                                  .to = out,
+                                  .to_stride = out_stride},
+                   scaling);
 }
 
 template <Real T>
@@ -161,13 +162,18 @@ void EncodedRows::gather_table_rows(std::span<const std::int64_t> rows, const Ro
 void EncodedRows::prefetch(std::span<const std::int64_t> rows) const {
   // The processor has too few buffers for many scattered columns.
   constexpr std::size_t most_runs = 4;
-  for (const std::int64_t wanted : rows) {
-    const std::int64_t row = gaps_.empty() ? wanted : table_row(wanted);
-    for (const ColumnRun& run : std::span(runs_).first(std::min(runs_.size(), most_runs))) {
-      prefetch_row(address(run.cells, row), run.count * value_size(run.cells));
+  const auto prefetch_cells = [&](const Cells cells, int columns) {
+    const std::int64_t bytes = columns * value_size(cells);
+    if (gaps_.empty()) {
+      for (const std::int64_t row : rows) prefetch_row(address(cells, row), bytes);
+    } else {
+      for (const std::int64_t row : rows) prefetch_row(address(cells, table_row(row)), bytes);
     }
-    if (shape().targets > 0) __builtin_prefetch(address(binding_.targets[0].column().cells, row));
+  };
+  for (const ColumnRun& run : std::span(runs_).first(std::min(runs_.size(), most_runs))) {
+    prefetch_cells(run.cells, run.count);
   }
+  if (shape().targets > 0) prefetch_cells(binding_.targets[0].column().cells, 1);
 }
 
 std::unique_ptr<RowSource> Encoding::training_rows(const Table& table) const {

@@ -7,6 +7,7 @@
 
 #include "core/architecture.hpp"
 #include "hingefit/errors.hpp"
+#include "kernels/cpu/kernels.hpp"
 
 namespace hingefit {
 namespace {
@@ -73,6 +74,25 @@ void Encoding::encode_input(int input, double value, float* features) const {
   if (slots.value >= 0) scaling().from(slots.value).apply(&value, 1, features + slots.value);
   schema_.inputs[input].encode_extras(value, features + slots.extras);
 }
+
+template <Real T>
+void Encoding::encode_rows(const T* inputs, int count, float* features, std::int64_t feature_stride) const {
+  static constexpr std::array<std::int64_t, 1> only_row{0};
+  const auto width = std::ssize(schema_.inputs);
+  for (int row = 0; row < count; ++row, inputs += width, features += feature_stride) {
+    if (plain_) {
+      cpu::standardize(cpu::Gather<T>{.from = inputs, .columns = features_, .rows = only_row, .to = features},
+                       scaling());
+      continue;
+    }
+    for (int i = 0; i < width; ++i) {
+      const bool is_number = slots_[i].value >= 0;
+      encode_input(i, is_number && missing_.contains(inputs[i]) ? NAN : inputs[i], features);
+    }
+  }
+}
+template void Encoding::encode_rows(const float*, int, float*, std::int64_t) const;
+template void Encoding::encode_rows(const double*, int, float*, std::int64_t) const;
 
 void Encoding::decode_row(const float* outputs, int members, std::int64_t member_stride,
                           double* values) const {

@@ -15,6 +15,7 @@
 
 #include "core/row_source.hpp"
 #include "core/table.hpp"
+#include "kernels/math/scaling.hpp"
 
 namespace hingefit {
 
@@ -50,31 +51,8 @@ struct Schema {
   std::vector<std::string> missing{};
 };
 
-/// The same bits on every path, so that the data's layout and type do not change the model.
-inline float standardized(double value, double offset, double inverse_scale) {
-  return static_cast<float>((value - offset) * inverse_scale);
-}
-
-/// The constants of consecutive standardised values.
-struct Scaling {
-  const double* offsets;
-  const double* inverse_scales;
-  const float* fills;  ///< Already standardised.
-
-  [[nodiscard]] Scaling from(int index) const {
-    return {offsets + index, inverse_scales + index, fills + index};
-  }
-
-  template <Real T>
-  [[gnu::always_inline]] void apply(const T* __restrict values, int count, float* __restrict out) const {
-    for (int i = 0; i < count; ++i) {
-      const float result = standardized(values[i], offsets[i], inverse_scales[i]);
-      const float fill = fills[i];
-      out[i] =
-          result == result ? result : fill;  // NOLINT(misc-redundant-expression): a NaN test that vectorises
-    }
-  }
-};
+using math::Scaling;
+using math::standardized;
 
 class Encoding {
  public:
@@ -99,18 +77,10 @@ class Encoding {
   /// and the encoding must outlive the result.
   [[nodiscard]] std::unique_ptr<RowSource> training_rows(const Table& table) const;
 
-  /// Writes features() values from one per input. A category is its label's index. It allocates nothing.
+  /// For each of `count` consecutive rows, writes features() values from one per input. A category is its
+  /// label's index. It allocates nothing.
   template <Real T>
-  void encode_row(const T* inputs, float* features) const {
-    if (plain_) {
-      scaling().apply(inputs, features_, features);
-      return;
-    }
-    for (int i = 0; i < std::ssize(schema_.inputs); ++i) {
-      const bool is_number = slots_[i].value >= 0;
-      encode_input(i, is_number && missing_.contains(inputs[i]) ? NAN : inputs[i], features);
-    }
-  }
+  void encode_rows(const T* inputs, int count, float* features, std::int64_t feature_stride) const;
 
   /// Averages the members' outputs for one row, which lie `member_stride` apart, into outputs() values:
   /// targets in their own units, or probabilities. It allocates nothing.

@@ -6,25 +6,15 @@
 #include <numeric>
 #include <vector>
 
+#include "kernels/cpu/gather.hpp"
+
 namespace hingefit {
 namespace {
 
-// Copies in pieces of a fixed size, of which the last may overlap: a call to memcpy costs more than a short
-// row.
-template <int Piece = 16>
-void copy_columns(const float* from, std::int64_t from_stride, int count, std::span<const std::int64_t> rows,
-                  float* to, std::int64_t to_stride) {
-  if constexpr (Piece > 1) {
-    if (count < Piece) return copy_columns<Piece / 2>(from, from_stride, count, rows, to, to_stride);
-  }
-  for (const std::int64_t row : rows) {
-    const float* values = from + (row * from_stride);
-    for (int i = 0; i < count; i += Piece) {
-      const int first = std::min(i, count - Piece);
-      std::memcpy(to + first, values + first, Piece * sizeof(float));
-    }
-    to += to_stride;
-  }
+void copy_columns(const cpu::Gather<float>& gather) {
+  gather.in_pieces([](const float* from, int /*first*/, auto length, float* to) {
+    std::memcpy(to, from, length * sizeof(float));
+  });
 }
 
 }  // namespace
@@ -58,10 +48,10 @@ DenseRows DenseRows::copy_of(const RowSource& source) {
 
 void DenseRows::gather(std::span<const std::int64_t> rows, const RowBuffer& out) const {
   const RowShape& columns = shape();
-  copy_columns(row(0), stride_, columns.inputs, rows, out.inputs, out.input_stride);
+  copy_columns({row(0), stride_, columns.inputs, rows, out.inputs, out.input_stride});
   if (out.targets == nullptr) return;
-  copy_columns(row(0) + columns.inputs, stride_, columns.targets, rows, out.targets, out.target_stride);
-  if (columns.weighted) copy_columns(row(0) + stride_ - 1, stride_, 1, rows, out.weights, 1);
+  copy_columns({row(0) + columns.inputs, stride_, columns.targets, rows, out.targets, out.target_stride});
+  if (columns.weighted) copy_columns({row(0) + stride_ - 1, stride_, 1, rows, out.weights, 1});
 }
 
 void DenseRows::prefetch(std::span<const std::int64_t> rows) const {

@@ -39,9 +39,10 @@ struct RowBuffer {
 inline void prefetch_row(const void* row, std::int64_t bytes) {
   constexpr std::int64_t line = 64;
   const char* first = static_cast<const char*>(row);
-  const char* last = first + (bytes < 8 * line ? bytes : 8 * line) - 1;
-  for (; first < last; first += line) __builtin_prefetch(first);
-  __builtin_prefetch(last);
+  const char* end = first + (bytes < 8 * line ? bytes : 8 * line);
+  // From the start of the first line, so that no line is asked for twice.
+  first -= reinterpret_cast<std::uintptr_t>(first) % line;
+  for (; first < end; first += line) __builtin_prefetch(first);
 }
 
 /// Rows in the network's units: encoded, scaled and finite. Any thread may read them at any time.

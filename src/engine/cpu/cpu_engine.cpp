@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "engine/cpu/packing.hpp"
+#include "engine/cpu/processor.hpp"
 
 namespace hingefit::cpu {
 namespace {
@@ -13,6 +14,11 @@ constexpr std::int64_t most_block_floats = 3072;
 
 // A line before each gradient holds its loss, so that both travel between cores together.
 constexpr std::int64_t loss_floats = 16;
+
+// Other cores have just read a shard's gradient. So much of it is taken back while the forward pass runs.
+constexpr std::int64_t most_floats_to_reclaim = 1 << 16;
+
+constexpr std::int64_t rows_chosen_at_once = 256;
 
 // Keeps the arrays that an update walks side by side from lying a multiple of 4 KiB apart.
 std::int64_t staggered(std::int64_t floats) { return round_up(floats, 1024) + 208; }
@@ -52,21 +58,17 @@ CpuEngine::CpuEngine(Job job, const RowSource& source, const Kernels& kernels, c
       blocks_of_shard_(share_blocks(network_, kernels, has_copies() ? 1 : plan.shards)),
       copies_(has_copies() ? plan.shards : 1),
       models_(model_floats(network_) * std::ssize(job_.members) * copies_),
-      upcoming_(plan.shards == 1 ? plan.threads : job_.members.size() * plan.shards),
+      chosen_(plan.shards == 1 ? plan.threads : job_.members.size() * plan.shards),
       crew_(plan.threads) {
-  for (int layer = 0; layer < std::ssize(network_.layers); ++layer) {
-    whole_layers_.push_back(blocks_of(network_, kernels, layer, network_.parameter_floats));
-  }
   std::int64_t floats = is_late() ? 0 : network_.parameter_floats;
   for (const auto& blocks : blocks_of_shard_) {
     for (const Block& block : blocks) floats = std::max(floats, block.size);
   }
   gradient_floats_ = staggered(loss_floats + floats);
   workspace_floats_ = staggered(network_.tile_floats) + (gradient_floats_ * (has_copies() ? 2 : 1));
-  workspaces_ = AlignedFloats(workspace_floats_ * std::ssize(upcoming_));
-  for (int index = 0; index < std::ssize(upcoming_); ++index) {
-    // The spare end keeps two threads' lists off one cache line.
-    upcoming_[index].rows.resize(plan.tile_rows + 16);
+  workspaces_ = AlignedFloats(workspace_floats_ * std::ssize(chosen_));
+  for (int index = 0; index < std::ssize(chosen_); ++index) {
+    chosen_[index].rows.resize(round_up(rows_chosen_at_once, plan.tile_rows));
     std::fill_n(workspace(index, 0).tile + network_.row_weights, plan.tile_rows, 1.0F);
   }
 }
@@ -100,7 +102,7 @@ void CpuEngine::import_state(const TrainingState& state) {
       packed.means[position] = static_cast<float>(state.means[next]);
       packed.squares[position] = static_cast<float>(state.squares[next++]);
     }
-    for (const auto& blocks : whole_layers_) {
+    for (const auto& blocks : blocks_of_shard_) {
       for (const Block& block : blocks) kernels_->transpose(network_, block, packed);
     }
     for (int copy = 1; copy < copies_; ++copy) {
@@ -133,45 +135,53 @@ CpuEngine::Share CpuEngine::share(std::int64_t step, int shard) const {
           .batch_rows = batch.count};
 }
 
-CpuEngine::Place CpuEngine::place(int member, const Share& share, std::int64_t done) const {
-  return {.member = member,
-          .epoch = share.epoch,
-          .first = share.positions.first + done,
-          .count = static_cast<int>(std::min<std::int64_t>(plan_.tile_rows, share.positions.count - done))};
-}
-
-void CpuEngine::choose_rows(const Place& place, Upcoming& upcoming) const {
-  const math::EpochOrder order(job_.batching, job_.members[place.member], place.epoch);
-  kernels_->choose_rows(order, place.first, std::span(upcoming.rows).first(place.count));
-  upcoming.place = place;
+std::span<const std::int64_t> CpuEngine::tile_rows(int member, const Share& share, std::int64_t done,
+                                                   ChosenRows& chosen) const {
+  const std::int64_t first = share.positions.first + done;
+  const std::int64_t count = std::min<std::int64_t>(plan_.tile_rows, share.positions.count - done);
+  if (count == 0) return {};
+  const RowRange known = chosen.positions;
+  if (chosen.member != member || chosen.epoch != share.epoch || first < known.first ||
+      first + count > known.first + known.count) {
+    // A lone shard goes straight on into the next batch.
+    const std::int64_t left =
+        plan_.shards == 1 ? job_.batching.training_rows - first : share.positions.count - done;
+    chosen.member = member;
+    chosen.epoch = share.epoch;
+    chosen.positions = {.first = first, .count = std::min(left, std::ssize(chosen.rows))};
+    kernels_->choose_rows(math::EpochOrder(job_.batching, job_.members[member], share.epoch), first,
+                          std::span(chosen.rows).first(chosen.positions.count));
+  }
+  return std::span(chosen.rows).subspan(first - chosen.positions.first, count);
 }
 
 void CpuEngine::propagate(int member, int shard, int team, std::int64_t step) {
   const Share mine = share(step, shard);
   const PackedModel packed = model(member, shard);
   const Workspace memory = workspace(team + shard, step);
-  Upcoming& upcoming = upcoming_[team + shard];
+  ChosenRows& chosen = chosen_[team + shard];
   const double scale = 1 / static_cast<double>(mine.batch_rows * source_->shape().targets);
+  if (plan_.shards > 1 && !is_late()) {
+    const std::int64_t floats = std::min(network_.parameter_floats, most_floats_to_reclaim);
+    for (std::int64_t i = -loss_floats; i < floats; i += line_floats)
+      prefetch_for_writing(memory.gradient + i);
+  }
   double loss = 0;
   for (std::int64_t done = 0; done < mine.positions.count; done += plan_.tile_rows) {
-    const Place here = place(member, mine, done);
-    if (upcoming.place != here) choose_rows(here, upcoming);
-    source_->gather(std::span(upcoming.rows).first(here.count), row_buffer(network_, memory.tile));
+    const auto rows = tile_rows(member, mine, done, chosen);
+    const Tile tile{.memory = memory.tile, .rows = static_cast<int>(rows.size())};
+    source_->gather(rows, row_buffer(network_, memory.tile));
 
-    const bool is_last = done + here.count == mine.positions.count;
-    choose_rows(is_last ? place(member, share(step + 1, shard), 0) : place(member, mine, done + here.count),
-                upcoming);
-    source_->prefetch(std::span(upcoming.rows).first(upcoming.place.count));
-
-    const Tile tile{.memory = memory.tile, .rows = here.count};
+    const auto next = done + tile.rows == mine.positions.count
+                          ? tile_rows(member, share(step + 1, shard), 0, chosen)
+                          : tile_rows(member, mine, done + tile.rows, chosen);
+    // Asking for all the next rows at once would stall until most of them had come.
+    const std::size_t half = next.size() / 2;
+    source_->prefetch(next.first(half));
     kernels_->forward_for_training(network_, packed.parameters, tile);
     loss += kernels_->loss(network_, job_.loss, static_cast<float>(scale), tile);
-    for (auto layer = static_cast<int>(network_.layers.size()); layer-- > 0;) {
-      for (const Block& block : is_late() ? std::span<const Block>() : whole_layers_[layer]) {
-        kernels_->gradient(network_, block, tile, done > 0, memory.gradient + block.offset);
-      }
-      if (layer > 0) kernels_->backward(network_, packed, layer, tile);
-    }
+    source_->prefetch(next.subspan(half));
+    kernels_->backward(network_, packed, tile, done > 0, is_late() ? nullptr : memory.gradient);
   }
   *memory.loss = loss * scale;
 }
@@ -185,6 +195,11 @@ double CpuEngine::update(int member, int shard, int team, std::int64_t step,
   const std::int64_t each = first.positions.count;
   const auto busy = static_cast<int>(divide_up(first.batch_rows, each));
 
+  for (int i = 0; i < busy && has_copies(); ++i) {
+    const float* gradient = workspace(team + i, step).gradient;
+    for (std::int64_t k = -loss_floats; k < gradient_lookahead && i != shard; k += line_floats)
+      __builtin_prefetch(gradient + k);
+  }
   for (const Block& block : blocks_of_shard_[has_copies() ? 0 : shard]) {
     if (is_late()) {
       float* gradient = workspace(team + shard, step).gradient;

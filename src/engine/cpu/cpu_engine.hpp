@@ -18,19 +18,11 @@ class CpuEngine final : public Engine {
   [[nodiscard]] std::vector<double> held_out_losses() override;
 
  private:
-  /// Where a tile's rows come from.
-  struct Place {
+  /// The rows at a stretch of positions in one member's epoch. Working out many at once is much cheaper.
+  struct alignas(128) ChosenRows {
     int member = -1;
     std::int64_t epoch = 0;
-    std::int64_t first = 0;
-    int count = 0;
-
-    bool operator==(const Place&) const = default;
-  };
-
-  /// The rows that a workspace takes next, which the source has been told to prefetch.
-  struct alignas(128) Upcoming {
-    Place place;
+    RowRange positions;
     std::vector<std::int64_t> rows;
   };
 
@@ -53,8 +45,9 @@ class CpuEngine final : public Engine {
   [[nodiscard]] PackedModel model(int member, int shard) const;
   [[nodiscard]] Workspace workspace(int index, std::int64_t step) const;
   [[nodiscard]] Share share(std::int64_t step, int shard) const;
-  [[nodiscard]] Place place(int member, const Share& share, std::int64_t done) const;
-  void choose_rows(const Place& place, Upcoming& upcoming) const;
+  /// The rows of the tile that starts `done` rows into a share.
+  std::span<const std::int64_t> tile_rows(int member, const Share& share, std::int64_t done,
+                                          ChosenRows& chosen) const;
 
   // The member's shards use consecutive workspaces, from `team`.
   void propagate(int member, int shard, int team, std::int64_t step);
@@ -67,11 +60,10 @@ class CpuEngine final : public Engine {
   Plan plan_;
   PackedNetwork network_;
   std::vector<std::int64_t> positions_;
-  std::vector<std::vector<Block>> whole_layers_;
   std::vector<std::vector<Block>> blocks_of_shard_;
   int copies_;
   AlignedFloats models_;
-  std::vector<Upcoming> upcoming_;  // One per workspace.
+  std::vector<ChosenRows> chosen_;  // One per workspace.
   std::int64_t gradient_floats_ = 0;
   std::int64_t workspace_floats_ = 0;
   AlignedFloats workspaces_;

@@ -6,8 +6,6 @@
 namespace hingefit::cpu {
 namespace {
 
-constexpr int line_floats = 16;
-
 // Hands out consecutive stretches of an array, each starting on a cache line.
 struct Allocator {
   std::int64_t used = 0;

@@ -11,8 +11,12 @@
 
 namespace hingefit::cpu {
 
+inline constexpr int line_floats = 16;  ///< In a cache line.
+
 constexpr std::int64_t divide_up(std::int64_t count, std::int64_t size) { return (count + size - 1) / size; }
-constexpr std::int64_t round_up(std::int64_t count, std::int64_t size) { return divide_up(count, size) * size; }
+constexpr std::int64_t round_up(std::int64_t count, std::int64_t size) {
+  return divide_up(count, size) * size;
+}
 
 struct TileNeeds {
   int rows = 1;
@@ -23,7 +27,8 @@ struct TileNeeds {
 PackedNetwork pack_network(const Architecture& architecture, const Kernels& kernels, const TileNeeds& tile);
 
 /// One layer's parameters, in blocks of about `floats` each.
-std::vector<Block> blocks_of(const PackedNetwork& network, const Kernels& kernels, int layer, std::int64_t floats);
+std::vector<Block> blocks_of(const PackedNetwork& network, const Kernels& kernels, int layer,
+                             std::int64_t floats);
 
 /// Where each parameter, in the order of Architecture::layers(), lies when packed.
 std::vector<std::int64_t> packed_positions(const PackedNetwork& network, const Kernels& kernels);

@@ -93,9 +93,11 @@ double forward_cycles(const Architecture& architecture, const Kernels& kernels) 
 }
 
 int preferred_tile_rows(const Architecture& architecture) {
-  // A multiple of every kernel's height and every vector's length, unless that would take too much memory.
+  // Both are multiples of every kernel's height and every vector's length. A short tile stays in the
+  // first-level cache, and a long one pays for fetching weights from further away than the second.
+  const int rows = architecture.parameter_count() <= (1 << 15) ? 48 : 96;
   constexpr std::int64_t most_floats = 1 << 21;
-  return values_per_row(architecture) * 96 <= most_floats ? 96 : 16;
+  return values_per_row(architecture) * rows <= most_floats ? rows : 16;
 }
 
 Plan plan_training(const Job& job, const Kernels& kernels, int most_threads, const Tuning& tuning) {

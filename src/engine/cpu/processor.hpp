@@ -1,6 +1,6 @@
 #pragma once
 
-// The two things that the engine asks of a processor apart from arithmetic.
+// The few things that the engine asks of a processor apart from arithmetic.
 
 #include <cstdint>
 
@@ -30,6 +30,15 @@ inline std::uint64_t float_control() { return 0; }
 inline void set_float_control(std::uint64_t /*bits*/) {}
 inline void relax_processor() {}
 #endif
+
+/// Asks for a cache line that is about to be written, so that other cores give it up in good time.
+inline void prefetch_for_writing(const float* address) {
+#ifdef __x86_64__
+  asm("prefetchw %0" : : "m"(*address));  // The builtin needs a compiler flag to emit this.
+#else
+  __builtin_prefetch(address, 1);
+#endif
+}
 
 /// While it lives, this thread treats denormal numbers as zero.
 class FlushDenormals {

@@ -1,0 +1,8 @@
+find_package(benchmark REQUIRED)
+
+add_executable(predict_benchmark predict.cpp)
+target_link_libraries(predict_benchmark PRIVATE hingefit hingefit_warnings benchmark::benchmark_main)
+
+add_executable(cpu_kernels_benchmark cpu_kernels.cpp)
+target_link_libraries(cpu_kernels_benchmark PRIVATE
+  hingefit_verify "$<LINK_LIBRARY:WHOLE_ARCHIVE,hingefit_cuda>" benchmark::benchmark_main)
