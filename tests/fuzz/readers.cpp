@@ -70,7 +70,7 @@ bool accepts_model(const std::string& bytes) {
     const Encoding& encoding = model.encoding;
     const std::vector<double> inputs(encoding.schema().inputs.size(), 1.0);
     std::vector<float> features(encoding.features());
-    encoding.encode_row(inputs.data(), features.data());
+    encoding.encode_rows(inputs.data(), 1, features.data(), 0);
     const std::vector<float> outputs(encoding.outputs());
     std::vector<double> values(outputs.size());
     encoding.decode_row(outputs.data(), 1, 0, values.data());
