@@ -41,7 +41,10 @@ TEST(NoCard, NamesAMissingNumberOrAnOldCard) {
 
 TEST(SecondCard, LeavesTheCallersCardCurrent) {
   const ScopedSettings scope({.cards = 2});
-  solve(*small_engine({.device = Device::cuda(1)}), small_problem());
+  for (Compute compute : every_engine()) {
+    compute.device = Device::cuda(1);
+    solve(*small_engine(compute), small_problem());
+  }
   int current = -1;
   ASSERT_EQ(cudaGetDevice(&current), cudaSuccess);
   EXPECT_EQ(current, 0);

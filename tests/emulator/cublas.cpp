@@ -12,6 +12,7 @@
 #include "tests/emulator/internal.hpp"
 
 struct cublasContext {  // NOLINT(readability-identifier-naming): what cublasHandle_t points at.
+  int card = hingefit::emulator::current_card();
   cudaStream_t stream = nullptr;
   bool has_workspace = false;
   bool exact_reductions = false;
@@ -67,9 +68,8 @@ struct Operand {
     for (int column = 0; column < columns; ++column) {
       for (int row = 0; row < rows; ++row) {
         float value = get(index(batch, row, column));
-        if (tf32 && value == value) {
-          value = std::bit_cast<float>((std::bit_cast<uint32_t>(value) + 0x1000U) & ~0x1fffU);
-        }
+        // Cut off, not rounded: the worse of the two things that a card may do.
+        if (tf32) value = std::bit_cast<float>(std::bit_cast<uint32_t>(value) & ~0x1fffU);
         values[transposed ? (int64_t{row} * columns) + column : (int64_t{column} * rows) + row] = value;
       }
     }
@@ -129,6 +129,7 @@ cublasStatus_t cublasCreate_v2(cublasHandle_t* handle) {
 }
 
 cublasStatus_t cublasDestroy_v2(cublasHandle_t handle) {
+  require(handle->card == current_card(), "cuBLAS: a handle was destroyed while another card was current");
   finish_all_streams();
   delete handle;
   count_resource(-1);

@@ -16,6 +16,7 @@ inline void require(bool condition, std::string_view message) {
   if (!condition) fail(message);
 }
 
+int current_card();
 void count_resource(int change);
 
 // Keeps an error for cudaGetLastError, and returns it.

@@ -22,6 +22,8 @@ cudaError_t status_of(int device) {
 
 }  // namespace
 
+int current_card() { return current_device; }
+
 cudaError_t remember(cudaError_t error) { return last_error = error; }
 
 }  // namespace hingefit::emulator

@@ -18,6 +18,7 @@ using Work = std::vector<std::function<void()>>;
 
 // NOLINTBEGIN(readability-identifier-naming): the types that CUDA's handles point at.
 struct CUstream_st {
+  int card = hingefit::emulator::current_card();
   Work queued;
   std::optional<Work> captured;
 };
@@ -66,6 +67,7 @@ cudaError_t destroy(auto* handle) {
 
 void enqueue(cudaStream_t stream, std::function<void()> work) {
   CUstream_st& state = known(stream);
+  require(state.card == current_card(), "work was queued while another card was current");
   (state.captured ? *state.captured : state.queued).push_back(std::move(work));
 }
 

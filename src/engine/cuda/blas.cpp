@@ -75,6 +75,15 @@ Blas::Blas(Context& context, Precision precision)
       workspace_bytes_(std::size_t{context.card().compute_capability >= 90 ? 32U : 4U} << 20),
       workspace_(context.allocate<std::byte>(static_cast<std::int64_t>(workspace_bytes_))) {}
 
+Blas::~Blas() {
+  try {
+    // cuBLAS wants the handle's card current for as long as the handle lives.
+    const CurrentCard current(context_->card_index());
+    handle_.reset();
+  } catch (const DeviceError&) {  // NOLINT(bugprone-empty-catch): the card has failed, as was reported.
+  }
+}
+
 void Blas::destroy(cublasContext* handle) { library().destroy(handle); }
 
 void Blas::create_handle() {

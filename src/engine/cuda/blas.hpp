@@ -28,6 +28,9 @@ class Blas {
   };
 
   Blas(Context& context, Precision precision);
+  Blas(const Blas&) = delete;
+  Blas& operator=(const Blas&) = delete;
+  ~Blas();
 
   /// Queues the products. The first call must not be captured.
   void multiply(const Product& product);
