@@ -43,6 +43,8 @@ struct Notation {
   std::optional<DateOrder> date_order{};
   std::string unit{};    ///< Such as `kg` or `$`, beside each number.
   bool rounded = false;  ///< Whether its numbers are rounded to float32 as they are read.
+
+  bool operator==(const Notation&) const = default;
 };
 
 struct Column {

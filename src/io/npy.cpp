@@ -130,7 +130,7 @@ Header parse_header(const InputFile& file) {
   if (header.type == nullptr) {
     refuse(file, fmt::format("the array's type is {}; save plain floats, integers or booleans, as with "
                              "array.astype(\"float32\")",
-                             quote(type.substr(0, type.find(',')))));
+                             type.starts_with('[') ? "a record" : quote(type.substr(0, type.find(',')))));
   }
   return header;
 }

@@ -64,6 +64,15 @@ TEST(Columns, LateRowsCountAsMuchAsTheFirst) {
   const Table codes =
       table_in(lines("a,y", many, [](int i) { return i < many / 2 ? "1000,1.5" : "other,2.5"; }));
   EXPECT_EQ(codes.columns[0].labels, (std::vector<std::string>{"1000", "other"}));
+  const Table sparse =
+      table_in(lines("a,b,y", many, [](int i) { return i < many - 1 ? ",rare,1.5" : "7,rare,2.5"; }));
+  EXPECT_EQ(sparse.columns[0].cells[many - 1], 7);
+  const Table remarks = table_in(lines(
+      "a,b,y", many, [](int i) { return fmt::format("1,remark {},1.5", i < many / 2 ? 0 : i % 5000); }));
+  EXPECT_EQ(remarks.columns[1].role, ColumnRole::unused);
+  const Table dates =
+      table_in(lines("d,y", many, [](int i) { return i < many - 1 ? "01/02/1970,1" : "01/13/1970,1"; }));
+  EXPECT_EQ(dates.columns[0].cells[0], 86'400);
   const Table commas =
       table_in(lines("a;y", many, [](int i) { return i < many - 1 ? "1.234;1" : "1.234;2,5"; }));
   EXPECT_EQ(commas.columns[0].cells[0], 1234);

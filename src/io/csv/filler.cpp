@@ -15,8 +15,8 @@ namespace {
 
 /// Labels that training never saw may be many.
 constexpr std::size_t most_labels_to_predict = 1 << 22;
-/// A target's spellings are gathered from this many rows, so that the rest can be read the quick way.
-constexpr std::int64_t spelling_rows = 10'000;
+/// A target with more values is not going to be taken for classes.
+constexpr std::size_t most_spellings = 1000;
 
 /// Case can matter in short codes, such as the letters a and A, the ratings Aaa and AAA, or the genes AaBb.
 bool is_word(const std::string& key) {
@@ -38,11 +38,10 @@ Filler::Filler(Table plan, const Layout& layout, std::span<const int> kept, bool
       kept_(kept.begin(), kept.end()),
       for_model_(for_model),
       missing_(table_.missing),
-      wants_text_(static_cast<int>(kept.size())),
-      row_(layout.width) {
+      numbers_{.decimal_marks = std::vector<char>(layout.width),
+               .values = std::vector<double>(layout.width)} {
   for (const int i : kept) table_.kept.push_back({.name = table_.columns[i].name});
-  bool has_points = false;
-  bool has_commas = false;
+
   // The inputs lie side by side, which is the quickest to train on.
   for (const ColumnRole role : {ColumnRole::input, ColumnRole::target, ColumnRole::weight}) {
     for (const int i : table_.with_role(role)) {
@@ -51,31 +50,30 @@ Filler::Filler(Table plan, const Layout& layout, std::span<const int> kept, bool
       const bool doubles = column.kind != ColumnKind::category && !column.notation.rounded;
       slots_.push_back(
           {.column = i, .doubles = doubles, .index = doubles ? doubles_per_row_++ : floats_per_row_++});
-      (column.notation.decimal_mark == ',' ? has_commas : has_points) = true;
-      if (!is_number || !column.notation.unit.empty()) ++wants_text_;
+      const char mark = column.notation.decimal_mark.value_or('.');
+      if (is_number && column.notation.unit.empty() && mark != layout.delimiter)
+        numbers_.decimal_marks[i] = mark;
       if (is_number && role == ColumnRole::target && !for_model) spelt_.push_back(i);
     }
   }
   // Only a lone target can hold classes.
   if (spelt_.size() > 1) spelt_.clear();
-  const char mark = has_commas ? ',' : '.';
-  if (has_points != has_commas && mark != layout.delimiter) shared_mark_ = mark;
   floats_ = std::make_shared<GrowingBuffer>(expected_rows * floats_per_row_ * sizeof(float));
   doubles_ = std::make_shared<GrowingBuffer>(expected_rows * doubles_per_row_ * sizeof(double));
 }
 
-std::optional<char> Filler::quick_mark() const {
-  return wants_text_ > 0 || (!spelt_.empty() && table_.rows < spelling_rows) ? std::nullopt : shared_mark_;
-}
-
-void Filler::add_numbers(std::span<const double> values) {
-  auto* floats = floats_->append<float>(floats_per_row_);
-  auto* doubles = doubles_->append<double>(doubles_per_row_);
+void Filler::add_row(std::span<const std::string_view> cells, std::int64_t line) {
+  const auto cell_at = [&](int i) { return i < std::ssize(cells) ? cells[i] : std::string_view(); };
+  double* const values = numbers_.values.data();
+  std::fill(values + cells.size(), values + layout_.width, NAN);
+  auto* const floats = floats_->append<float>(floats_per_row_);
+  auto* const doubles = doubles_->append<double>(doubles_per_row_);
   const bool has_sentinels = !missing_.only_nan();
   for (Slot& slot : slots_) {
     double value = values[slot.column];
-    if (has_sentinels && table_.columns[slot.column].kind == ColumnKind::number && missing_.contains(value))
-      value = NAN;
+    if (std::isnan(value) || (has_sentinels && missing_.contains(value))) [[unlikely]] {
+      values[slot.column] = value = value_of(slot.column, trimmed(cell_at(slot.column)), line);
+    }
     const auto rounded = static_cast<float>(value);
     slot.low = std::min(slot.low, value);
     slot.high = std::max(slot.high, value);
@@ -86,23 +84,15 @@ void Filler::add_numbers(std::span<const double> values) {
       floats[slot.index] = rounded;
     }
   }
-  ++table_.rows;
-}
-
-void Filler::add_cells(std::span<const std::string_view> cells, std::int64_t line) {
-  const auto cell_at = [&](int i) { return i < std::ssize(cells) ? cells[i] : std::string_view(); };
-  for (const Slot& slot : slots_)
-    row_[slot.column] = value_of(slot.column, trimmed(cell_at(slot.column)), line);
   for (std::size_t i = 0; i < kept_.size(); ++i) {
     KeptColumn& kept = table_.kept[i];
     kept.ends.push_back(kept.text.append(cell_at(kept_[i])).size());
   }
   for (const int i : spelt_) {
-    if (table_.rows < spelling_rows && !std::isnan(row_[i]) && spellings_.size() <= 1000) {
-      spellings_.try_emplace(row_[i], trimmed(cell_at(i)));
-    }
+    if (spellings_.size() <= most_spellings && !std::isnan(values[i]))
+      spellings_.try_emplace(values[i], trimmed(cell_at(i)));
   }
-  add_numbers(row_);
+  ++table_.rows;
 }
 
 double Filler::value_of(int index, std::string_view cell, std::int64_t line) {
@@ -226,7 +216,8 @@ void Filler::finish_labels(const Slot& slot) {
   visit_cells([&](float& value, std::size_t index) { value = renumbered[index]; });
 }
 
-Table Filler::finish() {
+Table Filler::finish(std::vector<std::string> warnings) {
+  table_.warnings = std::move(warnings);
   for (const Slot& slot : slots_) {
     Column& column = table_.columns[slot.column];
     if (column.kind == ColumnKind::category) finish_labels(slot);

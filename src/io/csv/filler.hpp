@@ -22,15 +22,15 @@ class Filler {
   Filler(Table plan, const Layout& layout, std::span<const int> kept, bool for_model,
          std::int64_t expected_rows);
 
-  /// The decimal mark, if rows of plain numbers may go to add_numbers().
-  [[nodiscard]] std::optional<char> quick_mark() const;
-  void add_numbers(std::span<const double> values);
+  /// For Records::next() to fill in, before each add_row().
+  [[nodiscard]] PlainNumbers& numbers() { return numbers_; }
   /// Throws InputError if a cell does not suit its column.
-  void add_cells(std::span<const std::string_view> cells, std::int64_t line);
+  void add_row(std::span<const std::string_view> cells, std::int64_t line);
 
   /// Says in `plan` which columns may be rounded to float32. Gives whether that differs from what was done.
   bool revise_precision(Table& plan) const;
-  Table finish();
+  /// `warnings` replace those of the plan.
+  Table finish(std::vector<std::string> warnings);
 
  private:
   struct TextHash : std::hash<std::string_view> {
@@ -64,13 +64,11 @@ class Filler {
   std::unordered_map<int, Labels> labels_;
   std::vector<int> spelt_;  ///< The target, if it could turn out to hold classes.
   std::map<double, std::string> spellings_;
-  std::optional<char> shared_mark_;
-  int wants_text_ = 0;  ///< How many columns need their cells, and not just their values.
   int floats_per_row_ = 0;
   int doubles_per_row_ = 0;
   std::shared_ptr<GrowingBuffer> floats_;
   std::shared_ptr<GrowingBuffer> doubles_;
-  std::vector<double> row_;
+  PlainNumbers numbers_;
 };
 
 }  // namespace hingefit::csv

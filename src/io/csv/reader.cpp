@@ -1,5 +1,5 @@
-// A file is surveyed to plan its columns, and then read. If its first rows are all plain numbers, the plan is
-// made from those, and only a surprise further down brings a survey of the rest.
+// The columns are planned from a survey of all their cells, and then read. A large file is first tried in one
+// pass, on a plan made from its opening rows. That result stands only if the whole file bears the plan out.
 
 #include "io/csv/reader.hpp"
 
@@ -63,21 +63,26 @@ class Reader {
 
   Table read() {
     if (layout_.body.bytes.size() > opening_bytes) {
-      if (const std::vector<ColumnSurvey> opening = survey(opening_bytes); settles_plan(opening, layout_)) {
-        try {
-          return fill(opening);
-        } catch (const InputError&) {  // NOLINT(bugprone-empty-catch)
-          // The whole column decides whether a cell that is not a number is a fault.
-        }
+      try {
+        if (std::optional<Table> table = read_in_one_pass()) return std::move(*table);
+      } catch (const InputError&) {  // NOLINT(bugprone-empty-catch)
+        // The whole of a column decides whether a cell is a fault.
       }
     }
-    return fill(survey(whole_file));
+    const Surveys surveys = survey(whole_file);
+    if (expected_rows_ == 0 && schema_ == nullptr)
+      throw InputError(file_.name() + " has a header, but no rows");
+    Table planned = plan(surveys);
+    Filler filler = fill(planned, [](Row, std::int64_t) {});
+    return finish(filler, planned.warnings);
   }
 
  private:
-  /// Visits the rows that start in the first `limit` bytes. `take_quickly` may read one itself.
-  template <class Quick, class Use>
-  void walk(std::size_t limit, Quick take_quickly, Use use) {
+  using Surveys = std::vector<ColumnSurvey>;
+  using Row = std::span<const std::string_view>;
+
+  /// Visits the rows that start in the first `limit` bytes.
+  void walk(std::size_t limit, PlainNumbers& numbers, const auto& use) {
     const std::string_view body = layout_.body.bytes;
     std::size_t released = 0;
     std::int64_t pending_blanks = 0;
@@ -86,69 +91,95 @@ class Reader {
       const Text start = records.rest();
       const std::size_t done = body.size() - start.bytes.size();
       if (done >= limit) break;
-      if (done >= released + window_bytes) file_.release(body.data() + (released = done));
-      if (!take_quickly(records)) {
-        const auto cells = records.next();
-        if (cells.empty()) {
-          if (blank_rows_ + pending_blanks++ == 0) first_blank_line_ = start.first_line;
-          continue;
-        }
-        check_width(layout_, cells, start.first_line);
-        use(cells.first(std::min(cells.size(), layout_.width)), start.first_line);
+      if (done >= released + window_bytes) {
+        file_.release(start.bytes.data());
+        released = done;
       }
+      const Row cells = records.next(numbers);
+      if (cells.empty()) {
+        if (blank_rows_ + pending_blanks++ == 0) first_blank_line_ = start.first_line;
+        continue;
+      }
+      if (cells.size() != layout_.width) check_width(layout_, cells, start.first_line);
+      use(cells.first(std::min(cells.size(), layout_.width)), start.first_line);
       blank_rows_ += std::exchange(pending_blanks, 0);
     }
   }
 
-  std::vector<ColumnSurvey> survey(std::size_t limit) {
-    std::vector<ColumnSurvey> surveys(layout_.width);
+  void survey_cell(ColumnSurvey& survey, std::string_view cell, std::int64_t line) const {
+    cell = trimmed(cell);
+    if (!is_missing(cell, blank_.missing)) survey.add(cell, line);
+  }
+
+  Surveys survey(std::size_t limit) {
+    Surveys surveys(layout_.width);
+    PlainNumbers none;
     std::int64_t rows = 0;
-    walk(
-        limit, [](Records&) { return false; },
-        [&](std::span<const std::string_view> cells, std::int64_t line) {
-          for (std::size_t i = 0; i < cells.size(); ++i) {
-            const std::string_view cell = trimmed(cells[i]);
-            if (!is_missing(cell, blank_.missing)) surveys[i].add(cell, line);
-          }
-          ++rows;
-        });
-    if (rows == 0 && limit == whole_file && schema_ == nullptr)
-      throw InputError(file_.name() + " has a header, but no rows");
+    walk(limit, none, [&](Row cells, std::int64_t line) {
+      for (std::size_t i = 0; i < cells.size(); ++i) survey_cell(surveys[i], cells[i], line);
+      last_surveyed_line_ = line;
+      ++rows;
+    });
     // With a margin, where the rest of the file is unseen.
-    expected_rows_ =
-        limit == whole_file
-            ? rows
-            : (rows + (rows / 8)) * static_cast<std::int64_t>((layout_.body.bytes.size() / limit) + 1);
-    expected_rows_ = std::min<std::int64_t>(
-        expected_rows_, (layout_.body.bytes.size() / std::max<std::size_t>(layout_.least_width, 1)) + 1);
+    const auto bytes = std::ssize(layout_.body.bytes);
+    const std::int64_t most = (bytes / std::max<std::int64_t>(layout_.least_width, 1)) + 1;
+    expected_rows_ = limit == whole_file
+                         ? rows
+                         : std::min<std::int64_t>((rows + (rows / 8)) * ((bytes / limit) + 1), most);
     return surveys;
   }
 
-  Filler fill_rows(const Table& plan, std::size_t limit) {
-    Filler filler(plan, layout_, kept_, schema_ != nullptr, limit == whole_file ? expected_rows_ : 0);
-    std::vector<double> values(layout_.width);
-    const auto take_quickly = [&](Records& records) {
-      const auto mark = filler.quick_mark();
-      if (!mark || !records.next_numbers(*mark, values)) return false;
-      filler.add_numbers(values);
-      return true;
-    };
-    walk(limit, take_quickly,
-         [&](std::span<const std::string_view> cells, std::int64_t line) { filler.add_cells(cells, line); });
+  [[nodiscard]] Table plan(const Surveys& surveys) const {
+    Table planned = blank_;
+    plan_columns(planned, surveys, layout_, options_, schema_);
+    return planned;
+  }
+
+  Filler fill_rows(const Table& planned, std::size_t limit, const auto& also) {
+    Filler filler(planned, layout_, kept_, schema_ != nullptr, limit == whole_file ? expected_rows_ : 0);
+    walk(limit, filler.numbers(), [&](Row cells, std::int64_t line) {
+      filler.add_row(cells, line);
+      also(cells, line);
+    });
     return filler;
   }
 
-  Table fill(const std::vector<ColumnSurvey>& surveys) {
-    Table plan = blank_;
-    plan_columns(plan, surveys, layout_, options_, schema_);
+  /// `also` sees each row once.
+  Filler fill(Table planned, const auto& also) {
+    const auto nothing = [](Row, std::int64_t) {};
     // The opening rows nearly always tell which columns need doubles, which saves reading the file again.
-    if (layout_.body.bytes.size() > 4 * opening_bytes) fill_rows(plan, opening_bytes).revise_precision(plan);
-    std::optional<Filler> filler(fill_rows(plan, whole_file));
-    if (filler->revise_precision(plan)) {
-      filler.reset();
-      filler.emplace(fill_rows(plan, whole_file));
+    if (layout_.body.bytes.size() > 4 * opening_bytes)
+      fill_rows(planned, opening_bytes, nothing).revise_precision(planned);
+    if (Filler filler = fill_rows(planned, whole_file, also); !filler.revise_precision(planned))
+      return filler;
+    return fill_rows(planned, whole_file, nothing);
+  }
+
+  std::optional<Table> read_in_one_pass() {
+    Surveys surveys = survey(opening_bytes);
+    if (!settles_marks(surveys, layout_)) return std::nullopt;
+    const Table hoped = plan(surveys);
+    // A column of numbers that is read without a fault has stayed one. The others are surveyed on the way.
+    std::vector<std::size_t> unsettled;
+    for (std::size_t i = 0; i < surveys.size(); ++i) {
+      if (!surveys[i].has_only_numbers()) unsettled.push_back(i);
     }
-    Table table = filler->finish();
+    Filler filler = fill(hoped, [&](Row cells, std::int64_t line) {
+      for (const std::size_t i : unsettled) {
+        if (i < cells.size() && line > last_surveyed_line_) survey_cell(surveys[i], cells[i], line);
+      }
+    });
+    const Table planned = plan(surveys);
+    const auto agree = [](const Column& a, const Column& b) {
+      return a.role == b.role &&
+             (a.role == ColumnRole::unused || (a.kind == b.kind && a.notation == b.notation));
+    };
+    if (!std::ranges::equal(hoped.columns, planned.columns, agree)) return std::nullopt;
+    return finish(filler, planned.warnings);
+  }
+
+  Table finish(Filler& filler, const std::vector<std::string>& warnings) const {
+    Table table = filler.finish(warnings);
     table.layout = describe(layout_, table);
     if (blank_rows_ > 0) {
       table.warnings.push_back(fmt::format("{} skipped {}", layout_.body.at(first_blank_line_),
@@ -166,6 +197,7 @@ class Reader {
   Table blank_;  ///< With only the columns' names.
   std::vector<int> kept_;
   std::int64_t expected_rows_ = 0;
+  std::int64_t last_surveyed_line_ = 0;
   std::int64_t blank_rows_ = 0;  ///< Not counting those at the end.
   std::int64_t first_blank_line_ = 0;
 };

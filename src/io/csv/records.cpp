@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "core/table.hpp"
 
@@ -96,13 +97,51 @@ bool Records::quoted_cell(std::string_view& cell) {
   return true;
 }
 
+/// Goes on from the record's first `count` cells for as long as there are plain numbers, and gives the new
+/// count. It stops at the start of a cell, or just after a number that ends the line.
+[[gnu::flatten]] std::size_t Records::take_numbers(std::size_t count, PlainNumbers& numbers) {
+  const char delimiter = delimiter_;
+  const char* const end = end_;
+  const char* position = next_;
+  const std::span<const char> marks = numbers.decimal_marks;
+  double* const values = numbers.values.data();
+  std::string_view* const cells = cells_.data();
+
+  for (; count < marks.size() && marks[count] != 0; ++count) {
+    position = skip_blanks(position);
+    const fast_float::parse_options format{fast_float::chars_format::general, marks[count]};
+    const auto [after, error] = fast_float::from_chars_advanced(position, end, values[count], format);
+    if (error != std::errc() || after == end || !(std::abs(values[count]) <= max_magnitude)) break;
+    cells[count] = {position, after};
+    if (*after == delimiter) {
+      position = after + 1;
+      continue;
+    }
+    if (!is_line_end(*after)) break;
+    next_ = after;
+    has_ended_ = true;
+    return count + 1;
+  }
+  next_ = position;
+  return count;
+}
+
 std::span<const std::string_view> Records::next() {
-  cells_.clear();
-  unescaped_.clear();
+  PlainNumbers none;
+  return next(none);
+}
+
+std::span<const std::string_view> Records::next(PlainNumbers& numbers) {
+  if (!unescaped_.empty()) unescaped_.clear();
+  if (cells_.size() < numbers.values.size()) cells_.resize(numbers.values.size());
+  std::size_t count = 0;
   bool is_blank = true;
-  while (true) {
+  for (has_ended_ = false; !has_ended_;) {
+    const std::size_t before = std::exchange(count, take_numbers(count, numbers));
+    is_blank = is_blank && count == before;
     next_ = skip_blanks(next_);
-    if (delimiter_ == ' ' && ends_cell(next_)) break;
+    if (has_ended_ || (delimiter_ == ' ' && ends_cell(next_))) break;
+
     std::string_view cell;
     const bool is_quoted = next_ != end_ && *next_ == '"' && quoted_cell(cell);
     if (!is_quoted) cell = plain_cell();
@@ -110,35 +149,20 @@ std::span<const std::string_view> Records::next() {
       throw InputError(
           fmt::format("{} a cell is longer than the limit of {} bytes", rest().at(line_), max_cell_bytes));
     }
-    if (cells_.size() == max_columns) {
+    if (count == max_columns) {
       throw TooManyColumns(
           fmt::format("{} more columns than the limit of {}", rest().at(line_), max_columns));
     }
-    const bool is_last = next_ == end_ || is_line_end(*next_);
+    has_ended_ = next_ == end_ || is_line_end(*next_);
+    if (!has_ended_) ++next_;
     // A lone "" is how a file of one column writes an empty cell.
-    is_blank = is_blank && trimmed(cell).empty() && !(is_quoted && is_last && cells_.empty());
-    cells_.push_back(is_quoted ? cell : trimmed(cell));
-    if (is_last) break;
-    ++next_;
+    is_blank = is_blank && trimmed(cell).empty() && !(is_quoted && has_ended_ && count == 0);
+    if (count < numbers.values.size()) numbers.values[count] = NAN;
+    if (count == cells_.size()) cells_.emplace_back();
+    cells_[count++] = is_quoted ? cell : trimmed(cell);
   }
   end_line();
-  if (is_blank) cells_.clear();
-  return cells_;
-}
-
-[[gnu::flatten]] bool Records::next_numbers(char decimal_mark, std::span<double> values) {
-  const fast_float::parse_options format{fast_float::chars_format::general, decimal_mark};
-  const char* position = next_;
-  const char delimiter = delimiter_;
-  for (double& value : values) {
-    const auto [after, error] = fast_float::from_chars_advanced(skip_blanks(position), end_, value, format);
-    if (error != std::errc() || !(std::abs(value) <= max_magnitude) || after == end_) return false;
-    position = after + 1;
-    if (&value == &values.back() ? !is_line_end(*after) : *after != delimiter) return false;
-  }
-  next_ = position - 1;
-  end_line();
-  return true;
+  return std::span(cells_).first(is_blank ? 0 : count);
 }
 
 }  // namespace hingefit::csv

@@ -31,6 +31,12 @@ struct Text {
 /// Without the spaces, tabs and NULs around it.
 std::string_view trimmed(std::string_view cell);
 
+/// Most cells are plain numbers, and converting those is the quickest way to find where they end.
+struct PlainNumbers {
+  std::vector<char> decimal_marks{};  ///< For each column, or 0 not to try.
+  std::vector<double> values{};       ///< NaN where the cell is anything but a plain and finite number.
+};
+
 /// Splits text into records of cells, as RFC 4180 does, with any kind of line end.
 class Records {
  public:
@@ -44,13 +50,13 @@ class Records {
   /// The next record, without its quotes, or no cells if it is blank. They last until the next call. Throws
   /// InputError.
   std::span<const std::string_view> next();
-
-  /// The quick way: reads the next record only if it is just `values.size()` plain and finite numbers.
-  bool next_numbers(char decimal_mark, std::span<double> values);
+  /// The same, and also fills in `numbers.values` for the cells that there are.
+  std::span<const std::string_view> next(PlainNumbers& numbers);
 
  private:
   [[nodiscard]] const char* skip_blanks(const char* position) const;
   [[nodiscard]] bool ends_cell(const char* position) const;
+  std::size_t take_numbers(std::size_t count, PlainNumbers& numbers);
   std::string_view plain_cell();
   bool quoted_cell(std::string_view& cell);
   void end_line();
@@ -60,7 +66,8 @@ class Records {
   const char* end_;
   std::int64_t line_;
   char delimiter_;
-  std::vector<std::string_view> cells_;
+  bool has_ended_ = false;               ///< Whether the record that is being read has all its cells.
+  std::vector<std::string_view> cells_;  ///< Only grows.
   std::deque<std::string> unescaped_;
 };
 

@@ -220,6 +220,9 @@ void ColumnSurvey::add(std::string_view cell, std::int64_t line) {
     return;
   }
   ++present;
+  const auto hash = [&] { return std::hash<std::string_view>()(cell); };
+  // In a column of labels, most cells are words that were met before.
+  if (numbers + dates + times == 0 && units.empty() && words.contains(hash())) return;
   std::optional<Number> number = parse_number(cell, '.');
   if (const std::size_t mark = cell.find_last_of(".,"); mark != cell.npos) {
     // A point can group thousands only before three digits, which spares most cells a second reading.
@@ -232,11 +235,10 @@ void ColumnSurvey::add(std::string_view cell, std::int64_t line) {
   if (number && number->unit.empty()) {
     ++numbers;
     if (std::ssize(numerals) > few) return;
-    const std::size_t hash = std::hash<std::string_view>()(cell);
-    if (std::ranges::find(numerals, hash) == numerals.end()) numerals.push_back(hash);
+    if (std::ranges::find(numerals, hash()) == numerals.end()) numerals.push_back(hash());
     return;
   }
-  if (std::ssize(words) <= most_guessed_labels) words.insert(std::hash<std::string_view>()(cell));
+  if (std::ssize(words) <= most_guessed_labels) words.insert(hash());
   if (number) {
     if (const auto unit = units.find(number->unit); unit != units.end()) {
       ++unit->second;
@@ -246,7 +248,8 @@ void ColumnSurvey::add(std::string_view cell, std::int64_t line) {
     return;
   }
   const auto day_first = parse_date(cell, DateOrder::day_first);
-  const auto month_first = parse_date(cell, DateOrder::month_first);
+  const bool has_year_first = cell.find_first_not_of("0123456789") == 4;
+  const auto month_first = has_year_first ? day_first : parse_date(cell, DateOrder::month_first);
   orders.add(day_first, month_first, cell, line);
   if (day_first || month_first) {
     ++dates;
@@ -261,11 +264,11 @@ void plan_columns(Table& table, const std::vector<ColumnSurvey>& surveys, const 
   schema == nullptr ? planner.plan_for_training() : planner.plan_for(*schema);
 }
 
-bool settles_plan(const std::vector<ColumnSurvey>& surveys, const Layout& layout) {
+bool settles_marks(const std::vector<ColumnSurvey>& surveys, const Layout& layout) {
   bool has_points = false;
   bool has_commas = false;
   for (const ColumnSurvey& survey : surveys) {
-    if (survey.present == 0 || survey.numbers != survey.present) return false;
+    if (!survey.has_only_numbers()) continue;
     has_points |= survey.marks.first > 0;
     has_commas |= survey.marks.second > 0;
     if (survey.marks.ambiguous.find(',') != std::string::npos && survey.marks.second == 0) return false;

@@ -39,6 +39,7 @@ struct ColumnSurvey {
   std::unordered_set<std::size_t> words{};
 
   void add(std::string_view cell, std::int64_t line);
+  [[nodiscard]] bool has_only_numbers() const { return present > 0 && numbers == present; }
 };
 
 /// Sets each column's kind and notation and settles the roles, in a table that has only its names so far.
@@ -46,7 +47,7 @@ struct ColumnSurvey {
 void plan_columns(Table& table, const std::vector<ColumnSurvey>& surveys, const Layout& layout,
                   const DataOptions& options, const Schema* schema);
 
-/// Whether a survey of the first rows is enough, provided that all later cells are plain numbers or missing.
-bool settles_plan(const std::vector<ColumnSurvey>& surveys, const Layout& layout);
+/// Whether a survey of the first rows settles the decimal mark of the columns that so far have only numbers.
+bool settles_marks(const std::vector<ColumnSurvey>& surveys, const Layout& layout);
 
 }  // namespace hingefit::csv
