@@ -20,6 +20,8 @@ function(hingefit_test name)
 endfunction()
 
 add_subdirectory(conformance)
+add_subdirectory(engine)
+add_subdirectory(train)
 add_subdirectory(cuda)
 add_subdirectory(fixtures)
 add_subdirectory(fuzz)

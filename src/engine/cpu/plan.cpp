@@ -18,7 +18,7 @@ namespace {
 // Rough costs in cycles, of a core that does two vector multiply-adds a cycle. They only have to rank plans,
 // and they lean towards fewer threads.
 constexpr double cycles_per_phase = 1500;
-constexpr double cycles_per_waiting_task = 20;
+constexpr double cycles_per_waiting_task = 120;
 constexpr double cycles_per_updated_vector = 10;
 constexpr double cycles_per_float_from_another_core = 1.5;
 constexpr double cycles_per_float_from_own_cache = 0.15;

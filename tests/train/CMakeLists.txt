@@ -1,0 +1,1 @@
+hingefit_test(train SOURCES trainer_test.cpp USES hingefit)
