@@ -9,3 +9,6 @@ target_link_libraries(cpu_kernels_benchmark PRIVATE
 
 add_executable(read_csv_benchmark read_csv.cpp)
 target_link_libraries(read_csv_benchmark PRIVATE hingefit hingefit_warnings)
+if(HINGEFIT_HAS_CUDA)
+  add_subdirectory(gpu)
+endif()
