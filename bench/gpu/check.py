@@ -100,7 +100,7 @@ def build(stage: Stage) -> None:
 def require_tests_ran(stage: Stage, output: str) -> None:
     if "no usable GPU" in output:
         stage.problems.append("no usable GPU")
-    stage.report = "```\n" + lines_matching(r"\[  (PASSED|FAILED|SKIPPED)|=+ .*SUMMARY", output) + "\n```"
+    stage.report = "```\n" + lines_matching(r"\[  (PASSED|FAILED|SKIPPED ] \d)|=+ .*SUMMARY", output) + "\n```"
 
 
 def test(stage: Stage) -> None:

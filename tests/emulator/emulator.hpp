@@ -24,6 +24,8 @@ struct Settings {
   size_t memory_bytes = size_t{4} << 30;
   // The allocation with this number, counted from 0 as in Activity, fails whatever its size.
   int64_t failing_allocation = -1;
+  // Drops queued work once it has been checked, so that jobs of real size can be launched.
+  bool dry_run = false;
 };
 
 struct Activity {

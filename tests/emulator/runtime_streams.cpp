@@ -68,6 +68,7 @@ cudaError_t destroy(auto* handle) {
 void enqueue(cudaStream_t stream, std::function<void()> work) {
   CUstream_st& state = known(stream);
   require(state.card == current_card(), "work was queued while another card was current");
+  if (settings().dry_run) return;
   (state.captured ? *state.captured : state.queued).push_back(std::move(work));
 }
 
