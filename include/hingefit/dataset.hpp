@@ -59,6 +59,7 @@ struct DataOptions {
   std::optional<char> decimal_mark{};
   std::optional<DateOrder> date_order{};
   std::int64_t skip_lines = 0;  ///< At the top of the file.
+  int threads = 0;              ///< The most to read with; 0 allows one per core.
 };
 
 struct Table;

@@ -33,6 +33,7 @@ class Evaluate final : public Command {
 
   int run() override {
     const Model model = Model::load(model_path_);
+    data_.threads = predict_.compute.threads;
     const Dataset data = model.read(data_path_, data_);
     warn_all(data);
     predict_.on_warning = warn;

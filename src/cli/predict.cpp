@@ -29,6 +29,7 @@ class Predict final : public Command {
     const Model model = Model::load(model_path_);
     if (probabilities_ && model.task() != Task::classification)
       throw OptionError("--probabilities needs a classification model");
+    data_.threads = predict_.compute.threads;
     const Dataset data = model.read(data_path_, data_);
     warn_all(data);
 

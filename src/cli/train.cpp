@@ -88,6 +88,7 @@ class Train final : public Command {
     } else {
       check_output("--checkpoint", checkpoint.path, {data_path_, data_.target_file, output_});
     }
+    data_.threads = train_.compute.threads;
     const Dataset data = read_data(data_path_, data_);
     describe_data(data, train_);
 

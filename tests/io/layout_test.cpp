@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "io/csv/records.hpp"
@@ -120,6 +121,23 @@ TEST(Layout, LimitsAreStatedAndHeld) {
   EXPECT_TRUE(has(fault_in("a,y\nb,1\n\"" + cell + "xxx\",2\n"), "the limit for a cell"));
   const std::string labels = lines("a,y", max_labels + 1, [](int i) { return fmt::format("k{},1", i); });
   EXPECT_TRUE(has(fault_in(labels, {.categorical = {"a"}}), "more labels than the limit"));
+}
+
+TEST(Layout, ThreadsChangeNothing) {
+  // Lines within quotes look like rows to a thread that starts there.
+  constexpr std::array notes{"plain", "\"a\n1,b,2\n3,c\"", "\"say \"\"hi\"\"\"", "plain"};
+  constexpr int rows = 120'000;
+  const std::string text = lines("x,note,y", rows, [&](int i) {
+    const int kind = i % 20'000 < 10'000 ? i % 2 : i % 9000 == 0 ? 2 : 3;
+    return fmt::format("{}.25,{},{}{}", i, notes[kind], i % 7, i % 50'000 == 49'999 ? "\n" : "");
+  });
+  const Table serial = table_in(text, {.threads = 1});
+  const Table parallel = table_in(text, {.threads = 2});
+  EXPECT_EQ(serial.rows, rows);
+  EXPECT_TRUE(dump(parallel) == dump(serial));
+  EXPECT_EQ(parallel.warnings, serial.warnings);
+  const std::string place = fmt::format("t.csv:{}:", std::ranges::count(text, '\n') + 1);
+  EXPECT_TRUE(has(fault_in(text + "1,2\n" + text, {.threads = 2}), place));
 }
 
 TEST(Layout, ReadsAllOfCsvSpectrum) {

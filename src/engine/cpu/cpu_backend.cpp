@@ -15,14 +15,14 @@ class CpuBackend final : public Backend {
                                                     const Compute& compute) const override {
     const Tuning tuning = parse_tuning(compute.tuning);
     const cpu::Kernels& kernels = cpu::choose_kernels(tuning);
-    const cpu::Plan plan = cpu::plan_training(job, kernels, cpu::thread_allowance(compute.threads), tuning);
+    const cpu::Plan plan = cpu::plan_training(job, kernels, thread_allowance(compute.threads), tuning);
     return std::make_unique<cpu::CpuEngine>(job, source, kernels, plan);
   }
 
   [[nodiscard]] std::unique_ptr<Inference> make_inference(const Networks& networks,
                                                           const Compute& compute) const override {
     return std::make_unique<cpu::CpuInference>(networks, cpu::choose_kernels(parse_tuning(compute.tuning)),
-                                               cpu::thread_allowance(compute.threads));
+                                               thread_allowance(compute.threads));
   }
 };
 

@@ -145,11 +145,4 @@ void Crew::run(std::int64_t phases, int tasks, const Work& work) {
   shift->join(0, size_);
 }
 
-int thread_allowance(int limit) {
-  if (limit > 0) return limit;
-  cpu_set_t cores;
-  if (sched_getaffinity(0, sizeof cores, &cores) == 0) return CPU_COUNT(&cores);
-  return static_cast<int>(std::max(1U, std::thread::hardware_concurrency()));
-}
-
 }  // namespace hingefit::cpu

@@ -8,6 +8,8 @@
 #include <thread>
 #include <vector>
 
+#include "core/threads.hpp"
+
 namespace hingefit::cpu {
 
 /// Threads that work through phases of tasks, microseconds apart.
@@ -45,8 +47,5 @@ class Crew {
   std::atomic<std::uint32_t> announcements_ = 0;
   std::vector<std::jthread> threads_;
 };
-
-/// The cores that this process may run on, or `limit` if that is positive.
-int thread_allowance(int limit);
 
 }  // namespace hingefit::cpu

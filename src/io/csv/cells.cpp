@@ -26,15 +26,17 @@ struct Cursor {
   std::string_view rest;
 
   /// The word that was there, or an empty one.
-  std::string_view take(Words words) {
+  [[gnu::always_inline]] std::string_view take(Words words) {
     for (const std::string_view word : words) {
       if (equals_lower(rest.substr(0, word.size()), word)) return take_bytes(word.size());
     }
     return {};
   }
-  bool skip(Words words) { return !take(words).empty(); }
-  std::string_view take_while(bool (*wanted)(char)) {
-    return take_bytes(std::ranges::find_if_not(rest, wanted) - rest.begin());
+  [[gnu::always_inline]] bool skip(Words words) { return !take(words).empty(); }
+  [[gnu::always_inline]] std::string_view take_while(bool (*wanted)(char)) {
+    std::size_t count = 0;
+    while (count < rest.size() && wanted(rest[count])) ++count;
+    return take_bytes(count);
   }
   std::string_view take_bytes(std::size_t count) {
     const std::string_view taken = rest.substr(0, count);
@@ -111,10 +113,12 @@ std::optional<double> take_time(Cursor& cursor) {
     return std::nullopt;
   double seconds = 0;
   if (cursor.skip({":"})) {
-    std::string text(cursor.take_while(is_digit));
-    if (text.size() != 2 || whole(text) > 60) return std::nullopt;
-    if (cursor.skip({".", ","})) text.append(".").append(cursor.take_while(is_digit));
-    seconds = parse_plain(text, '.').value_or(0);
+    const std::string_view digits = cursor.take_while(is_digit);
+    if (digits.size() != 2 || whole(digits) > 60) return std::nullopt;
+    seconds = whole(digits);
+    if (const std::string_view mark = cursor.take({".", ","}); !mark.empty()) {
+      seconds += parse_plain({mark.data(), 1 + cursor.take_while(is_digit).size()}, mark[0]).value_or(0);
+    }
   }
   int hour = whole(hour_digits);
   Cursor ahead = cursor;
@@ -129,6 +133,7 @@ std::optional<double> take_time(Cursor& cursor) {
 
 /// Seconds ahead of UTC.
 double take_zone(Cursor& cursor) {
+  if (cursor.rest.empty()) return 0;
   cursor.skip_space();
   cursor.skip({"z", "utc", "gmt"});
   const std::string_view sign = cursor.take({"+", "-"});
@@ -143,7 +148,8 @@ double take_zone(Cursor& cursor) {
 /// Days since the start of 1970.
 std::optional<int> take_day(Cursor& cursor, DateOrder order) {
   const auto take_part = [&] {
-    return cursor.take_while(!cursor.rest.empty() && is_digit(cursor.rest[0]) ? is_digit : is_letter);
+    const std::string_view digits = cursor.take_while(is_digit);
+    return digits.empty() ? cursor.take_while(is_letter) : digits;
   };
   std::array<std::string_view, 3> parts{take_part()};
   const std::string_view separator = cursor.take({"-", "/", ".", " "});

@@ -38,8 +38,7 @@ Filler::Filler(Table plan, const Layout& layout, std::span<const int> kept, bool
       kept_(kept.begin(), kept.end()),
       for_model_(for_model),
       missing_(table_.missing),
-      numbers_{.decimal_marks = std::vector<char>(layout.width),
-               .values = std::vector<double>(layout.width)} {
+      decimal_marks_(layout.width) {
   for (const int i : kept) table_.kept.push_back({.name = table_.columns[i].name});
 
   // The inputs lie side by side, which is the quickest to train on.
@@ -51,29 +50,28 @@ Filler::Filler(Table plan, const Layout& layout, std::span<const int> kept, bool
       slots_.push_back(
           {.column = i, .doubles = doubles, .index = doubles ? doubles_per_row_++ : floats_per_row_++});
       const char mark = column.notation.decimal_mark.value_or('.');
-      if (is_number && column.notation.unit.empty() && mark != layout.delimiter)
-        numbers_.decimal_marks[i] = mark;
-      if (is_number && role == ColumnRole::target && !for_model) spelt_.push_back(i);
+      if (is_number && column.notation.unit.empty() && mark != layout.delimiter) decimal_marks_[i] = mark;
     }
   }
-  // Only a lone target can hold classes.
-  if (spelt_.size() > 1) spelt_.clear();
+  const std::vector<int> targets = table_.with_role(ColumnRole::target);
+  if (!for_model && targets.size() == 1 && table_.columns[targets[0]].kind == ColumnKind::number)
+    spelt_ = targets[0];
   floats_ = std::make_shared<GrowingBuffer>(expected_rows * floats_per_row_ * sizeof(float));
   doubles_ = std::make_shared<GrowingBuffer>(expected_rows * doubles_per_row_ * sizeof(double));
 }
 
-void Filler::add_row(std::span<const std::string_view> cells, std::int64_t line) {
-  const auto cell_at = [&](int i) { return i < std::ssize(cells) ? cells[i] : std::string_view(); };
-  double* const values = numbers_.values.data();
-  std::fill(values + cells.size(), values + layout_.width, NAN);
+void Filler::add_row(const Row& row) {
   auto* const floats = floats_->append<float>(floats_per_row_);
   auto* const doubles = doubles_->append<double>(doubles_per_row_);
   const bool has_sentinels = !missing_.only_nan();
+  const int spelt = spellings_.size() <= most_spellings ? spelt_.value_or(-1) : -1;
   for (Slot& slot : slots_) {
-    double value = values[slot.column];
+    const std::size_t column = slot.column;
+    double value = column < row.numbers.size() ? row.numbers[column] : NAN;
     if (std::isnan(value) || (has_sentinels && missing_.contains(value))) [[unlikely]] {
-      values[slot.column] = value = value_of(slot.column, trimmed(cell_at(slot.column)), line);
+      value = value_of(slot.column, trimmed(row.cell(column)), row.line);
     }
+    if (slot.column == spelt && !std::isnan(value)) spellings_.try_emplace(value, trimmed(row.cell(column)));
     const auto rounded = static_cast<float>(value);
     slot.low = std::min(slot.low, value);
     slot.high = std::max(slot.high, value);
@@ -86,11 +84,7 @@ void Filler::add_row(std::span<const std::string_view> cells, std::int64_t line)
   }
   for (std::size_t i = 0; i < kept_.size(); ++i) {
     KeptColumn& kept = table_.kept[i];
-    kept.ends.push_back(kept.text.append(cell_at(kept_[i])).size());
-  }
-  for (const int i : spelt_) {
-    if (spellings_.size() <= most_spellings && !std::isnan(values[i]))
-      spellings_.try_emplace(values[i], trimmed(cell_at(i)));
+    kept.ends.push_back(kept.text.append(row.cell(kept_[i])).size());
   }
   ++table_.rows;
 }
@@ -226,8 +220,8 @@ Table Filler::finish(std::vector<std::string> warnings) {
                      : MatrixView::row_major(floats_->values<float>(), table_.rows, floats_per_row_),
         slot.index);
   }
-  for (const int i : spelt_) {
-    Column& column = table_.columns[i];
+  if (spelt_) {
+    Column& column = table_.columns[*spelt_];
     for (const auto& [value, text] : spellings_) {
       if (composed(text))
         column.spellings.emplace_back(column.notation.rounded ? static_cast<float>(value) : value, text);

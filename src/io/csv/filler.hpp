@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "core/table.hpp"
-#include "io/csv/layout.hpp"
+#include "io/csv/walk.hpp"
 #include "io/growing_buffer.hpp"
 
 namespace hingefit::csv {
@@ -22,10 +22,10 @@ class Filler {
   Filler(Table plan, const Layout& layout, std::span<const int> kept, bool for_model,
          std::int64_t expected_rows);
 
-  /// For Records::next() to fill in, before each add_row().
-  [[nodiscard]] PlainNumbers& numbers() { return numbers_; }
+  /// For the Walk that brings the rows.
+  [[nodiscard]] std::span<const char> decimal_marks() const { return decimal_marks_; }
   /// Throws InputError if a cell does not suit its column.
-  void add_row(std::span<const std::string_view> cells, std::int64_t line);
+  void add_row(const Row& row);
 
   /// Says in `plan` which columns may be rounded to float32. Gives whether that differs from what was done.
   bool revise_precision(Table& plan) const;
@@ -62,13 +62,13 @@ class Filler {
   MissingValues missing_;
   std::vector<Slot> slots_;
   std::unordered_map<int, Labels> labels_;
-  std::vector<int> spelt_;  ///< The target, if it could turn out to hold classes.
+  std::optional<int> spelt_;  ///< The target, if it could turn out to hold classes.
   std::map<double, std::string> spellings_;
   int floats_per_row_ = 0;
   int doubles_per_row_ = 0;
   std::shared_ptr<GrowingBuffer> floats_;
   std::shared_ptr<GrowingBuffer> doubles_;
-  PlainNumbers numbers_;
+  std::vector<char> decimal_marks_;
 };
 
 }  // namespace hingefit::csv

@@ -20,8 +20,8 @@ namespace {
 
 constexpr std::size_t opening_bytes = 1 << 17;
 constexpr std::size_t whole_file = std::string_view::npos;
-/// How much of a mapped file is in memory at a time.
-constexpr std::size_t window_bytes = 1 << 22;
+
+void nothing(const Row& /*row*/) {}
 
 std::string describe(const Layout& layout, const Table& table) {
   constexpr std::string_view delimiters = ",;\t| ";
@@ -50,15 +50,15 @@ class Reader {
     const auto missing = schema == nullptr ? missing_spellings(options.missing)
                                            : missing_spellings(schema->missing, options.missing);
     layout_ = find_layout({file.name(), file.bytes()}, options, schema, missing);
-    blank_ = {.source = file.name(),
-              .columns = std::vector<Column>(layout_.width),
-              .named = !layout_.names.empty(),
-              .missing = missing,
-              .warnings = layout_.warnings};
-    for (std::size_t i = 0; i < layout_.names.size(); ++i) blank_.columns[i].name = layout_.names[i];
-    complete_names(blank_.columns);
+    outline_ = {.source = file.name(),
+                .columns = std::vector<Column>(layout_.width),
+                .named = !layout_.names.empty(),
+                .missing = missing,
+                .warnings = layout_.warnings};
+    for (std::size_t i = 0; i < layout_.names.size(); ++i) outline_.columns[i].name = layout_.names[i];
+    complete_names(outline_.columns);
 
-    kept_ = select_columns(blank_, options.keep, "--keep");
+    kept_ = select_columns(outline_, options.keep, "--keep");
   }
 
   Table read() {
@@ -73,51 +73,24 @@ class Reader {
     if (expected_rows_ == 0 && schema_ == nullptr)
       throw InputError(file_.name() + " has a header, but no rows");
     Table planned = plan(surveys);
-    Filler filler = fill(planned, [](Row, std::int64_t) {});
+    Filler filler = fill(planned, nothing);
     return finish(filler, planned.warnings);
   }
 
  private:
   using Surveys = std::vector<ColumnSurvey>;
-  using Row = std::span<const std::string_view>;
 
-  /// Visits the rows that start in the first `limit` bytes.
-  void walk(std::size_t limit, PlainNumbers& numbers, const auto& use) {
-    const std::string_view body = layout_.body.bytes;
-    std::size_t released = 0;
-    std::int64_t pending_blanks = 0;
-    blank_rows_ = 0;
-    for (Records records(layout_.body, layout_.delimiter); !records.at_end();) {
-      const Text start = records.rest();
-      const std::size_t done = body.size() - start.bytes.size();
-      if (done >= limit) break;
-      if (done >= released + window_bytes) {
-        file_.release(start.bytes.data());
-        released = done;
-      }
-      const Row cells = records.next(numbers);
-      if (cells.empty()) {
-        if (blank_rows_ + pending_blanks++ == 0) first_blank_line_ = start.first_line;
-        continue;
-      }
-      if (cells.size() != layout_.width) check_width(layout_, cells, start.first_line);
-      use(cells.first(std::min(cells.size(), layout_.width)), start.first_line);
-      blank_rows_ += std::exchange(pending_blanks, 0);
-    }
-  }
-
-  void survey_cell(ColumnSurvey& survey, std::string_view cell, std::int64_t line) const {
-    cell = trimmed(cell);
-    if (!is_missing(cell, blank_.missing)) survey.add(cell, line);
+  void survey_cell(Surveys& surveys, const Row& row, std::size_t column) const {
+    const std::string_view cell = trimmed(row.cell(column));
+    if (!is_missing(cell, outline_.missing)) surveys[column].add(cell, row.line);
   }
 
   Surveys survey(std::size_t limit) {
     Surveys surveys(layout_.width);
-    PlainNumbers none;
     std::int64_t rows = 0;
-    walk(limit, none, [&](Row cells, std::int64_t line) {
-      for (std::size_t i = 0; i < cells.size(); ++i) survey_cell(surveys[i], cells[i], line);
-      last_surveyed_line_ = line;
+    walk_rows(file_, layout_, {.bytes = limit}, [&](const Row& row) {
+      for (std::size_t i = 0; i < row.cells.size(); ++i) survey_cell(surveys, row, i);
+      last_surveyed_line_ = row.line;
       ++rows;
     });
     // With a margin, where the rest of the file is unseen.
@@ -130,23 +103,23 @@ class Reader {
   }
 
   [[nodiscard]] Table plan(const Surveys& surveys) const {
-    Table planned = blank_;
+    Table planned = outline_;
     plan_columns(planned, surveys, layout_, options_, schema_);
     return planned;
   }
 
   Filler fill_rows(const Table& planned, std::size_t limit, const auto& also) {
     Filler filler(planned, layout_, kept_, schema_ != nullptr, limit == whole_file ? expected_rows_ : 0);
-    walk(limit, filler.numbers(), [&](Row cells, std::int64_t line) {
-      filler.add_row(cells, line);
-      also(cells, line);
+    const Walk walk{.bytes = limit, .decimal_marks = filler.decimal_marks(), .threads = options_.threads};
+    blanks_ = walk_rows(file_, layout_, walk, [&](const Row& row) {
+      filler.add_row(row);
+      also(row);
     });
     return filler;
   }
 
   /// `also` sees each row once.
   Filler fill(Table planned, const auto& also) {
-    const auto nothing = [](Row, std::int64_t) {};
     // The opening rows nearly always tell which columns need doubles, which saves reading the file again.
     if (layout_.body.bytes.size() > 4 * opening_bytes)
       fill_rows(planned, opening_bytes, nothing).revise_precision(planned);
@@ -164,9 +137,9 @@ class Reader {
     for (std::size_t i = 0; i < surveys.size(); ++i) {
       if (!surveys[i].has_only_numbers()) unsettled.push_back(i);
     }
-    Filler filler = fill(hoped, [&](Row cells, std::int64_t line) {
+    Filler filler = fill(hoped, [&](const Row& row) {
       for (const std::size_t i : unsettled) {
-        if (i < cells.size() && line > last_surveyed_line_) survey_cell(surveys[i], cells[i], line);
+        if (row.line > last_surveyed_line_) survey_cell(surveys, row, i);
       }
     });
     const Table planned = plan(surveys);
@@ -181,9 +154,9 @@ class Reader {
   Table finish(Filler& filler, const std::vector<std::string>& warnings) const {
     Table table = filler.finish(warnings);
     table.layout = describe(layout_, table);
-    if (blank_rows_ > 0) {
-      table.warnings.push_back(fmt::format("{} skipped {}", layout_.body.at(first_blank_line_),
-                                           counted(blank_rows_, "empty row")));
+    if (blanks_.rows > 0) {
+      table.warnings.push_back(fmt::format("{} skipped {}", layout_.body.at(blanks_.first_line),
+                                           counted(blanks_.rows, "empty row")));
     }
     if (schema_ == nullptr)
       leave_out_identifiers(table, select_columns(table, options_.numeric, "--numeric"));
@@ -194,12 +167,11 @@ class Reader {
   const DataOptions& options_;
   const Schema* schema_;
   Layout layout_;
-  Table blank_;  ///< With only the columns' names.
+  Table outline_;  ///< With only the columns' names.
   std::vector<int> kept_;
   std::int64_t expected_rows_ = 0;
   std::int64_t last_surveyed_line_ = 0;
-  std::int64_t blank_rows_ = 0;  ///< Not counting those at the end.
-  std::int64_t first_blank_line_ = 0;
+  Blanks blanks_;
 };
 
 }  // namespace

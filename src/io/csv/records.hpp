@@ -33,8 +33,8 @@ std::string_view trimmed(std::string_view cell);
 
 /// Most cells are plain numbers, and converting those is the quickest way to find where they end.
 struct PlainNumbers {
-  std::vector<char> decimal_marks{};  ///< For each column, or 0 not to try.
-  std::vector<double> values{};       ///< NaN where the cell is anything but a plain and finite number.
+  std::span<const char> decimal_marks{};  ///< For each column, or 0 not to try.
+  std::vector<double> values{};           ///< NaN where the cell is anything but a plain and finite number.
 };
 
 /// Splits text into records of cells, as RFC 4180 does, with any kind of line end.
@@ -44,6 +44,8 @@ class Records {
   Records(const Text& text, char delimiter);
 
   [[nodiscard]] bool at_end() const { return next_ == end_; }
+  /// Whether a cell of the last record lies in this object, rather than in the text.
+  [[nodiscard]] bool has_copied_cells() const { return !unescaped_.empty(); }
   /// What has yet to be read.
   [[nodiscard]] Text rest() const { return {source_, {next_, end_}, line_}; }
 

@@ -220,6 +220,7 @@ void ColumnSurvey::add(std::string_view cell, std::int64_t line) {
     return;
   }
   ++present;
+  if (dates > 0 && add_date(cell, line)) return;
   const auto hash = [&] { return std::hash<std::string_view>()(cell); };
   // In a column of labels, most cells are words that were met before.
   if (numbers + dates + times == 0 && units.empty() && words.contains(hash())) return;
@@ -247,15 +248,19 @@ void ColumnSurvey::add(std::string_view cell, std::int64_t line) {
     }
     return;
   }
+  if (!add_date(cell, line) && parse_time(cell)) ++times;
+}
+
+bool ColumnSurvey::add_date(std::string_view cell, std::int64_t line) {
   const auto day_first = parse_date(cell, DateOrder::day_first);
-  const bool has_year_first = cell.find_first_not_of("0123456789") == 4;
+  const bool has_year_first =
+      day_first && cell.size() > 4 && cell[4] == '-' && cell[2] != '-' && cell[1] != '-';
   const auto month_first = has_year_first ? day_first : parse_date(cell, DateOrder::month_first);
+  if (!day_first && !month_first) return false;
   orders.add(day_first, month_first, cell, line);
-  if (day_first || month_first) {
-    ++dates;
-  } else if (parse_time(cell)) {
-    ++times;
-  }
+  ++dates;
+  if (std::ssize(words) <= most_guessed_labels) words.insert(std::hash<std::string_view>()(cell));
+  return true;
 }
 
 void plan_columns(Table& table, const std::vector<ColumnSurvey>& surveys, const Layout& layout,

@@ -39,6 +39,8 @@ struct ColumnSurvey {
   std::unordered_set<std::size_t> words{};
 
   void add(std::string_view cell, std::int64_t line);
+  /// Gives whether it is one.
+  bool add_date(std::string_view cell, std::int64_t line);
   [[nodiscard]] bool has_only_numbers() const { return present > 0 && numbers == present; }
 };
 

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <sched.h>
+
+#include <algorithm>
+#include <thread>
+
+namespace hingefit {
+
+/// The cores that this process may run on, or `limit` if that is positive.
+inline int thread_allowance(int limit) {
+  if (limit > 0) return limit;
+  cpu_set_t cores;
+  if (sched_getaffinity(0, sizeof cores, &cores) == 0) return CPU_COUNT(&cores);
+  return static_cast<int>(std::max(1U, std::thread::hardware_concurrency()));
+}
+
+}  // namespace hingefit
