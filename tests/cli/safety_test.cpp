@@ -13,68 +13,66 @@ class Safety : public Shell {
  protected:
   void SetUp() override { output_of("hingefit synth teacher --rows 1000 --output t.csv && echo -n old > m"); }
 
-  static bool eventually(const auto& condition) {
-    for (int tries = 0; tries < 6000 && !condition(); ++tries)
-      std::this_thread::sleep_for(std::chrono::milliseconds(10));
-    return condition();
-  }
-
-  /// Starts a training, and lets it run only in brief turns until `is_ready`. The clock then moves far more
-  /// than the work does, so a short training lasts long enough to be stopped on any machine.
-  pid_t start_slowly(const std::string& command, const auto& is_ready) {
-    const pid_t process = start("exec " + command);
-    EXPECT_TRUE(eventually([&] { return errors().find("target:") != std::string::npos; }));
-    for (int turns = 0; turns < 300; ++turns) {
-      kill(process, SIGSTOP);
-      std::this_thread::sleep_for(std::chrono::milliseconds(200));
-      if (is_ready()) break;
+  /// Lets a process run only in brief turns until `is_ready`, or it ends. The clock then moves far more than
+  /// the work does, which keeps short the trainings that must last some seconds.
+  static void run_slowly(pid_t process, const auto& is_ready) {
+    for (siginfo_t ended{}; ended.si_pid == 0; waitid(P_PID, process, &ended, WEXITED | WNOHANG | WNOWAIT)) {
       kill(process, SIGCONT);
       std::this_thread::sleep_for(std::chrono::milliseconds(5));
+      kill(process, SIGSTOP);
+      std::this_thread::sleep_for(std::chrono::milliseconds(100));
+      if (is_ready()) return;
     }
-    return process;
   }
 
-  static std::string training(const std::string& preset) {
-    return "hingefit train t.csv --hidden 32,32 --batch-size 50 --device cpu --threads 1 --json " +
-           (preset == "plain" ? "--epochs 3000 --preset plain"
-                              : std::string("--epochs 1500 --models 2 --patience 1500"));
+  /// Sends a signal to a training that saves to `m`, trying longer ones until one is caught in time. Gives
+  /// its command, without `more`.
+  std::string stop_a_training(const char* options, const char* more, int signal, const auto& is_ready) {
+    for (int epochs = 4000;; epochs *= 3) {
+      folder.write("m", "old");
+      std::string command = fmt::format(
+          "hingefit train t.csv --hidden 32,32 --batch-size 50 --device cpu --threads 1 --json --epochs {} "
+          "{}",
+          epochs, options);
+      const pid_t process = start(fmt::format("exec {} --output m {}", command, more));
+      run_slowly(process, [&] { return is_ready() && contents(folder / "m") == "old"; });
+      kill(process, signal);
+      kill(process, SIGCONT);
+      stopped = finish(process);
+      if (stopped.status != 0 || epochs > 1'000'000) return command;
+    }
   }
+
+  void expect_to_resume(const std::string& command, const std::string& checkpoint) {
+    EXPECT_TRUE(contents(folder / "m") == "old");
+    EXPECT_EQ(output_of(command + " --output m --checkpoint " + checkpoint).find("\"resumed_steps\":0"),
+              std::string::npos);
+    output_of(command + " --output unbroken");
+    EXPECT_TRUE(contents(folder / "m") == contents(folder / "unbroken"));
+    EXPECT_FALSE(fs::exists(folder / checkpoint));
+  }
+
+  Outcome stopped;
 };
 
 TEST_F(Safety, AfterAKillTheSameCommandEndsWithTheSameBytes) {
-  for (const char* preset : {"plain", "auto"}) {
-    folder.write("m", "old");
-    const std::string command = training(preset) + " --output m --checkpoint c";
-    const pid_t process = start_slowly(command, [&] { return fs::exists(folder / "c"); });
-    kill(process, SIGKILL);
-    ASSERT_EQ(finish(process).status, -SIGKILL);
-    EXPECT_EQ(contents(folder / "m"), "old");
-
-    expect_failure(command + " --seed 1", 2, "--seed was 0");
-    EXPECT_EQ(output_of(command).find("\"resumed_steps\":0"), std::string::npos);
-    output_of(training(preset) + " --output unbroken");
-    EXPECT_EQ(contents(folder / "m"), contents(folder / "unbroken"));
-    EXPECT_FALSE(fs::exists(folder / "c"));
+  for (const char* options : {"--preset plain", "--models 2 --patience 1e9"}) {
+    const std::string command =
+        stop_a_training(options, "--checkpoint c", SIGKILL, [&] { return fs::exists(folder / "c"); });
+    ASSERT_EQ(stopped.status, -SIGKILL) << stopped.err;
+    expect_failure(command + " --output m --checkpoint c --seed 1", 2, "--seed was 0");
+    expect_to_resume(command, "c");
   }
 }
 
 TEST_F(Safety, CtrlCSavesACheckpointAndSaysHowToResume) {
   folder.write("m.checkpoint", "another run's");
-  const pid_t process = start_slowly(training("plain") + " --output m",
-                                     [&] { return errors().find("epoch") != std::string::npos; });
-  kill(process, SIGINT);
-  kill(process, SIGCONT);
-  const Outcome outcome = finish(process);
-  EXPECT_EQ(outcome.status, 130);
-  EXPECT_TRUE(has(outcome.err, "the same command with --checkpoint m.checkpoint.2"));
-  EXPECT_EQ(contents(folder / "m"), "old");
+  const std::string command = stop_a_training("--preset plain", "", SIGINT,
+                                              [&] { return errors().find("epoch") != std::string::npos; });
+  ASSERT_EQ(stopped.status, 130) << stopped.err;
+  EXPECT_TRUE(has(stopped.err, "the same command with --checkpoint m.checkpoint.2"));
   EXPECT_EQ(contents(folder / "m.checkpoint"), "another run's");
-
-  EXPECT_EQ(
-      output_of(training("plain") + " --output m --checkpoint m.checkpoint.2").find("\"resumed_steps\":0"),
-      std::string::npos);
-  output_of(training("plain") + " --output unbroken");
-  EXPECT_EQ(contents(folder / "m"), contents(folder / "unbroken"));
+  expect_to_resume(command, "m.checkpoint.2");
 }
 
 TEST_F(Safety, AnUnwritablePathFailsBeforeTheDataIsRead) {
