@@ -13,7 +13,7 @@
 namespace hingefit::cuda {
 namespace {
 
-using namespace layered;  // NOLINT(google-build-using-namespace)
+using namespace layered;
 
 // Launches are queued in groups, so that the host's wait is a small part of the time.
 constexpr int group = 32;
@@ -179,7 +179,7 @@ void steps(benchmark::State& state, const Architecture& architecture, const Comp
 }
 
 template <class... Arguments>
-benchmark::internal::Benchmark* add(const std::string& name, Arguments... arguments) {
+benchmark::internal::Benchmark* add(const std::string& name, const Arguments&... arguments) {
   return benchmark::RegisterBenchmark(name.c_str(), arguments...)
       ->UseRealTime()
       ->Unit(benchmark::kMicrosecond);

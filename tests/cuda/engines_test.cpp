@@ -36,8 +36,8 @@ TEST_P(Engines, ConformUnderEveryTuning) {
           EXPECT_TRUE(conforms(check, compute)) << compute.tuning;
           EXPECT_NE(check.engine.plan.find(compute.tuning + " ("), std::string::npos) << check.engine.plan;
           ++tried;
-        } catch (
-            const UnsupportedError&) {  // NOLINT(bugprone-empty-catch): a candidate may not fit the card.
+        } catch (const UnsupportedError&) {
+          continue;  // A candidate may not fit the card.
         }
       }
     }

@@ -49,7 +49,8 @@ TEST(RealSizes, LaunchWithinEachCardsLimits) {
         try {
           launch_a_step(shape, compute);
           ++launched;
-        } catch (const UnsupportedError&) {  // NOLINT(bugprone-empty-catch): counted below.
+        } catch (const UnsupportedError&) {
+          continue;
         }
       }
       EXPECT_GE(launched, compute.engine == all_engines().back().name ? shapes.size() : 3)

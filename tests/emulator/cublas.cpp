@@ -11,7 +11,7 @@
 #include "tests/emulator/instructions.hpp"
 #include "tests/emulator/internal.hpp"
 
-struct cublasContext {  // NOLINT(readability-identifier-naming): what cublasHandle_t points at.
+struct cublasContext {
   int card = hingefit::emulator::current_card();
   cudaStream_t stream = nullptr;
   bool has_workspace = false;
@@ -112,9 +112,7 @@ struct Product {
 }  // namespace
 }  // namespace hingefit::emulator
 
-using namespace hingefit::emulator;  // NOLINT(google-build-using-namespace)
-
-// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name, google-runtime-int)
+using namespace hingefit::emulator;
 
 const char* cublasGetStatusString(cublasStatus_t status) {
   return status == CUBLAS_STATUS_SUCCESS ? "success" : "the resource allocation failed";
@@ -165,7 +163,6 @@ cublasStatus_t cublasGemmStridedBatchedEx(cublasHandle_t handle, cublasOperation
   const bool ta = op_a != CUBLAS_OP_N;
   const bool tb = op_b != CUBLAS_OP_N;
   const bool tf32 = compute == CUBLAS_COMPUTE_32F_FAST_TF32;
-  // NOLINTBEGIN(modernize-use-designated-initializers)
   const Product product{.a = {a, a_type, ta ? k : m, ta ? m : k, lda, a_stride},
                         .b = {b, b_type, tb ? n : k, tb ? k : n, ldb, b_stride},
                         .c = {c, c_type, m, n, ldc, c_stride},
@@ -175,7 +172,6 @@ cublasStatus_t cublasGemmStridedBatchedEx(cublasHandle_t handle, cublasOperation
                         .alpha = *static_cast<const float*>(alpha),
                         .beta = *static_cast<const float*>(beta),
                         .batches = batches};
-  // NOLINTEND(modernize-use-designated-initializers)
   require(m > 0 && n > 0 && k > 0 && batches > 0, "cuBLAS: an empty product");
   require(algorithm == CUBLAS_GEMM_DEFAULT, "cuBLAS: algorithm not modelled");
   require(a_type == b_type && (c_type == a_type || c_type == CUDA_R_32F) &&
@@ -193,5 +189,3 @@ cublasStatus_t cublasGemmStridedBatchedEx(cublasHandle_t handle, cublasOperation
   enqueue(handle->stream, product);
   return CUBLAS_STATUS_SUCCESS;
 }
-
-// NOLINTEND(readability-inconsistent-declaration-parameter-name, google-runtime-int)

@@ -10,7 +10,7 @@ namespace hingefit::emulator {
 namespace {
 
 Order order_from_environment() {
-  const char* value = std::getenv("HINGEFIT_EMULATOR_ORDER");  // NOLINT(concurrency-mt-unsafe)
+  const char* value = std::getenv("HINGEFIT_EMULATOR_ORDER");
   const std::string_view name = value != nullptr ? value : "forward";
   if (name == "reversed") return Order::reversed;
   if (name == "shuffled") return Order::shuffled;

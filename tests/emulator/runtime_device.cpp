@@ -28,9 +28,7 @@ cudaError_t remember(cudaError_t error) { return last_error = error; }
 
 }  // namespace hingefit::emulator
 
-using namespace hingefit::emulator;  // NOLINT(google-build-using-namespace)
-
-// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
+using namespace hingefit::emulator;
 
 cudaError_t cudaGetLastError() { return std::exchange(last_error, cudaSuccess); }
 
@@ -82,5 +80,3 @@ cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int dev
   *value = settings().shared_bytes_per_block;
   return status_of(device);
 }
-
-// NOLINTEND(readability-inconsistent-declaration-parameter-name)

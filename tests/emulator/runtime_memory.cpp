@@ -69,9 +69,7 @@ void set_device_memory_open(bool open) {
 
 }  // namespace hingefit::emulator
 
-using namespace hingefit::emulator;  // NOLINT(google-build-using-namespace)
-
-// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
+using namespace hingefit::emulator;
 
 cudaError_t cudaMalloc(void** pointer, size_t bytes) {
   require(!is_capturing(), "cudaMalloc during a capture");
@@ -143,5 +141,3 @@ cudaError_t cudaMemsetAsync(void* target, int value, size_t bytes, cudaStream_t 
   enqueue(stream, [=] { std::memset(target, value, bytes); });
   return cudaSuccess;
 }
-
-// NOLINTEND(readability-inconsistent-declaration-parameter-name)

@@ -16,7 +16,6 @@
 
 using Work = std::vector<std::function<void()>>;
 
-// NOLINTBEGIN(readability-identifier-naming): the types that CUDA's handles point at.
 struct CUstream_st {
   int card = hingefit::emulator::current_card();
   Work queued;
@@ -28,7 +27,6 @@ struct CUgraph_st {
 struct CUgraphExec_st {
   std::shared_ptr<const Work> nodes;
 };
-// NOLINTEND(readability-identifier-naming)
 
 namespace hingefit::emulator {
 namespace {
@@ -87,9 +85,7 @@ DeviceAccess::~DeviceAccess() { set_device_memory_open(false); }
 
 }  // namespace hingefit::emulator
 
-using namespace hingefit::emulator;  // NOLINT(google-build-using-namespace)
-
-// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
+using namespace hingefit::emulator;
 
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags) {
   require(flags == cudaStreamNonBlocking, "streams that wait for the default stream are not modelled");
@@ -125,8 +121,7 @@ cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph) {
 
 cudaError_t cudaGraphDestroy(cudaGraph_t graph) { return destroy(graph); }
 
-cudaError_t cudaGraphInstantiate(cudaGraphExec_t* executable, cudaGraph_t graph,
-                                 unsigned long long flags) {  // NOLINT(google-runtime-int)
+cudaError_t cudaGraphInstantiate(cudaGraphExec_t* executable, cudaGraph_t graph, unsigned long long flags) {
   require(flags == 0, "graph flags are not modelled");
   return create(executable, {std::make_shared<const Work>(graph->nodes)});
 }
@@ -173,5 +168,3 @@ cudaError_t cudaLaunchKernel(const void* function, dim3 blocks, dim3 threads, vo
   });
   return cudaSuccess;
 }
-
-// NOLINTEND(readability-inconsistent-declaration-parameter-name)

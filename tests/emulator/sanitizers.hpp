@@ -5,7 +5,6 @@
 
 #include <cstddef>
 
-// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming)
 extern "C" {
 [[gnu::weak]] void __sanitizer_start_switch_fiber(void** fake_stack, const void* bottom, size_t size);
 [[gnu::weak]] void __sanitizer_finish_switch_fiber(void* fake_stack, const void** bottom, size_t* size);
@@ -17,7 +16,6 @@ extern "C" {
 [[gnu::weak]] void __tsan_acquire(void* address);
 [[gnu::weak]] void __tsan_release(void* address);
 }
-// NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)
 
 namespace hingefit::emulator {
 

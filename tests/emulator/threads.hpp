@@ -11,12 +11,10 @@
 #include "tests/emulator/instructions.hpp"
 
 namespace hingefit {
-// NOLINTBEGIN(readability-identifier-naming): CUDA's names.
 extern uint3 threadIdx;
 extern uint3 blockIdx;
 extern uint3 blockDim;
 extern uint3 gridDim;
-// NOLINTEND(readability-identifier-naming)
 }  // namespace hingefit
 
 namespace hingefit::emulator {

@@ -12,17 +12,16 @@ namespace hingefit::cuda {
 namespace {
 
 // The header overloads this function for C++, so decltype cannot name it.
-// NOLINTBEGIN(google-runtime-int)
 using BatchedProduct = cublasStatus_t(cublasHandle_t, cublasOperation_t, cublasOperation_t, int, int, int,
                                       const void*, const void*, cudaDataType, int, long long, const void*,
                                       cudaDataType, int, long long, const void*, void*, cudaDataType, int,
                                       long long, int, cublasComputeType_t, cublasGemmAlgo_t);
-// NOLINTEND(google-runtime-int)
 
 // Linking cuBLAS would cost every start-up about 90 ms and 200 MiB, with or without a GPU.
 struct Library {
   void* file = open();
-#define HINGEFIT_FIND(name, Type) reinterpret_cast<decltype(static_cast<Type*>(name))>(find(#name))
+#define HINGEFIT_FIND(name, Type) \
+  reinterpret_cast<decltype(static_cast<std::add_pointer_t<Type>>(name))>(find(#name))
 #define HINGEFIT_FUNCTION(member, name) decltype(&(name)) member = HINGEFIT_FIND(name, decltype(name))
   HINGEFIT_FUNCTION(create, cublasCreate_v2);
   HINGEFIT_FUNCTION(destroy, cublasDestroy_v2);
@@ -39,9 +38,8 @@ struct Library {
     for (const std::string& path : {name, HINGEFIT_CUDA_LIBRARY_DIR "/" + name}) {
       if (void* file = dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL)) return file;
     }
-    throw DeviceError(
-        fmt::format("cuBLAS cannot be loaded ({}); add the folder that holds {} to LD_LIBRARY_PATH",
-                    dlerror(), name));  // NOLINT(concurrency-mt-unsafe)
+    throw DeviceError(fmt::format(
+        "cuBLAS cannot be loaded ({}); add the folder that holds {} to LD_LIBRARY_PATH", dlerror(), name));
   }
 
   void* find(const char* name) const {

@@ -17,7 +17,7 @@
 
 // A host compiler would give every thread its own copy of a static shared array.
 #undef __shared__
-#define __shared__ static_assert(false, "use dynamic_shared<T>()");  // NOLINT(bugprone-reserved-identifier)
+#define __shared__ static_assert(false, "use dynamic_shared<T>()");
 
 #define HINGEFIT_THRUST_ON(stream) (::hingefit::emulator::DeviceAccess(stream), thrust::device)
 
@@ -27,14 +27,12 @@ using emulator::Site;
 using std::max;
 using std::min;
 
-// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming): CUDA's names.
 inline uint32_t __float_as_uint(float x) { return std::bit_cast<uint32_t>(x); }
 inline float __uint_as_float(uint32_t x) { return std::bit_cast<float>(x); }
 template <class T>
 T __ldg(const T* pointer) {
   return *pointer;
 }
-// NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)
 
 template <class Kernel>
 const void* kernel_entry() {
