@@ -26,6 +26,8 @@ hingefit_test_objects(cuda_card_tests conformance_test.cpp)
 hingefit_test_objects(cuda_other_tests instructions_test.cpp engines_test.cpp api_test.cpp)
 target_link_libraries(cuda_other_tests PUBLIC hingefit_api hingefit_train)
 
+add_subdirectory(fused)
+
 hingefit_test(cuda_gpu SOURCES probe.cu USES cuda_other_tests cuda_card_tests hingefit_instructions LABELS gpu)
 set_tests_properties(cuda_gpu PROPERTIES SKIP_REGULAR_EXPRESSION "no usable GPU")
 

@@ -16,4 +16,5 @@ hingefit_layer(cuda
     update.cu
   USES hingefit_core hingefit_cuda_headers CUDA::cudart_static)
 
+add_subdirectory(fused)
 add_subdirectory(layered)

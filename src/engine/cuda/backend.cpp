@@ -4,6 +4,7 @@
 
 #include "engine/cuda/device_engine.hpp"
 #include "engine/cuda/device_inference.hpp"
+#include "engine/cuda/fused/fused.hpp"
 #include "engine/cuda/layered/layered.hpp"
 #include "engine/cuda/planner.hpp"
 
@@ -11,6 +12,8 @@ namespace hingefit::cuda {
 
 std::span<const EngineEntry> all_engines() {
   static const std::vector<EngineEntry> engines{
+      fused::resident_entry(),
+      fused::fused_entry(),
       layered::entry(),
   };
   return engines;

@@ -1,0 +1,89 @@
+#pragma once
+
+// Forward pass, loss, backward pass and gradients of a whole batch in one kernel. A block stays on its
+// multiprocessor with the weights in shared memory and the gradient in registers, so that global memory sees
+// each row once and each block's gradient once. The same kernel stops early for a loss or for the outputs.
+
+#include "kernels/cuda/fused/arguments.hpp"
+#include "kernels/cuda/fused/tile_pass.cuh"
+
+namespace hingefit::cuda::fused {
+
+template <class T>
+struct DeepPass : PassArguments<StagedNetwork> {
+  static constexpr int max_threads = deep_warps * warp_size;
+  static constexpr int min_blocks = 1;
+
+  __device__ __forceinline__ void operator()() const {
+    const Team team(network.teams);
+    RowFeed<T> feed(team, network.feed, batch, member());
+    stage_network<T>(network, state, member());
+    feed.start(block(), results.blocks);
+    wait_for_copies();
+    sync_block();
+
+    Gradient<T, gradient_slots> gradient(team, results.gradient.part(member(), block()));
+    feed.for_each_tile([&](RowTile tile) {
+      TilePass<T> pass(network, team, feed, tile);
+      pass.forward();
+      if (results.goal == Goal::outputs) {
+        write_outputs(team, tile, pass);
+        return;
+      }
+      pass.take_loss();
+      if (results.goal == Goal::loss) return;
+      pass.backward(gradient, results.gain);
+      if (batch.products.data != nullptr) write_first_deltas(team, tile, pass);
+    });
+
+    if (results.goal == Goal::outputs) return;
+    sync_block();
+    if (threadIdx.x == 0) *results.loss.part(member(), block()) = total_of(network.loss_sums, 0)[0];
+    if (results.goal == Goal::loss) return;
+    write_vector_sums();
+    gradient.store_slots(network);
+  }
+
+ private:
+  [[nodiscard]] __device__ static int member() { return static_cast<int>(blockIdx.x); }
+  [[nodiscard]] __device__ static int block() { return static_cast<int>(blockIdx.y); }
+
+  __device__ __forceinline__ void write_outputs(const Team& team, RowTile tile,
+                                                const TilePass<T>& pass) const {
+    if (team.thread() >= tile.rows) return;
+    const int64_t row = (member() * batch.range.count) + tile.place + team.thread();
+#pragma unroll 1
+    for (int i = 0; i < pass.outputs(); ++i) results.outputs[(row * pass.outputs()) + i] = pass.output(i);
+  }
+
+  __device__ __forceinline__ void write_first_deltas(const Team& team, RowTile tile,
+                                                     const TilePass<T>& pass) const {
+    constexpr int strip = vector_size<T>;
+    const Divisor chunks = network.feed.input_chunks;
+    const float factor = results.gain * pass.inverse_scale();
+    T* target = results.first_deltas.row<T>(member(), tile.place);
+#pragma unroll 1
+    for (int index = team.thread(); index < tile.rows * chunks.value; index += team.size() * warp_size) {
+      const int row = chunks.quotient(index);
+      Floats<strip> deltas = load<strip>(pass.deltas(0).at(row, (index - (row * chunks.value)) * strip));
+#pragma unroll
+      for (int i = 0; i < strip; ++i) deltas[i] *= factor;
+      store(target + (index * strip), deltas);
+    }
+  }
+
+  __device__ __forceinline__ void write_vector_sums() const {
+    float* part = results.gradient.part(member(), block());
+#pragma unroll 1
+    for (int index = 0; index < 2 * network.depth; ++index) {
+      const Tensor& tensor = network.tensor(index);
+      if (tensor.is_matrix) continue;
+#pragma unroll 1
+      for (int i = 4 * threadIdx.x; i < 4 * tensor.quads.value; i += 4 * blockDim.x) {
+        store(part + tensor.partial + i, total_of(tensor.sums, i));
+      }
+    }
+  }
+};
+
+}  // namespace hingefit::cuda::fused

@@ -1,0 +1,150 @@
+#pragma once
+
+// A team's sum of the weights' gradient over its tiles of rows. Each layer's gradient is cut into tiles of
+// 32 x 32, which are dealt to the team's warps in turn. A warp keeps its first `Slots` in registers until the
+// end; any others it adds to memory that no other thread touches.
+
+#include "kernels/cuda/fused/products.cuh"
+#include "kernels/cuda/fused/team.cuh"
+
+namespace hingefit::cuda::fused {
+
+/// This warp's or this team's copy of a sum in shared memory.
+__device__ __forceinline__ float* copy_of(const Sums& sums, int copy) {
+  return in_shared<float>(0) + sums.first + (copy * sums.copy_stride);
+}
+
+/// Four adjacent entries of a sum in shared memory, added over its copies.
+__device__ __forceinline__ Floats<4> total_of(const Sums& sums, int offset) {
+  Floats<4> total = load<4>(copy_of(sums, 0) + offset);
+#pragma unroll 1
+  for (int copy = 1; copy < sums.copies; ++copy) total += load<4>(copy_of(sums, copy) + offset);
+  return total;
+}
+
+template <class T, int Slots>
+class Gradient {
+ public:
+  /// With slots, `part` is the block's part of the gradient in global memory. Without, sums go to shared.
+  __device__ explicit Gradient(const Team& team, float* part = nullptr) : team_(team), part_(part) {}
+
+  /// The next tile of rows overwrites the sums in memory.
+  __device__ void restart() { fresh_ = true; }
+  __device__ void end_tile() { fresh_ = false; }
+
+  /// dW += factor DT X, and db += factor times the sums down D.
+  __device__ __forceinline__ void add(const StagedLayer& layer, Matrix<T> deltas, Matrix<T> inputs, int rows,
+                                      float factor) {
+    for_each_own_tile(layer, [&](const Spot& spot) {
+      Square square{};
+      RowSums biases{.wanted = spot.column == 0};
+      const auto a = down(deltas.from(0, spot.row));
+      const auto b = down(inputs.from(0, spot.column));
+      if (spot.halves == 1) {
+        multiply<1>(square, spot.blocks, a, b, rows, biases);
+      } else {
+        multiply<2>(square, spot.blocks, a, b, rows, biases);
+      }
+
+      if (biases.wanted && own_row<T>() < spot.halves * block_width) {
+        copy_of(layer.biases.sums, team_.index)[spot.row + own_row<T>()] +=
+            factor * own_line<T>(biases.lines());
+      }
+      if (spot.slot >= Slots) add_to_memory(layer, spot, square, factor, fresh_);
+      with_slot(spot.slot, [&](Square& kept) {
+#pragma unroll
+        for (int i = 0; i < 32; ++i) value(kept, i) += factor * value(square, i);
+      });
+    });
+  }
+
+  /// Adds up the teams' registers and stores them. The whole block calls it.
+  __device__ __forceinline__ void store_slots(const StagedNetwork& network) {
+    const int tiles = network.layers[network.products - 1].end_tile;
+    add_to_first_team(team_, [&](auto visit) {
+#pragma unroll
+      for (int slot = 0; slot < Slots; ++slot) {
+        if (slot * team_.size() < tiles) for_each_piece(kept_[slot], visit);
+      }
+    });
+    if (team_.index > 0) return;
+#pragma unroll 1
+    for (int index = 0; index < network.products; ++index) {
+      const StagedLayer& layer = network.layers[index];
+      for_each_own_tile(layer, [&](const Spot& spot) {
+        Square square{};
+        with_slot(spot.slot, [&](const Square& kept) { square = kept; });
+        if (spot.slot < Slots) add_to_memory(layer, spot, square, 1, true);
+      });
+    }
+  }
+
+ private:
+  using Square = Tile<T, 2>;
+
+  struct Spot {
+    int slot;
+    int row;
+    int column;
+    int halves;
+    int blocks;  ///< None in a wide first layer, of whose gradient only the biases' is made here.
+  };
+
+  __device__ static float& value(Square& square, int i) { return square.pieces[i / 16][i / 4 % 4][i % 4]; }
+
+  template <class Use>
+  __device__ __forceinline__ void for_each_own_tile(const StagedLayer& layer, Use use) const {
+    const int warps = team_.size();  // a power of two
+#pragma unroll 1
+    for (int index = (team_.warp - layer.first_tile) & (warps - 1); index < layer.end_tile - layer.first_tile;
+         index += warps) {
+      const int row = layer.tiles_across.quotient(index);
+      const int column = index - (row * layer.tiles_across.value);
+      use(Spot{.slot = team_.layout.warps.quotient(layer.first_tile + index),
+               .row = 2 * block_width * row,
+               .column = 2 * block_width * column,
+               .halves = min(2, layer.output_blocks - (2 * row)),
+               .blocks = min(2, layer.input_blocks - (2 * column))});
+    }
+  }
+
+  // Registers have no run-time index, so each slot has its own branch.
+  template <class Use>
+  __device__ __forceinline__ void with_slot(int slot, Use use) {
+#pragma unroll
+    for (int i = 0; i < Slots; ++i) {
+      if (i == slot) use(kept_[i]);
+    }
+  }
+
+  __device__ __forceinline__ void add_to_memory(const StagedLayer& layer, const Spot& spot, Square& square,
+                                                float factor, bool overwrite) const {
+    const int stride = layer.weights.sums.row_stride;
+    float* sums = Slots > 0 ? part_ + layer.weights.partial : copy_of(layer.weights.sums, team_.index);
+    sums += ((spot.row + Lanes<T>::row()) * stride) + spot.column + Lanes<T>::column();
+    const auto for_each_pair = [&](auto use) {
+      square.for_each_pair(spot.blocks, [&](Place place, float& left, float& right) {
+        if (place.line < 2 || spot.halves == 2) use(sums + (place.row * stride) + place.column, left, right);
+      });
+    };
+
+#pragma unroll
+    for (int i = 0; i < 32; ++i) value(square, i) *= factor;
+    // All the loads come first, so that they overlap.
+    if (!overwrite) {
+      for_each_pair([](const float* at, float& left, float& right) {
+        const Floats<2> before = load<2>(at);
+        left += before[0];
+        right += before[1];
+      });
+    }
+    for_each_pair([](float* at, float left, float right) { store(at, Floats<2>{left, right}); });
+  }
+
+  const Team& team_;
+  float* part_;
+  bool fresh_ = true;
+  Square kept_[Slots > 0 ? Slots : 1]{};
+};
+
+}  // namespace hingefit::cuda::fused

@@ -1,0 +1,180 @@
+#pragma once
+
+// What the host tells the fused kernels: how a block is divided, and where everything lies in its shared
+// memory. Every `..._at` counts bytes.
+
+#include <cstdint>
+
+#include "hingefit/choices.hpp"
+#include "kernels/cuda/matrices.hpp"
+#include "kernels/cuda/step.hpp"
+#include "kernels/math/losses.hpp"
+
+namespace hingefit::cuda::fused {
+
+inline constexpr int block_width = 16;  ///< Every width is padded to whole blocks.
+inline constexpr int group_rows = 32;   ///< The rows of a warp's tile.
+inline constexpr int panel_blocks = 4;  ///< The most blocks across a warp's tile of values or deltas.
+inline constexpr int chunk_bytes = 16;
+inline constexpr int max_staged_layers = 16;
+inline constexpr int deep_warps = 8;
+inline constexpr int gradient_slots = 4;  ///< 32 x 32 tiles of the gradient that a warp keeps in registers.
+
+/// The shallow kernel comes in two sizes. The one for few inputs needs half the registers.
+inline constexpr int few_inputs = 32;
+inline constexpr int many_inputs = 128;
+constexpr int shallow_warps(int inputs) { return inputs <= few_inputs ? 16 : 8; }
+
+/// Division by a number that the host knows, in one multiplication. Exact while x * value < 2^31.
+struct Divisor {
+  Divisor() = default;
+  explicit Divisor(int divisor) : value(divisor), multiplier(divisor > 0 ? ((1U << 31) / divisor) + 1 : 0) {}
+
+  [[nodiscard]] HINGEFIT_FORMULA int quotient(int x) const {
+    return static_cast<int>((std::uint64_t{2U * x} * multiplier) >> 32);
+  }
+
+  int value = 0;
+  std::uint32_t multiplier = 0;
+};
+
+/// Lines of `rows` floats lie this far apart, which spreads neighbouring lines over the banks.
+HINGEFIT_FORMULA int line_pitch(int rows) { return rows + 4; }
+
+/// A block is a few teams of warps. They share the weights, and each has its own rows and barrier.
+struct TeamLayout {
+  int count = 1;
+  Divisor warps{1};
+  Divisor row_groups{1};  ///< In a tile; at most `warps`.
+  int first_at = 0;
+  int bytes = 0;  ///< Of each team's own memory.
+
+  [[nodiscard]] HINGEFIT_FORMULA int tile_rows() const { return row_groups.value * group_rows; }
+};
+
+/// The buffers that receive a tile's rows. They open a team's memory, each with its inputs first.
+struct FeedLayout {
+  int stages = 1;
+  int stage_bytes = 0;
+  Divisor input_chunks{};
+  Divisor targets{};
+  Divisor carried{};
+  int targets_at = 0;
+  int weights_at = 0;
+  int carried_at = 0;
+  int cursors_at = 0;  ///< In the block's memory: a Cursor for each warp.
+};
+
+/// Turns a place in the batch into a row of the data.
+struct Cursor {
+  math::EpochOrder order;
+  std::int64_t first_position;
+};
+
+/// The rows of one launch: those of `step` if there is one. Otherwise `range` of each member's held-out
+/// rows, or of all the rows if the data has no members.
+struct Batch {
+  TrainingRows data{};
+  const Step* step = nullptr;
+  math::RowRange range{};
+  // Results of an earlier kernel, by member and place in the batch.
+  Matrices products{};  ///< Replaces the inputs: they have been multiplied by the first layer's weights.
+  Matrices carried{};   ///< Floats: each slice's share of the output.
+};
+
+enum class Goal : std::uint8_t { gradient, loss, outputs, shares };
+
+/// Where a launch leaves its results.
+struct Results {
+  Goal goal = Goal::gradient;
+  int blocks = 1;            ///< For each member.
+  float gain = 1;            ///< Multiplies the gradient.
+  Partials gradient{};       ///< A part per block.
+  Partials loss{};           ///< Likewise.
+  float* outputs = nullptr;  ///< [member][place][output]
+  Matrices first_deltas{};   ///< For the product that gives a wide first layer its gradient.
+};
+
+/// Copies of a sum, one per team or per warp, to be added in order. Counted in floats.
+struct Sums {
+  int first = 0;
+  int row_stride = 0;
+  int copies = 1;
+  int copy_stride = 0;
+};
+
+/// A layer's weights or biases. In shared memory a matrix has the working type and a vector is fp32.
+struct Tensor {
+  bool is_matrix = false;
+  int rows = 0;
+  int columns = 0;
+  Divisor quads{};    ///< Groups of four in a padded row.
+  int parameter = 0;  ///< Its offset in a member's parameters.
+  int partial = 0;    ///< Its offset in a block's part of the gradient.
+  int working_at = 0;
+  Sums sums{};
+};
+
+struct StagedLayer {
+  Tensor weights{};  ///< Empty for a wide first layer.
+  Tensor biases{};
+  int input_blocks = 0;
+  int output_blocks = 0;
+  int panel = 0;  ///< The blocks of outputs that a warp takes at once.
+  // In a team's memory. Deltas overwrite the values.
+  int values_at = 0;
+  int slopes_at = 0;
+  // Its gradient's tiles, in a numbering that runs through all the layers.
+  int first_tile = 0;
+  int end_tile = 0;
+  Divisor tiles_across{1};
+};
+
+/// A network of any depth, for the deep and the resident kernel.
+struct StagedNetwork {
+  Activation activation = Activation::relu;
+  Loss loss = Loss::mse;
+  float huber_delta = 1;
+  int depth = 0;
+  /// Layers done by matrix products. Any other is the head: a single output, whose inputs fit one warp's
+  /// tile and so never leave its registers.
+  int products = 0;
+  int column_groups = 1;  ///< Warps that share a group of rows.
+  TeamLayout teams{};
+  FeedLayout feed{};
+  int outputs_at = 0;  ///< In a team's memory: a line for each output.
+  int peaks_at = 0;    ///< Likewise: each group's largest slope.
+  int vector_sums_at = 0;
+  int vector_sum_count = 0;
+  Sums loss_sums{};
+  int state_at = -1;  ///< The resident kernel's parameters and moments, if they fit.
+  int shared_bytes = 0;
+  StagedLayer layers[max_staged_layers]{};
+
+  /// Each layer's weights, then its biases.
+  [[nodiscard]] HINGEFIT_FORMULA const Tensor& tensor(int index) const {
+    return index % 2 == 0 ? layers[index / 2].weights : layers[index / 2].biases;
+  }
+};
+
+/// y = b + cT act(b1 + W x). A team has a warp for every 32 units of the block's slice.
+struct ShallowNetwork {
+  Activation activation = Activation::relu;
+  Loss loss = Loss::mse;
+  float huber_delta = 1;
+  int inputs = 0;
+  int padded_inputs = 0;
+  int padded_units = 0;
+  int slices = 1;
+  // Offsets in a member's parameters, which W opens, and in a block's part of the gradient.
+  int hidden_biases = 0;
+  int output_weights = 0;
+  int output_bias = 0;
+  TeamLayout teams{};
+  FeedLayout feed{};
+  int shares_at = 0;  ///< In a team's memory: two sets of each warp's share of a group's outputs.
+  int slopes_at = 0;  ///< Likewise, in fp32 only: a 32 x 32 matrix for each warp.
+  int shared_bytes = 0;
+};
+
+}  // namespace hingefit::cuda::fused

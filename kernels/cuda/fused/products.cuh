@@ -1,0 +1,212 @@
+#pragma once
+
+// A warp's matrix products, C += A B: on the tensor cores in 16 bits, and by multiply-adds in fp32.
+// With "across" an operand's inner index runs along its rows, and with "down" down its columns:
+//
+//   values   = inputs (across) x weights (across)
+//   deltas   = deltas (across) x weights (down)
+//   gradient = deltas (down)   x inputs (down)
+
+#include "kernels/cuda/fused/tile.cuh"
+
+namespace hingefit::cuda::fused {
+
+enum class Inner : uint8_t { across, down };
+
+template <class T, Inner inner>
+struct Operand {
+  Matrix<T> matrix;
+
+  [[nodiscard]] __device__ Operand from(int outer, int k) const {
+    return {inner == Inner::across ? matrix.from(outer, k) : matrix.from(k, outer)};
+  }
+};
+
+template <class T>
+__device__ __forceinline__ Operand<T, Inner::across> across(Matrix<T> matrix) {
+  return {matrix};
+}
+template <class T>
+__device__ __forceinline__ Operand<T, Inner::down> down(Matrix<T> matrix) {
+  return {matrix};
+}
+
+/// Sums of A's rows, which a product can add up on the side.
+struct RowSums {
+  bool wanted = false;
+  float values[4]{};  ///< Laid out as a tensor-core product leaves them.
+
+  [[nodiscard]] __device__ Lines lines() const { return {values[0], values[2], values[1], values[3]}; }
+};
+
+/// One step along the inner index, in 16 bits: a 16 x 16 block of either operand is four registers.
+template <class T>
+struct Slab {
+  static constexpr int depth = 16;
+  uint32_t words[4];
+
+  // Where this lane points for the loads. A's four 8 x 8 matrices go down first, and B's inward first.
+  template <Inner inner>
+  __device__ static Operand<T, inner> of_lane(Operand<T, inner> operand, bool is_a) {
+    const int odd = lane_index() & 8;
+    const int upper = lane_index() / 16 * 8;
+    return {operand.from(is_a ? odd : upper, is_a ? upper : odd).matrix.from(lane_index() % 8, 0)};
+  }
+
+  template <Inner inner>
+  __device__ __forceinline__ void load_block(Operand<T, inner> operand, bool /*is_a*/) {
+    if constexpr (inner == Inner::across) {
+      load_matrices(words, operand.matrix.at(0, 0));
+    } else {
+      load_matrices_transposed(words, operand.matrix.at(0, 0));
+    }
+  }
+
+  __device__ __forceinline__ void multiply(float (&c)[4], const Slab& b, int piece) const {
+    mma<T>(c, words, b.words[2 * piece], b.words[(2 * piece) + 1]);
+  }
+
+  // A product with ones: in the even columns for the tile's upper half, and in the odd for its lower.
+  __device__ __forceinline__ void add_rows(RowSums& sums, int half) const {
+    const uint32_t ones = Lanes<T>::row() % 2 == half ? pack<T>(1, 1) : 0;
+    mma<T>(sums.values, words, ones, ones);
+  }
+};
+
+/// In fp32 a lane reads just the lines that meet in its own values: two of A, and two for each piece of B.
+template <>
+struct Slab<float> {
+  static constexpr int depth = 4;
+  float lines[4][depth];
+
+  template <Inner inner>
+  __device__ static Operand<float, inner> of_lane(Operand<float, inner> operand, bool is_a) {
+    return operand.from(is_a ? Lanes<float>::row() : Lanes<float>::column(), 0);
+  }
+
+  template <Inner inner>
+  __device__ __forceinline__ void load_block(Operand<float, inner> operand, bool is_a) {
+    load_pair(0, operand);
+    if (!is_a) load_pair(2, operand.from(8, 0));
+  }
+
+  __device__ __forceinline__ void multiply(float (&c)[4], const Slab& b, int piece) const {
+#pragma unroll
+    for (int k = 0; k < depth; ++k) {
+#pragma unroll
+      for (int i = 0; i < 4; ++i) c[i] += lines[i / 2][k] * b.lines[(2 * piece) + (i % 2)][k];
+    }
+  }
+
+  __device__ __forceinline__ void add_rows(RowSums& sums, int half) const {
+#pragma unroll
+    for (int i = 0; i < 2; ++i) {
+      sums.values[(2 * i) + half] += (lines[i][0] + lines[i][1]) + (lines[i][2] + lines[i][3]);
+    }
+  }
+
+ private:
+  template <Inner inner>
+  __device__ __forceinline__ void load_pair(int first, Operand<float, inner> operand) {
+    constexpr int loads = inner == Inner::across ? 2 : depth;
+    constexpr int length = 2 * depth / loads;
+#pragma unroll
+    for (int row = 0; row < loads; ++row) {
+      const Floats<length> values = load<length>(operand.matrix.at(row, 0));
+#pragma unroll
+      for (int i = 0; i < length; ++i) {
+        (inner == Inner::across ? lines[first + row][i] : lines[first + i][row]) = values[i];
+      }
+    }
+  }
+};
+
+/// C += A B for one slab of A, already in registers, and `Blocks` blocks of B from number `first` on.
+template <int Blocks, int Halves, class T, int Size, Inner inner>
+__device__ __forceinline__ void multiply_slab(Tile<T, Size>& c, const Slab<T> (&a)[Halves],
+                                              Operand<T, inner> b, int first = 0) {
+#pragma unroll
+  for (int block = first; block < first + Blocks; ++block) {
+    Slab<T> slab;
+    slab.load_block(b.from(block * block_width, 0), false);
+#pragma unroll
+    for (int i = 0; i < 2 * Halves; ++i)
+      a[i / 2].multiply(c.pieces[i / 2][(2 * block) + (i % 2)], slab, i % 2);
+  }
+}
+
+/// C += A B on the first 16 `Halves` rows and `Blocks` blocks. The operands are zero from `depth` up to the
+/// end of its slab.
+template <int Blocks, int Halves, class T, int Size, Inner inner_a, Inner inner_b>
+__device__ __forceinline__ void multiply_fixed(Tile<T, Size>& c, Operand<T, inner_a> a, Operand<T, inner_b> b,
+                                               int depth, RowSums& sums) {
+  a = Slab<T>::of_lane(a, true);
+  b = Slab<T>::of_lane(b, false);
+#pragma unroll 1
+  for (int k = 0; k < depth; k += Slab<T>::depth) {
+    Slab<T> slabs[Halves];
+#pragma unroll
+    for (int half = 0; half < Halves; ++half) slabs[half].load_block(a.from(half * block_width, 0), true);
+    multiply_slab<Blocks>(c, slabs, b);
+    if (sums.wanted) {
+#pragma unroll
+      for (int half = 0; half < Halves; ++half) slabs[half].add_rows(sums, half);
+    }
+    a = a.from(0, Slab<T>::depth);
+    b = b.from(0, Slab<T>::depth);
+  }
+}
+
+/// The same for any number of blocks up to the tile's size. Each has a loop of its own, free of branches.
+template <int Halves = 2, int Blocks = 1, class T, int Size, class A, class B>
+__device__ __forceinline__ void multiply(Tile<T, Size>& c, int blocks, A a, B b, int depth, RowSums& sums) {
+  if constexpr (Blocks < Size) {
+    if (blocks > Blocks) return multiply<Halves, Blocks + 1>(c, blocks, a, b, depth, sums);
+  }
+  multiply_fixed<Blocks, Halves>(c, a, b, depth, sums);
+}
+
+template <class T, int Size, class A, class B>
+__device__ __forceinline__ void multiply(Tile<T, Size>& c, int blocks, A a, B b, int depth) {
+  RowSums none;
+  multiply(c, blocks, a, b, depth, none);
+}
+
+/// C += A B, where A is a 32 x 32 tile. In 16 bits a product's result is laid out as the next one's operand,
+/// so A stays in registers. In fp32 it goes through `scratch`, which belongs to this warp.
+template <class T, int Size>
+__device__ __forceinline__ void multiply_tile(Tile<T, Size>& c, int blocks, Tile<T, 2>& a, Matrix<T> scratch,
+                                              Operand<T, Inner::down> b, RowSums& sums) {
+  constexpr int depth = Slab<T>::depth;
+  [[maybe_unused]] constexpr int unrolled = is_fp32<T> ? 1 : 2;
+  if constexpr (is_fp32<T>) {
+    sync_warp();
+    a.store_to(scratch, 2);
+    sync_warp();
+  }
+  b = Slab<T>::of_lane(b, false);
+#pragma unroll unrolled
+  for (int k = 0; k < group_rows; k += depth) {
+    Slab<T> slabs[2];
+#pragma unroll
+    for (int half = 0; half < 2; ++half) {
+      if constexpr (is_fp32<T>) {
+        slabs[half].load_block(Slab<T>::of_lane(across(scratch), true).from(half * block_width, k), true);
+      } else {
+#pragma unroll
+        for (int i = 0; i < 4; ++i) {
+          const float (&piece)[4] = a.pieces[half][(k / 8) + (i / 2)];
+          slabs[half].words[i] = pack<T>(piece[2 * (i % 2)], piece[(2 * (i % 2)) + 1]);
+        }
+      }
+      slabs[half].add_rows(sums, half);
+    }
+#pragma unroll
+    for (int block = 0; block < Size; ++block) {
+      if (block > 0 && block >= blocks) break;
+      multiply_slab<1>(c, slabs, b.from(0, k), block);
+    }
+  }
+}
+
+}  // namespace hingefit::cuda::fused

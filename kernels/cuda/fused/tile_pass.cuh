@@ -1,0 +1,364 @@
+#pragma once
+
+// Takes one tile of rows through a network of any depth and back, all within shared memory:
+//
+//   forward    H[l] = act(H[l-1] W[l]T + b[l])
+//   loss       D[last] = the loss's slope at the outputs
+//   backward   dW[l] += D[l]T H[l-1],  then  D[l-1] = (D[l] W[l]) * act'(H[l-1]), in H[l-1]'s place
+
+#include "kernels/cuda/fused/gradient.cuh"
+#include "kernels/cuda/fused/row_feed.cuh"
+
+namespace hingefit::cuda::fused {
+
+template <class T>
+__device__ __forceinline__ Matrix<T> weights_of(const StagedLayer& layer) {
+  return Matrix<T>::with_rows(layer.output_blocks * block_width, layer.weights.working_at);
+}
+
+/// Starts copying a member's parameters into shared memory, and clears the sums of vectors.
+template <class T>
+__device__ __forceinline__ void stage_network(const StagedNetwork& network, const OptimizerState& state,
+                                              int member) {
+  const T* working = static_cast<const T*>(state.working) + (member * state.member_stride);
+  const float* master = state.parameters + (member * state.member_stride);
+  const auto stage_vector = [&](const Tensor& vector) {
+#pragma unroll 1
+    for (int i = 4 * threadIdx.x; i < 4 * vector.quads.value; i += 4 * blockDim.x) {
+      copy_async(in_shared<float>(vector.working_at) + i, master + vector.parameter + i);
+    }
+  };
+#pragma unroll 1
+  for (int index = 0; index < network.depth; ++index) {
+    const StagedLayer& layer = network.layers[index];
+    const int rows = layer.output_blocks * block_width;
+    if (layer.weights.is_matrix) {
+      stage_matrix(weights_of<T>(layer), working + layer.weights.parameter, rows, rows,
+                   layer.input_blocks * block_width);
+    } else {
+      stage_vector(layer.weights);
+    }
+    stage_vector(layer.biases);
+  }
+  commit_copies();
+#pragma unroll 1
+  for (int i = threadIdx.x; i < network.vector_sum_count; i += blockDim.x) {
+    in_shared<float>(network.vector_sums_at)[i] = 0;
+  }
+}
+
+template <class T>
+class TilePass {
+ public:
+  __device__ TilePass(const StagedNetwork& network, const Team& team, const RowFeed<T>& feed, RowTile tile)
+      : network_(network), team_(team), feed_(feed), tile_(tile) {}
+
+  /// Leaves each row's outputs with the lane that leads it.
+  __device__ __forceinline__ void forward() {
+#pragma unroll 1
+    for (int index = 0; index < network_.products; ++index) {
+      const StagedLayer& layer = network_.layers[index];
+      for_each_own_panel(layer, [&](const Panel& panel) {
+        sum_inputs(index, panel);
+        if (index + 1 == network_.depth) {
+          store_outputs(panel);
+          return;
+        }
+        activate(layer, panel);
+        if (index + 1 < network_.products) {
+          sums_.store_to(panel.of(values(index)), panel.blocks);
+        } else {
+          apply_head(panel);
+        }
+      });
+      sync_rows();
+    }
+  }
+
+  /// Whether this warp leads a group of rows, a row to a lane.
+  [[nodiscard]] __device__ bool leads() const { return team_.warp < tile_.groups(); }
+  [[nodiscard]] __device__ int outputs() const { return last().biases.columns; }
+  [[nodiscard]] __device__ float& output(int index) const {
+    return team_.entry(network_.outputs_at, index, team_.thread());
+  }
+
+  /// Adds the rows' losses to the warp's sum, and replaces each output by the loss's slope there.
+  __device__ __forceinline__ void take_loss() {
+    if (leads()) {
+      const float weight = feed_.weight(tile_, team_.thread());
+      float loss = 0;
+      float peak = 0;
+      for_each_term([&](int index, math::LossTerm<float> term) {
+        loss += weight * term.value;
+        output(index) = weight * term.slope;
+        peak = math::maximum(peak, math::abs(weight * term.slope));
+      });
+      loss = sum_over_lanes(loss);
+      if (lane_index() == 0) *copy_of(network_.loss_sums, team_.warp_of_block()) += loss;
+      if constexpr (scales_deltas<T>) scale_ = DeltaScale::over_warp(peak);
+    }
+  }
+
+  /// Adds `gain` times the tile's gradient. Afterwards deltas(0) is still there.
+  template <int Slots>
+  __device__ __forceinline__ void backward(Gradient<T, Slots>& gradient, float gain) {
+    agree_on_scale();
+    if (leads()) {
+      if (network_.products < network_.depth) {
+        store_head_deltas(gain);
+      } else {
+        store_output_deltas();
+      }
+    }
+#pragma unroll 1
+    for (int index = network_.products - 1;; --index) {
+      team_.sync();
+      gradient.add(network_.layers[index], deltas(index), inputs(index), tile_.groups() * group_rows,
+                   gain * inverse_scale());
+      if (index == 0) break;
+      team_.sync();
+      pass_back(index);
+    }
+    gradient.end_tile();
+  }
+
+  [[nodiscard]] __device__ Matrix<T> deltas(int index) const { return values(index); }
+  /// Undoes the scaling of the deltas.
+  [[nodiscard]] __device__ float inverse_scale() const { return scales_deltas<T> ? scale_.inverse() : 1; }
+
+ private:
+  /// A warp's part of a layer's outputs.
+  struct Panel {
+    int row;
+    int column;
+    int blocks;
+
+    [[nodiscard]] __device__ Matrix<T> of(Matrix<T> matrix) const { return matrix.from(row, column); }
+  };
+
+  [[nodiscard]] __device__ const StagedLayer& last() const { return network_.layers[network_.depth - 1]; }
+  [[nodiscard]] __device__ Matrix<T> values(int index) const {
+    return team_.matrix<T>(network_.layers[index].values_at);
+  }
+  [[nodiscard]] __device__ Matrix<T> inputs(int index) const {
+    return team_.matrix<T>(index == 0 ? tile_.stage_at : network_.layers[index - 1].values_at);
+  }
+  [[nodiscard]] __device__ Matrix<T> own_slopes(const StagedLayer& layer, const Panel& panel) const {
+    return of_lane(panel.of(team_.matrix<T>(layer.slopes_at)));
+  }
+  [[nodiscard]] __device__ static const float* own_columns(const Tensor& vector, const Panel& panel) {
+    return in_shared<float>(vector.working_at) + panel.column + Lanes<T>::column();
+  }
+  [[nodiscard]] __device__ float scale() const { return scales_deltas<T> ? scale_.factor() : 1; }
+
+  template <class Use>
+  __device__ __forceinline__ void for_each_own_panel(const StagedLayer& layer, Use use) const {
+    const Divisor row_groups = team_.layout.row_groups;
+    const int column_group = row_groups.quotient(team_.warp);
+    const int group = team_.warp - (column_group * row_groups.value);
+    if (group >= tile_.groups() || column_group >= network_.column_groups) return;
+#pragma unroll 1
+    for (int block = column_group * layer.panel; block < layer.output_blocks;
+         block += network_.column_groups * layer.panel) {
+      use(Panel{group * group_rows, block * block_width, min(layer.panel, layer.output_blocks - block)});
+    }
+  }
+
+  // Waits for the warps that share this one's rows.
+  __device__ void sync_rows() const {
+    if (network_.column_groups == 1) {
+      sync_warp();
+    } else {
+      team_.sync();
+    }
+  }
+
+  __device__ __forceinline__ void sum_inputs(int index, const Panel& panel) {
+    const StagedLayer& layer = network_.layers[index];
+    const float* biases = own_columns(layer.biases, panel);
+    // Every register is written, or the last panel's values would have to be kept alive.
+    sums_.for_each_pair(panel_blocks, [&](Place place, float& left, float& right) {
+      const Floats<2> pair = load<2>(biases + (place.piece < 2 * panel.blocks ? place.column : 0));
+      left = pair[0];
+      right = pair[1];
+    });
+    if (layer.input_blocks > 0) {
+      multiply(sums_, panel.blocks, across(inputs(index).from(panel.row, 0)),
+               across(weights_of<T>(layer).from(panel.column, 0)), layer.weights.columns);
+      return;
+    }
+    const Matrix<T> products = of_lane(panel.of(inputs(0)));
+    sums_.for_each_pair(panel.blocks, [&](Place place, float& left, float& right) {
+      const Floats<2> pair = load<2>(products.at(place.row, place.column));
+      left += pair[0];
+      right += pair[1];
+    });
+  }
+
+  __device__ __forceinline__ void activate(const StagedLayer& layer, const Panel& panel) {
+    math::with_activation(network_.activation, [&]<class Formula>(Formula formula) {
+      sums_.for_each_pair(panel.blocks, [&](Place place, float& left, float& right) {
+        const Floats<2> a{value_to_keep<T>(formula, left), value_to_keep<T>(formula, right)};
+        if constexpr (Formula::slope_needs_input) {
+          store(own_slopes(layer, panel).at(place.row, place.column),
+                Floats<2>{slope_at<T>(formula, left, a[0]), slope_at<T>(formula, right, a[1])});
+        }
+        left = a[0];
+        right = a[1];
+      });
+    });
+  }
+
+  // Calls use(place, left, right, slopes) for each pair, where values_at(place, left, right) are its values.
+  template <class ValuesAt, class Use>
+  __device__ __forceinline__ void with_slopes(const StagedLayer& layer, const Panel& panel,
+                                              ValuesAt values_at, Use use) {
+    math::with_activation(network_.activation, [&]<class Formula>(Formula formula) {
+      sums_.for_each_pair(panel.blocks, [&](Place place, float& left, float& right) {
+        if constexpr (Formula::slope_needs_input) {
+          use(place, left, right, load<2>(own_slopes(layer, panel).at(place.row, place.column)));
+        } else {
+          const Floats<2> a = values_at(place, left, right);
+          use(place, left, right, Floats<2>{slope_at<T>(formula, 0, a[0]), slope_at<T>(formula, 0, a[1])});
+        }
+      });
+    });
+  }
+
+  __device__ __forceinline__ void store_outputs(const Panel& panel) {
+    const int row = panel.row + Lanes<T>::row();
+    const int column = panel.column + Lanes<T>::column();
+    sums_.for_each_pair(panel.blocks, [&](Place place, float left, float right) {
+      // There is an even number of lines.
+      if (column + place.column >= outputs()) return;
+      team_.entry(network_.outputs_at, column + place.column, row + place.row) = left;
+      team_.entry(network_.outputs_at, column + place.column + 1, row + place.row) = right;
+    });
+  }
+
+  // y = b + H c
+  __device__ __forceinline__ void apply_head(const Panel& panel) {
+    const float* weights = own_columns(last().weights, panel);
+    Lines shares{};
+    sums_.for_each_pair(panel.blocks, [&](Place place, float left, float right) {
+      const Floats<2> c = load<2>(weights + place.column);
+      shares[place.line] += left * c[0];
+      shares[place.line] += right * c[1];
+    });
+    team_.entry(network_.outputs_at, 0, panel.row + own_row<T>()) =
+        *in_shared<float>(last().biases.working_at) + sum_across<T>(shares);
+  }
+
+  template <class Use>
+  __device__ __forceinline__ void for_each_term(Use use) const {
+    const int row = team_.thread();
+    if (network_.loss != Loss::cross_entropy) {
+#pragma unroll 1
+      for (int i = 0; i < outputs(); ++i) {
+        use(i, math::regression_term(network_.loss, output(i) - feed_.target(tile_, i, row),
+                                     network_.huber_delta));
+      }
+      return;
+    }
+    float largest = output(0);
+    float total = 0;
+#pragma unroll 1
+    for (int i = 1; i < outputs(); ++i) largest = math::maximum(largest, output(i));
+#pragma unroll 1
+    for (int i = 0; i < outputs(); ++i) total += math::exp(output(i) - largest);
+    const int target = static_cast<int>(feed_.target(tile_, 0, row));
+#pragma unroll 1
+    for (int i = 0; i < outputs(); ++i) {
+      use(i, math::cross_entropy_term(output(i) - largest, total, i == target ? 1.0F : 0.0F));
+    }
+  }
+
+  // A product sums over all the tile's rows, so they need one scale.
+  __device__ __forceinline__ void agree_on_scale() {
+    if constexpr (scales_deltas<T>) {
+      auto* exponents = in_shared<uint32_t>(team_.byte(network_.peaks_at));
+      if (lane_index() == 0) exponents[team_.warp] = scale_.exponent;
+      team_.sync();
+      scale_.exponent = warp_max(exponents[min(lane_index(), team_.size() - 1)]);
+    } else {
+      sync_warp();
+    }
+  }
+
+  __device__ __forceinline__ void store_output_deltas() const {
+    constexpr int strip = vector_size<T>;
+#pragma unroll 1
+    for (int column = 0; column < last().output_blocks * block_width; column += strip) {
+      Floats<strip> slopes;
+#pragma unroll
+      for (int i = 0; i < strip; ++i) slopes[i] = column + i < outputs() ? scale() * output(column + i) : 0;
+      store(deltas(network_.depth - 1).at(team_.thread(), column), slopes);
+    }
+  }
+
+  // With e the loss's slopes: db += the sum of e, dc += HT e, and D = e cT * act'(H). H is still in sums_.
+  __device__ __forceinline__ void store_head_deltas(float gain) {
+    const int index = network_.products - 1;
+    const StagedLayer& layer = network_.layers[index];
+    const Panel panel{team_.warp * group_rows, 0, layer.output_blocks};
+    Lines errors;
+#pragma unroll
+    for (int line = 0; line < 4; ++line) {
+      errors[line] =
+          scale() * team_.entry(network_.outputs_at, 0, panel.row + Lanes<T>::row() + row_of_line<T>(line));
+    }
+
+    const float bias_sum = sum_over_lanes(output(0));
+    if (lane_index() == 0) *copy_of(last().biases.sums, team_.warp_of_block()) += gain * bias_sum;
+
+    Floats<4 * panel_blocks> columns{};
+    sums_.for_each_pair(panel.blocks, [&](Place place, float left, float right) {
+      columns[2 * place.piece] += errors[place.line] * left;
+      columns[(2 * place.piece) + 1] += errors[place.line] * right;
+    });
+    const Floats<2> pair = sum_down<T>(columns);
+    float* weight_sums =
+        copy_of(last().weights.sums, team_.warp_of_block()) + (8 * index_down<T>()) + Lanes<T>::column();
+    const Floats<2> before = load<2>(weight_sums);
+    const float factor = gain * inverse_scale();
+    store(weight_sums, Floats<2>{before[0] + (factor * pair[0]), before[1] + (factor * pair[1])});
+
+    const float* weights = own_columns(last().weights, panel);
+    with_slopes(
+        layer, panel, [](Place, float left, float right) { return Floats<2>{left, right}; },
+        [&](Place place, float& left, float& right, Floats<2> slopes) {
+          const Floats<2> c = load<2>(weights + place.column);
+          left = errors[place.line] * c[0] * slopes[0];
+          right = errors[place.line] * c[1] * slopes[1];
+        });
+    sums_.store_to(panel.of(deltas(index)), panel.blocks);
+  }
+
+  __device__ __forceinline__ void pass_back(int index) {
+    const StagedLayer& layer = network_.layers[index];
+    const StagedLayer& below = network_.layers[index - 1];
+    for_each_own_panel(below, [&](const Panel& panel) {
+      sums_ = {};
+      multiply(sums_, panel.blocks, across(deltas(index).from(panel.row, 0)),
+               down(weights_of<T>(layer).from(0, panel.column)), layer.weights.rows);
+      const Matrix<T> own_values = of_lane(panel.of(values(index - 1)));
+      with_slopes(
+          below, panel,
+          [&](Place place, float, float) { return load<2>(own_values.at(place.row, place.column)); },
+          [](Place, float& left, float& right, Floats<2> slopes) {
+            left *= slopes[0];
+            right *= slopes[1];
+          });
+      sums_.store_to(panel.of(deltas(index - 1)), panel.blocks);
+    });
+  }
+
+  const StagedNetwork& network_;
+  const Team& team_;
+  const RowFeed<T>& feed_;
+  RowTile tile_;
+  DeltaScale scale_;
+  Tile<T, panel_blocks> sums_{};
+};
+
+}  // namespace hingefit::cuda::fused

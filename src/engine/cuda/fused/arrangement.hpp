@@ -1,0 +1,53 @@
+#pragma once
+
+// Places a network in a block's shared memory. Nothing here asks whether it fits.
+
+#include "core/architecture.hpp"
+#include "engine/cuda/plan.hpp"
+#include "kernels/cuda/fused/layout.hpp"
+
+namespace hingefit::cuda::fused {
+
+/// What a kernel is to compute.
+struct Work {
+  Architecture architecture{};
+  Precision precision = Precision::fp32;  ///< Never tf32.
+  int members = 1;
+  std::int64_t rows = 0;  ///< For each member, in a step or in a piece of a prediction.
+  bool trains = false;
+  math::LossSettings loss{};
+
+  [[nodiscard]] int targets() const { return trains ? loss.terms_per_row(architecture.outputs()) : 0; }
+};
+
+Work work_of(const Problem& problem);
+
+/// How it is spread over the card. These are a plan's choices, so all are numbers.
+struct Geometry {
+  int shallow = 0;  ///< The kernel for y = b + cT act(b1 + W x).
+  int wide = 0;     ///< cuBLAS does the first layer's products.
+  int team_warps = 1;
+  int teams = 1;
+  int row_groups = 1;
+  int stages = 1;
+  int blocks = 1;  ///< For each member and slice.
+  int state_on_chip = 0;
+
+  [[nodiscard]] int warps() const { return teams * team_warps; }
+};
+
+StagedNetwork arrange_deep(const Work& work, const Geometry& geometry);
+StagedNetwork arrange_resident(const Work& work, const Geometry& geometry);
+/// With several slices, the layout is that of the second launch, which reads their shares.
+ShallowNetwork arrange_shallow(const Work& work, const Geometry& geometry);
+
+/// The number of 32 x 32 tiles of the weights' gradient.
+inline int gradient_tiles(const StagedNetwork& network) {
+  return network.layers[network.products - 1].end_tile;
+}
+
+/// The floats in a block's part of the gradient.
+int part_size(const StagedNetwork& network);
+inline int part_size(const ShallowNetwork& network) { return network.output_bias + block_width; }
+
+}  // namespace hingefit::cuda::fused

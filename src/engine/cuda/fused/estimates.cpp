@@ -1,0 +1,186 @@
+#include "engine/cuda/fused/estimates.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "engine/cuda/sizes.hpp"
+
+namespace hingefit::cuda::fused {
+namespace {
+
+constexpr double launch_clocks = 3000;
+constexpr double barrier_clocks = 100;  // with the pipelines' refill after it
+constexpr double memory_latency = 900;
+// For each multiprocessor and clock.
+constexpr double memory_bytes = 13;
+constexpr double cache_bytes = 32;
+constexpr double shared_memory_bytes = 128;
+
+// Work has two limits: how long it occupies the multiprocessor, and how long its slowest warp takes alone.
+struct Cost {
+  double busy = 0;
+  double path = 0;
+
+  // `total` items, of which one warp does up to `in_turn`.
+  void add(Cost item, double total, double in_turn) {
+    busy += item.busy * total;
+    path += item.path * in_turn;
+  }
+  [[nodiscard]] double clocks(double side_by_side) const { return std::hypot(busy * side_by_side, path); }
+};
+
+// A 32 x 16 x 16 product within a tile that is `blocks` wide. Narrow tiles read more for each product.
+Cost block_product(Precision precision, int blocks) {
+  const double reads = (2.0 + blocks) / blocks;
+  if (is_16_bit(precision)) return {.busy = 1.2 * std::max(6.4, 4 * reads), .path = 26 + (12 * reads)};
+  return {.busy = 66 + (6 * reads), .path = 270 + (40 * reads)};
+}
+
+// The activation or the slope of 32 x 16 values, and their loads and stores.
+constexpr Cost block_of_values{.busy = 20, .path = 110};
+constexpr Cost row_group{.busy = 60, .path = 700};  // its fetch and its loss
+constexpr Cost latency{.busy = 0, .path = 1};
+
+int groups_per_team(const Work& work, const Geometry& geometry) {
+  return static_cast<int>(divide_up(work.rows, std::int64_t{group_rows} * geometry.blocks * geometry.teams));
+}
+
+// One team's share of the rows. `square` is the cost of adding a tile of the gradient to memory.
+Cost cost_of_team(const Work& work, const Geometry& geometry, const StagedNetwork& network, int slots,
+                  Cost square) {
+  const double groups = groups_per_team(work, geometry);
+  const double tiles = std::ceil(groups / geometry.row_groups);
+  Cost cost;
+  cost.add(row_group, groups, tiles);
+  if (geometry.stages == 1) cost.add(latency, 0, memory_latency * (tiles - 1));
+
+  for (int index = 0; index < network.products; ++index) {
+    const StagedLayer& layer = network.layers[index];
+    const int turns = divide_up(layer.output_blocks, layer.panel * network.column_groups);
+    const auto add_pass = [&](double inner_blocks) {
+      const double total = groups * layer.output_blocks;
+      const double in_turn = tiles * turns * layer.panel;
+      cost.add(block_product(work.precision, layer.panel), total * inner_blocks, in_turn * inner_blocks);
+      cost.add(block_of_values, total, in_turn);
+      cost.add(latency, 0, tiles * barrier_clocks);
+    };
+    const auto inner_blocks = [&](int width) {
+      return round_up(width, is_16_bit(work.precision) ? block_width : 4) / double{block_width};
+    };
+    add_pass(inner_blocks(layer.weights.columns));
+    if (!work.trains) continue;
+    add_pass(index + 1 < network.products ? inner_blocks(network.layers[index + 1].weights.rows) : 0);
+
+    const int squares = layer.end_tile - layer.first_tile;
+    const int in_turn = divide_up(squares, geometry.team_warps);
+    const int blocks = std::clamp(layer.input_blocks, 1, 2);
+    cost.add(block_product(work.precision, blocks), groups * layer.output_blocks * layer.input_blocks,
+             groups * in_turn * std::min(2, layer.output_blocks) * blocks);
+    cost.add({.busy = 25, .path = barrier_clocks}, tiles * squares, tiles * in_turn);
+  }
+  if (const int spilt = gradient_tiles(network) - (slots * geometry.team_warps); work.trains && spilt > 0) {
+    cost.add(square, tiles * spilt, tiles * divide_up(spilt, geometry.team_warps));
+  }
+  return cost;
+}
+
+// Blocks go through the multiprocessors in waves. `most_warps` is what the registers allow on each.
+double in_waves(Cost block, std::int64_t blocks, int warps, int most_warps, int shared_bytes,
+                const Card& card) {
+  constexpr int reserved_bytes = 1024;
+  constexpr int most_blocks = 4;  // each reserves all 16 barriers
+  const auto each = divide_up(blocks, card.multiprocessors);
+  const int room = card.shared_bytes_per_multiprocessor / (shared_bytes + reserved_bytes);
+  const auto at_once = std::clamp<std::int64_t>(std::min({room, most_warps / warps, most_blocks}), 1, each);
+  return static_cast<double>(divide_up(each, at_once)) * block.clocks(static_cast<double>(at_once));
+}
+
+// A block's start and end: it reads its weights, and its teams add up and store their gradients.
+Cost cost_of_ends(const Work& work, const Geometry& geometry, double parameters) {
+  const double gradient_bytes = work.trains ? 4 * parameters : 0;
+  const double busy = (((parameters * bytes_per_value(work.precision)) + gradient_bytes) / cache_bytes) +
+                      (2 * (geometry.teams - 1) * gradient_bytes / shared_memory_bytes);
+  return {.busy = busy, .path = 2 * memory_latency};
+}
+
+double update_clocks(const Work& work, double parts, double parameters, const Card& card) {
+  if (!work.trains) return 0;
+  return launch_clocks + (4 * (parts + 7) * parameters * work.members / (cache_bytes * card.multiprocessors));
+}
+
+double library_clocks(double launches, double flops, double bytes, Precision precision, const Card& card) {
+  const double flops_per_clock = is_16_bit(precision) ? 2800 : precision == Precision::tf32 ? 1400 : 180;
+  return (launches * launch_clocks) +
+         (((flops / flops_per_clock) + (bytes / memory_bytes)) / card.multiprocessors);
+}
+
+double all_rows(const Work& work) { return static_cast<double>(work.rows) * work.members; }
+
+}  // namespace
+
+double estimate_deep(const Work& work, const Geometry& geometry, const StagedNetwork& network,
+                     const Card& card) {
+  const Cost square{.busy = 2 * 4096 / cache_bytes, .path = memory_latency};
+  Cost block = cost_of_ends(work, geometry, part_size(network));
+  block.add(cost_of_team(work, geometry, network, gradient_slots, square), geometry.teams, 1);
+  double clocks = launch_clocks + update_clocks(work, geometry.blocks, part_size(network), card) +
+                  in_waves(block, std::int64_t{geometry.blocks} * work.members, geometry.warps(), deep_warps,
+                           network.shared_bytes, card);
+  if (geometry.wide != 0) {
+    const double inputs = work.architecture.widths[0];
+    const double units = work.architecture.widths[1];
+    const double passes = work.trains ? 2 : 1;
+    clocks += library_clocks((2 * passes) - 1, passes * 2 * all_rows(work) * inputs * units,
+                             passes * 2 * all_rows(work) * (inputs + units) * bytes_per_value(work.precision),
+                             work.precision, card);
+  }
+  return clocks;
+}
+
+double estimate_resident(const Work& work, const Geometry& geometry, const StagedNetwork& network,
+                         const Card& card) {
+  Cost block;
+  block.add(cost_of_team(work, geometry, network, 0, {.busy = 48, .path = 150}), geometry.teams, 1);
+  // The optimiser, for a warp's 128 parameters.
+  const double turns = static_cast<double>(work.architecture.parameter_count()) / 128;
+  Cost turn{.busy = 32.0 + (6 * geometry.teams), .path = 250.0 + (30 * geometry.teams)};
+  if (geometry.state_on_chip == 0)
+    turn.add({.busy = 128 * 24 / cache_bytes, .path = memory_latency / 2}, 1, 1);
+  block.add(turn, turns, std::ceil(turns / geometry.warps()));
+  return in_waves(block, work.members, geometry.warps(), deep_warps, network.shared_bytes, card);
+}
+
+double estimate_shallow(const Work& work, const Geometry& geometry, const ShallowNetwork& network,
+                        const Card& card) {
+  const double groups = groups_per_team(work, geometry);
+  const double tiles = std::ceil(groups / geometry.row_groups);
+  const double forwards = network.slices > 1 && work.trains ? 2 : 1;
+  const double passes = forwards + (work.trains ? 1 : 0);
+  const double warp_groups = groups * geometry.warps();
+  const double products = 2.0 * network.padded_inputs / block_width;
+
+  Cost block = cost_of_ends(work, geometry, geometry.team_warps * group_rows * (network.padded_inputs + 2));
+  block.add(block_product(work.precision, 2), passes * products * warp_groups, passes * products * groups);
+  block.add({.busy = 45, .path = 350}, passes * warp_groups, passes * groups);
+  block.add(row_group, forwards * groups * geometry.teams, forwards * tiles);
+  if (geometry.stages == 1) block.add(latency, 0, forwards * memory_latency * (tiles - 1));
+  return (network.slices > 1 ? 2 * launch_clocks : launch_clocks) +
+         update_clocks(work, geometry.blocks, network.output_weights + network.padded_units, card) +
+         in_waves(block, std::int64_t{geometry.blocks} * work.members * network.slices, geometry.warps(),
+                  shallow_warps(network.padded_inputs), network.shared_bytes, card);
+}
+
+double estimate_layered(const Work& work, Precision precision, const Card& card) {
+  const Architecture& architecture = work.architecture;
+  const auto layers = static_cast<double>(architecture.widths.size() - 1);
+  const auto parameters = static_cast<double>(architecture.parameter_count());
+  // How often each value passes through global memory.
+  double values = architecture.inputs() * (work.trains ? 4.0 : 1.0);
+  for (const Layer& layer : architecture.layers()) values += layer.outputs * (work.trains ? 10.0 : 4.0);
+  const double flops = work.trains ? architecture.training_flops_per_row() : 2 * parameters;
+  return update_clocks(work, 1, parameters, card) +
+         library_clocks(work.trains ? (5 * layers) - 2 : 2 * layers, flops * all_rows(work),
+                        values * all_rows(work) * bytes_per_value(precision), precision, card);
+}
+
+}  // namespace hingefit::cuda::fused

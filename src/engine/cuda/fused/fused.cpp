@@ -1,0 +1,116 @@
+#include "engine/cuda/fused/fused.hpp"
+
+#include <algorithm>
+
+#include "engine/cuda/device_inference.hpp"
+#include "engine/cuda/fused/launches.hpp"
+#include "engine/cuda/fused/pass.hpp"
+#include "engine/cuda/fused/plans.hpp"
+#include "engine/cuda/graph_engine.hpp"
+
+namespace hingefit::cuda::fused {
+namespace {
+
+Work work_of(const TrainingSetup& setup) {
+  return fused::work_of({.architecture = setup.job.architecture,
+                         .members = static_cast<int>(setup.job.members.size()),
+                         .job = &setup.job,
+                         .precision = setup.plan.precision});
+}
+
+Work work_of(const InferenceSetup& setup) {
+  return fused::work_of({.architecture = setup.networks.architecture,
+                         .members = setup.networks.members(),
+                         .precision = setup.plan.precision});
+}
+
+class FusedEngine final : public GraphEngine {
+ public:
+  explicit FusedEngine(const TrainingSetup& setup)
+      : GraphEngine(setup, block_width),
+        pass_(context(), networks(), work_of(setup), geometry_of(plan()), training_rows()) {
+    set_sums(pass_.allocate_sums());
+  }
+
+ private:
+  void enqueue_gradients(const Step* step) override { pass_.enqueue_gradients(step, delta_scale()); }
+  void enqueue_held_out_sums(double* totals) override {
+    pass_.enqueue_held_out_sums(job().members.front().held_out.count, totals);
+  }
+
+  Pass pass_;
+};
+
+class ResidentEngine final : public DeviceEngine {
+ public:
+  explicit ResidentEngine(const TrainingSetup& setup)
+      : DeviceEngine(setup, block_width),
+        network_(arrange_resident(work_of(setup), geometry_of(plan()))),
+        held_out_(context(), networks(), work_of(setup), held_out_geometry(), training_rows()) {}
+
+ private:
+  // A card that also drives a display cuts off a kernel that runs for seconds.
+  static constexpr int steps_per_launch = 512;
+
+  // Unlike the steps, the held-out rows can use the whole card.
+  Geometry held_out_geometry() {
+    Geometry geometry = geometry_of(plan());
+    geometry.blocks = std::max(1, context().card().multiprocessors / networks().members());
+    return geometry;
+  }
+
+  void enqueue_steps(const Step* steps, int count) override {
+    for (int done = 0; done < count; done += steps_per_launch) {
+      enqueue_resident(context(), networks(),
+                       {.network = network_,
+                        .state = optimizer_state(),
+                        .optimizer = job().optimizer,
+                        .batch = {.data = training_rows(), .step = steps + done},
+                        .steps = std::min(steps_per_launch, count - done)});
+    }
+  }
+  void enqueue_held_out_sums(double* totals) override {
+    held_out_.enqueue_held_out_sums(job().members.front().held_out.count, totals);
+  }
+
+  StagedNetwork network_;
+  Pass held_out_;
+};
+
+class FusedInference final : public DeviceInference {
+ public:
+  explicit FusedInference(const InferenceSetup& setup)
+      : DeviceInference(setup, block_width, static_cast<int>(work_of(setup).rows)),
+        pass_(context(), networks(), work_of(setup), geometry_of(plan()), {}) {}
+
+ private:
+  void enqueue_forward(const Matrices& inputs, int rows, float* outputs) override {
+    pass_.enqueue_outputs(inputs, rows, outputs);
+  }
+
+  Pass pass_;
+};
+
+template <class Made, class Base, class Setup>
+std::unique_ptr<Base> make(const Setup& setup) {
+  return std::make_unique<Made>(setup);
+}
+
+}  // namespace
+
+EngineEntry fused_entry() {
+  return {.name = "cuda-fused",
+          .precisions = {Precision::fp32, Precision::fp16, Precision::bf16},
+          .plan = plan_fused,
+          .make_engine = make<FusedEngine, DeviceEngine>,
+          .make_inference = make<FusedInference, DeviceInference>};
+}
+
+EngineEntry resident_entry() {
+  return {.name = "cuda-resident",
+          .precisions = {Precision::fp32, Precision::fp16, Precision::bf16},
+          .plan = plan_resident,
+          .make_engine = make<ResidentEngine, DeviceEngine>};
+}
+
+}  // namespace hingefit::cuda::fused

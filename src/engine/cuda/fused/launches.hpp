@@ -1,0 +1,21 @@
+#pragma once
+
+// Queues the kernels of kernels/cuda/fused for every member of `networks`.
+
+#include "engine/cuda/context.hpp"
+#include "engine/cuda/device_parameters.hpp"
+#include "kernels/cuda/fused/arguments.hpp"
+
+namespace hingefit::cuda::fused {
+
+void enqueue_deep(const Context& context, const DeviceNetworks& networks,
+                  const PassArguments<StagedNetwork>& arguments);
+
+/// Runs the first `slices` slices.
+void enqueue_shallow(const Context& context, const DeviceNetworks& networks,
+                     const PassArguments<ShallowNetwork>& arguments, int slices);
+
+void enqueue_resident(const Context& context, const DeviceNetworks& networks,
+                      const ResidentArguments& arguments);
+
+}  // namespace hingefit::cuda::fused

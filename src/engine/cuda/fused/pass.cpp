@@ -1,0 +1,161 @@
+#include "engine/cuda/fused/pass.hpp"
+
+#include <algorithm>
+
+#include "engine/cuda/algorithms.hpp"
+#include "engine/cuda/fused/launches.hpp"
+#include "engine/cuda/sizes.hpp"
+
+namespace hingefit::cuda::fused {
+namespace {
+
+std::variant<StagedNetwork, ShallowNetwork> arrange(const Work& work, const Geometry& geometry) {
+  if (geometry.shallow != 0) return arrange_shallow(work, geometry);
+  return arrange_deep(work, geometry);
+}
+
+// Enough for a small result to fill the card, while each run is long enough to be worth its partial sum.
+int first_gradient_splits(const Work& work, const Card& card) {
+  const std::vector<int>& widths = work.architecture.widths;
+  const std::int64_t tiles =
+      std::int64_t{divide_up(widths[0], 128)} * divide_up(widths[1], 128) * work.members;
+  return static_cast<int>(std::max<std::int64_t>(1, std::min(card.multiprocessors / tiles, work.rows / 512)));
+}
+
+Partials from_offset(Partials partials, int offset) {
+  // Null while the card is short of memory, which the first launch reports.
+  if (partials.data != nullptr) partials.data += offset;
+  return partials;
+}
+
+}  // namespace
+
+Pass::Pass(Context& context, const DeviceNetworks& networks, const Work& work, const Geometry& geometry,
+           const TrainingRows& data)
+    : context_(&context),
+      networks_(&networks),
+      data_(data),
+      network_(arrange(work, geometry)),
+      blocks_(geometry.blocks),
+      splits_(geometry.wide != 0 && work.trains ? first_gradient_splits(work, context.card()) : 1),
+      rows_(static_cast<int>(round_up(work.rows, 8L * splits_))),
+      loss_(context, work.members, blocks_, 1) {
+  if (const auto* shallow = std::get_if<ShallowNetwork>(&network_);
+      shallow != nullptr && shallow->slices > 1) {
+    shares_.emplace(context, work.members, rows_, shallow->slices, sizeof(float));
+  }
+  if (geometry.wide == 0) return;
+  blas_.emplace(context, work.precision);
+  products_.emplace(context, work.members, rows_, networks.layout().padded[0].outputs,
+                    bytes_per_value(work.precision));
+  if (work.trains)
+    gathered_.emplace(context, layered::Launcher{&context, work.precision, work.members}, data, rows_);
+}
+
+StepSums Pass::allocate_sums() {
+  const std::vector<Layer>& layers = networks_->layout().padded;
+  const int size = std::visit([](const auto& network) { return part_size(network); }, network_);
+  const Partials parts = gradient_.emplace(*context_, networks_->members(), blocks_, size).view();
+  // A part is laid out as the parameters are, up to their end.
+  const auto part_of = [&](std::int64_t offset) {
+    return from_offset(parts, static_cast<int>(offset - (layers.back().end() - size)));
+  };
+
+  StepSums sums{.loss = loss_.view()};
+  for (const Layer& layer : layers) {
+    const bool wide = blas_ && sums.layers.empty();
+    if (wide) first_gradient_.emplace(*context_, networks_->members(), splits_, layer.weight_count());
+    sums.layers.push_back({.weights = wide ? first_gradient_->view() : part_of(layer.weight_offset),
+                           .biases = part_of(layer.bias_offset())});
+  }
+  return sums;
+}
+
+void Pass::enqueue_gradients(const Step* step, float gain) {
+  enqueue({.data = data_, .step = step},
+          {.goal = Goal::gradient, .gain = gain, .gradient = gradient_->view()});
+}
+
+void Pass::enqueue_held_out_sums(std::int64_t count, double* totals) {
+  const std::int64_t piece = products_ || shares_ ? rows_ : count;
+  for (std::int64_t first = 0; first < count; first += piece) {
+    enqueue({.data = data_, .range = {first, std::min(piece, count - first)}}, {.goal = Goal::loss});
+    add_to_totals(*context_, loss_.view(), networks_->members(), totals);
+  }
+}
+
+void Pass::enqueue_outputs(const Matrices& inputs, int rows, float* outputs) {
+  enqueue({.data = {.inputs = inputs.data, .input_stride = inputs.row_stride}, .range = {0, rows}},
+          {.goal = Goal::outputs, .outputs = outputs});
+}
+
+void Pass::enqueue(Batch batch, Results results) {
+  results.loss = loss_.view();
+  results.blocks = blocks_;
+  if (results.goal == Goal::outputs) {
+    results.blocks = std::min(blocks_, static_cast<int>(divide_up(batch.range.count, group_rows)));
+  }
+  std::visit([&](const auto& network) { enqueue_kernels(network, batch, results); }, network_);
+}
+
+void Pass::enqueue_kernels(const StagedNetwork& network, Batch batch, Results results) {
+  if (!blas_) {
+    enqueue_deep(*context_, *networks_, {network, parameters(), batch, results});
+    return;
+  }
+
+  const Layer& first = networks_->layout().padded[0];
+  // cuBLAS only reads its operands.
+  Matrices inputs{.data = const_cast<void*>(batch.data.inputs), .row_stride = first.inputs};
+  if (gathered_) {
+    gathered_->gather(batch.step, batch.range.first);
+    inputs = gathered_->view().inputs;
+  }
+  batch.products = results.first_deltas = products_->view();
+  // The rows past a short batch's end are zeros, and so are their products, which stand in for their deltas.
+  blas_->multiply({.a = inputs,
+                   .b = networks_->weights(0),
+                   .c = batch.products,
+                   .rows = gathered_ ? rows_ : static_cast<int>(batch.range.count),
+                   .columns = first.outputs,
+                   .inner = first.inputs,
+                   .count = networks_->members(),
+                   .transpose_b = true});
+  enqueue_deep(*context_, *networks_, {network, parameters(), batch, results});
+  if (results.goal != Goal::gradient) return;
+
+  const auto in_runs = [&](Matrices matrices) {
+    matrices.matrix_stride /= splits_;
+    return matrices;
+  };
+  const Partials gradient = first_gradient_->view();
+  blas_->multiply({.a = in_runs(results.first_deltas),
+                   .b = in_runs(inputs),
+                   .c = {.data = gradient.data, .row_stride = first.inputs, .matrix_stride = gradient.stride},
+                   .rows = first.outputs,
+                   .columns = first.inputs,
+                   .inner = rows_ / splits_,
+                   .count = networks_->members() * splits_,
+                   .transpose_a = true,
+                   .float_result = true});
+}
+
+void Pass::enqueue_kernels(const ShallowNetwork& network, Batch batch, const Results& results) const {
+  if (shares_) {
+    batch.carried = shares_->view();
+    PassArguments<ShallowNetwork> first{network, parameters(), batch, results};
+    first.network.feed.carried = Divisor(0);
+    first.results.goal = Goal::shares;
+    enqueue_shallow(*context_, *networks_, first, network.slices);
+  }
+  enqueue_shallow(*context_, *networks_, {network, parameters(), batch, results},
+                  results.goal == Goal::gradient ? network.slices : 1);
+}
+
+OptimizerState Pass::parameters() const {
+  return {.parameters = networks_->master().data(),
+          .working = networks_->working(),
+          .member_stride = networks_->layout().size()};
+}
+
+}  // namespace hingefit::cuda::fused

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <optional>
+
+#include "cuda/card_test.hpp"
+#include "engine/cuda/planner.hpp"
+#include "hingefit/errors.hpp"
+
+namespace hingefit::cuda::fused {
+
+/// cuda-fused and cuda-resident, in each of their precisions.
+inline std::vector<Compute> fused_engines() {
+  std::vector<Compute> all = every_engine();
+  std::erase_if(all, [](const Compute& compute) { return compute.engine == "cuda-layered"; });
+  return all;
+}
+
+inline Problem problem_of(const Job& job, const Compute& compute) {
+  return {.architecture = job.architecture,
+          .members = static_cast<int>(job.members.size()),
+          .job = &job,
+          .precision = compute.precision,
+          .engine = compute.engine,
+          .tuning = parse_tuning(compute.tuning)};
+}
+
+/// Why the engine that `compute` names does not take the job.
+inline std::optional<std::string> refusal(const Job& job, const Compute& compute,
+                                          const Card& card = describe_card(0)) {
+  try {
+    make_plan(problem_of(job, compute), card);
+    return std::nullopt;
+  } catch (const UnsupportedError& error) {
+    return error.what();
+  }
+}
+
+class FusedTest : public EngineTest {
+ protected:
+  void SetUp() override {
+    EngineTest::SetUp();
+    if (!IsSkipped() && describe_card(0).compute_capability < 80)
+      GTEST_SKIP() << "needs compute capability 8.0";
+  }
+};
+
+}  // namespace hingefit::cuda::fused

@@ -1,0 +1,117 @@
+// The conformance table runs each case in the one geometry that the planner prefers for the card at hand.
+// Here the same checks run in the others: every kernel, with any teams, tiles, stages and blocks.
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "conformance/expectations.hpp"
+#include "cuda/fused/fused_test.hpp"
+#include "engine/cuda/planner.hpp"
+
+namespace hingefit::cuda::fused {
+namespace {
+
+using conformance::Case;
+using conformance::conforms;
+using conformance::Trial;
+
+std::vector<Case> cases() {
+  using enum Activation;
+  constexpr math::OptimizerSettings momentum{.kind = Optimizer::sgd};
+  // clang-format off
+  return {
+      {.name = "shallow", .architecture = {{17, 129, 1}, sigmoid}, .rows = 300, .batch_size = 257, .steps = 2,
+       .held_out = 40, .weighted = true},
+      {.name = "shallow_group", .architecture = {{40, 50, 1}, silu}, .loss = Loss::huber, .rows = 130,
+       .batch_size = 100, .members = 2, .held_out = 110},
+      {.name = "shallow_slices", .architecture = {{2, 530, 1}, tanh}, .optimizer = momentum, .rows = 100,
+       .batch_size = 70, .steps = 2, .members = 2, .held_out = 80},
+      {.name = "head", .architecture = {{9, 70, 33, 1}, silu}, .rows = 330, .batch_size = 300, .steps = 2,
+       .held_out = 35},
+      {.name = "classes", .architecture = {{33, 48, 17, 19}, sigmoid}, .loss = Loss::cross_entropy, .rows = 200,
+       .batch_size = 170, .weighted = true},
+      {.name = "wide_group", .architecture = {{129, 20, 3}, tanh}, .rows = 100, .batch_size = 67, .members = 2,
+       .held_out = 90, .weighted = true},
+      {.name = "wide_head", .architecture = {{70, 17, 1}, sigmoid}, .rows = 1100, .batch_size = 1030, .steps = 2},
+      {.name = "many_squares", .architecture = {{100, 100, 90, 2}, tanh}, .optimizer = momentum, .rows = 140,
+       .batch_size = 140, .steps = 1},
+  };
+  // clang-format on
+}
+
+Plan plan_of(const Job& job, const Compute& compute) {
+  return make_plan(problem_of(job, compute), describe_card(0));
+}
+
+using Uses = std::map<std::pair<std::string, int>, int>;
+
+// Sets one choice after another to the candidate that has been tried least.
+Compute least_tried(const Job& job, Compute compute, Uses& uses, math::Random random) {
+  for (std::size_t index = 0; index < plan_of(job, compute).choices.size(); ++index) {
+    const Plan::Choice choice = plan_of(job, compute).choices[index];
+    const int value = std::ranges::min(choice.candidates, {}, [&](int candidate) {
+      return uses[{choice.name, candidate}] + (2 * random.fork(index).uniform(candidate));
+    });
+    ++uses[{choice.name, value}];
+    compute.tuning += (index > 0 ? "," : "") + choice.name + "=" + std::to_string(value);
+  }
+  return compute;
+}
+
+using Geometries = FusedTest;
+
+TEST_P(Geometries, AllTrainAlike) {
+  constexpr int draws = 2;
+  std::uint64_t seed = 1000 * static_cast<std::uint64_t>(GetParam().precision);
+  std::set<std::string> plans;
+  for (const Case& spec : cases()) {
+    const Trial trial(spec);
+    Uses uses;
+    for (int draw = 0; draw < draws; ++draw) {
+      if (refusal(trial.problem().job, GetParam())) break;
+      const Compute compute = least_tried(trial.problem().job, GetParam(), uses, math::Random(++seed));
+      const Check check = trial.check_training(compute);
+      EXPECT_TRUE(conforms(check, compute)) << compute.tuning;
+      plans.insert(check.engine.plan);
+    }
+  }
+  EXPECT_GT(plans.size(), cases().size() * draws / 2);
+}
+
+INSTANTIATE_TEST_SUITE_P(Fused, Geometries, testing::ValuesIn(fused_engines()), EngineTest::name);
+
+class Paths : public CardTest {
+ protected:
+  static void expect_path(const Case& spec, const std::string& tuning, const std::string& path) {
+    if (describe_card(0).compute_capability < 80) GTEST_SKIP() << "needs compute capability 8.0";
+    const Trial trial(spec);
+    const Compute compute{
+        .device = Device::cuda(), .precision = Precision::fp16, .engine = "cuda-fused", .tuning = tuning};
+    const Check check = trial.check_training(compute);
+    EXPECT_TRUE(conforms(check, compute));
+    EXPECT_NE(check.engine.plan.find(path), std::string::npos) << check.engine.plan;
+    EXPECT_TRUE(conforms(trial.check_inference(compute), compute));
+  }
+};
+
+TEST_F(Paths, GradientsThatOutgrowTheRegistersAddUpOverTiles) {
+  expect_path(
+      {.architecture = {{64, 64, 64, 3}, Activation::tanh}, .rows = 100, .batch_size = 100, .steps = 2},
+      "team_warps=2,row_groups=1,blocks=1", "8 of 10 gradient tiles in registers");
+}
+
+TEST_F(Paths, ThousandsOfHiddenUnitsTakeTwoPasses) {
+  expect_path(
+      {.architecture = {{33, 2100, 1}, Activation::sigmoid}, .rows = 33, .batch_size = 33, .steps = 1}, "",
+      "two passes");
+}
+
+TEST_F(Paths, InputsTooWideForSharedMemoryGoThroughCublas) {
+  expect_path(
+      {.architecture = {{2100, 17, 17, 2}, Activation::tanh}, .rows = 40, .batch_size = 33, .steps = 2}, "",
+      "cuBLAS");
+}
+
+}  // namespace
+}  // namespace hingefit::cuda::fused
