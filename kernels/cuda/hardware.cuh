@@ -99,6 +99,14 @@ __device__ __forceinline__ uint32_t pack_relu(float low, float high) {
   return pair;
 }
 
+// The halves of `pair` whose counterparts in `gates` are above zero, and zeros for the others.
+template <class T>
+__device__ __forceinline__ uint32_t where_positive(uint32_t gates, uint32_t pair) {
+  using Pair = std::conditional_t<std::is_same_v<T, __half>, __half2, __nv_bfloat162>;
+  const uint32_t zeros = 0;
+  return pair & __hgt2_mask(reinterpret_cast<const Pair&>(gates), reinterpret_cast<const Pair&>(zeros));
+}
+
 template <class T>
 __device__ __forceinline__ float2 unpack(uint32_t pair) {
   if constexpr (std::is_same_v<T, __half>) {
@@ -145,6 +153,25 @@ __device__ __forceinline__ void mma(float (&d)[4], const uint32_t (&a)[4], uint3
 HINGEFIT_LOAD_MATRICES(load_matrices, "")
 HINGEFIT_LOAD_MATRICES(load_matrices_transposed, ".trans")
 #undef HINGEFIT_LOAD_MATRICES
+
+// The reverse of load_matrices(), on a card that has it: from sm_90.
+__device__ __forceinline__ bool can_store_matrices() {
+#if __CUDA_ARCH__ >= 900
+  return true;
+#else
+  return false;
+#endif
+}
+__device__ __forceinline__ void store_matrices([[maybe_unused]] void* row,
+                                               [[maybe_unused]] const uint32_t (&in)[4]) {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1,%2,%3,%4};" ::"r"(shared_address(row)),
+               "r"(in[0]), "r"(in[1]), "r"(in[2]), "r"(in[3])
+               : "memory");
+#else
+  __trap();
+#endif
+}
 
 // From M(g, t..t+1) to M(t..t+1, g), between registers.
 __device__ __forceinline__ uint32_t transpose_matrix(uint32_t pair) {

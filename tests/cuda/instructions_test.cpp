@@ -75,6 +75,28 @@ TEST_F(Instructions, LoadsMatrices) {
   expect_as_modelled(Probe::load_4_transposed, emulator::load_matrices_transposed, 4);
 }
 
+TEST_F(Instructions, StoresMatrices) {
+  if (describe_card(0).compute_capability < 90) GTEST_SKIP() << "needs compute capability 9.0";
+  expect_as_modelled(Probe::store_4, emulator::store_matrices, 4);
+}
+
+TEST_F(Instructions, GatesPairs) {
+  // Beside the random gates: both zeros, and the least positive value.
+  in[0][0] = 0x80000000U;
+  in[1][0] = 0x00000001U;
+  const auto model = [](const WarpRegisters& from, WarpRegisters& to) {
+    for (int lane = 0; lane < lanes; ++lane) {
+      for (uint32_t* out = to[lane].data(); const Format format : {Format::fp16, Format::bf16}) {
+        const auto mask = [&](int shift) {
+          return emulator::widen(format, from[lane][0] >> shift) > 0 ? 0xffffU << shift : 0;
+        };
+        *out++ = from[lane][1] & (mask(0) | mask(16));
+      }
+    }
+  };
+  expect_as_modelled(Probe::where_positive, model, 2);
+}
+
 TEST_F(Instructions, MovesValuesBetweenLanes) {
   expect_as_modelled(Probe::transpose_matrix, emulator::transpose_matrix, 1);
   expect_as_modelled(Probe::warp_max, emulator::warp_max, 1);

@@ -35,6 +35,15 @@ struct ProbeKernel {
       case Probe::load_2_transposed: load<2, true>(in, shared, out); break;
       case Probe::load_4_transposed: load<4, true>(in, shared, out); break;
       case Probe::transpose_matrix: out.at[0] = transpose_matrix(in.at[0]); break;
+      case Probe::store_4:
+        if (can_store_matrices()) store_matrices(&shared, {in.at[0], in.at[1], in.at[2], in.at[3]});
+        sync_warp();
+        out = shared;
+        break;
+      case Probe::where_positive:
+        out.at[0] = where_positive<__half>(in.at[0], in.at[1]);
+        out.at[1] = where_positive<__nv_bfloat16>(in.at[0], in.at[1]);
+        break;
       case Probe::shuffle: out.at[0] = shuffle(in.at[0], static_cast<int>(in.at[2] % warp_size)); break;
       case Probe::shuffle_xor_5: out.at[0] = shuffle_xor(in.at[0], 5); break;
       case Probe::warp_max: out.at[0] = warp_max(in.at[0]); break;

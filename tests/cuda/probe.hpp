@@ -14,6 +14,8 @@ enum class Probe : std::uint8_t {
   load_4,
   load_2_transposed,
   load_4_transposed,
+  store_4,
+  where_positive,  ///< Register 1 gated by register 0, in fp16 and then in bf16.
   transpose_matrix,
   shuffle,
   shuffle_xor_5,

@@ -76,6 +76,12 @@ void load_matrices(const WarpRegisters& in, WarpRegisters& out) {
   }
 }
 
+void store_matrices(const WarpRegisters& in, WarpRegisters& out) {
+  for (int lane = 0; lane < lanes; ++lane) {
+    for (int matrix = 0; matrix < 4; ++matrix) out[(8 * matrix) + group(lane)][lane % 4] = in[lane][matrix];
+  }
+}
+
 void load_matrices_transposed(const WarpRegisters& in, WarpRegisters& out) {
   for (int lane = 0; lane < lanes; ++lane) {
     for (int matrix = 0; matrix < 4; ++matrix) {

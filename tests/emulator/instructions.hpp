@@ -24,6 +24,9 @@ void mma_bf16(const WarpRegisters& in, WarpRegisters& out);
 void load_matrices(const WarpRegisters& in, WarpRegisters& out);
 void load_matrices_transposed(const WarpRegisters& in, WarpRegisters& out);
 
+// The reverse of load_matrices.
+void store_matrices(const WarpRegisters& in, WarpRegisters& out);
+
 // In and out: register 0.
 void transpose_matrix(const WarpRegisters& in, WarpRegisters& out);
 void warp_max(const WarpRegisters& in, WarpRegisters& out);

@@ -23,18 +23,19 @@ struct DeepPass : PassArguments<StagedNetwork> {
     sync_block();
 
     Gradient<T, gradient_slots> gradient(team, results.gradient.part(member(), block()));
-    feed.for_each_tile([&](RowTile tile) {
+    do {
+      const RowTile tile = feed.take();
       TilePass<T> pass(network, team, feed, tile);
       pass.forward();
       if (results.goal == Goal::outputs) {
         write_outputs(team, tile, pass);
-        return;
+        continue;
       }
       pass.take_loss();
-      if (results.goal == Goal::loss) return;
+      if (results.goal == Goal::loss) continue;
       pass.backward(gradient, results.gain);
       if (batch.products.data != nullptr) write_first_deltas(team, tile, pass);
-    });
+    } while (feed.advance());
 
     if (results.goal == Goal::outputs) return;
     sync_block();

@@ -36,19 +36,27 @@ class Gradient {
   __device__ __forceinline__ void add(const StagedLayer& layer, Matrix<T> deltas, Matrix<T> inputs, int rows,
                                       float factor) {
     for_each_own_tile(layer, [&](const Spot& spot) {
-      Square square{};
-      RowSums biases{.wanted = spot.column == 0};
-      const auto a = down(deltas.from(0, spot.row));
-      const auto b = down(inputs.from(0, spot.column));
-      if (spot.halves == 1) {
-        multiply<1>(square, spot.blocks, a, b, rows, biases);
+      Square square;
+      const auto product = [&](auto&& row_sums) {
+        const auto a = down(deltas.from(0, spot.row));
+        const auto b = down(inputs.from(0, spot.column));
+        if (spot.halves == 2) {
+          multiply<2, slabs_at_once>(square, spot.blocks, a, b, rows, FromZero{}, row_sums);
+        } else {
+          multiply<1, slabs_at_once>(square, spot.blocks, a, b, rows, FromZero{}, row_sums);
+        }
+      };
+      if (rows == 0) {
+        square = {};
+      } else if (spot.column > 0) {
+        product(NoRowSums{});
       } else {
-        multiply<2>(square, spot.blocks, a, b, rows, biases);
-      }
-
-      if (biases.wanted && own_row<T>() < spot.halves * block_width) {
-        copy_of(layer.biases.sums, team_.index)[spot.row + own_row<T>()] +=
-            factor * own_line<T>(biases.lines());
+        RowSums biases;
+        product(biases);
+        if (own_row<T>() < spot.halves * block_width) {
+          copy_of(layer.biases.sums, team_.index)[spot.row + own_row<T>()] +=
+              factor * own_line<T>(biases.lines());
+        }
       }
       if (spot.slot >= Slots) add_to_memory(layer, spot, square, factor, fresh_);
       with_slot(spot.slot, [&](Square& kept) {
@@ -81,6 +89,7 @@ class Gradient {
 
  private:
   using Square = Tile<T, 2>;
+  static constexpr int slabs_at_once = is_fp32<T> ? 1 : 2;
 
   struct Spot {
     int slot;
@@ -119,6 +128,7 @@ class Gradient {
 
   __device__ __forceinline__ void add_to_memory(const StagedLayer& layer, const Spot& spot, Square& square,
                                                 float factor, bool overwrite) const {
+    if (spot.blocks == 0) return;
     const int stride = layer.weights.sums.row_stride;
     float* sums = Slots > 0 ? part_ + layer.weights.partial : copy_of(layer.weights.sums, team_.index);
     sums += ((spot.row + Lanes<T>::row()) * stride) + spot.column + Lanes<T>::column();

@@ -25,6 +25,9 @@ inline constexpr int few_inputs = 32;
 inline constexpr int many_inputs = 128;
 constexpr int shallow_warps(int inputs) { return inputs <= few_inputs ? 16 : 8; }
 
+/// The floats in which the warps of a shallow kernel's team leave their shares of a group's outputs.
+HINGEFIT_FORMULA int shares_size(int warps) { return ((warps + 3) & ~3) * group_rows; }
+
 /// Division by a number that the host knows, in one multiplication. Exact while x * value < 2^31.
 struct Divisor {
   Divisor() = default;
@@ -170,6 +173,9 @@ struct ShallowNetwork {
   int hidden_biases = 0;
   int output_weights = 0;
   int output_bias = 0;
+  // In the block's memory, which the slice of W opens.
+  int hidden_biases_at = 0;
+  int output_weights_at = 0;
   TeamLayout teams{};
   FeedLayout feed{};
   int shares_at = 0;  ///< In a team's memory: two sets of each warp's share of a group's outputs.

@@ -1,6 +1,6 @@
 #pragma once
 
-// A warp's matrix products, C += A B: on the tensor cores in 16 bits, and by multiply-adds in fp32.
+// A warp's matrix products: on the tensor cores in 16 bits, and by multiply-adds in fp32.
 // With "across" an operand's inner index runs along its rows, and with "down" down its columns:
 //
 //   values   = inputs (across) x weights (across)
@@ -31,13 +31,15 @@ __device__ __forceinline__ Operand<T, Inner::down> down(Matrix<T> matrix) {
   return {matrix};
 }
 
-/// Sums of A's rows, which a product can add up on the side.
+/// Sums of A's rows, which a product can add up on the side: its product with a piece of ones.
 struct RowSums {
-  bool wanted = false;
-  float values[4]{};  ///< Laid out as a tensor-core product leaves them.
+  float pieces[2][4]{};
 
-  [[nodiscard]] __device__ Lines lines() const { return {values[0], values[2], values[1], values[3]}; }
+  [[nodiscard]] __device__ Lines lines() const {
+    return {pieces[0][0], pieces[0][2], pieces[1][0], pieces[1][2]};
+  }
 };
+struct NoRowSums {};
 
 /// One step along the inner index, in 16 bits: a 16 x 16 block of either operand is four registers.
 template <class T>
@@ -66,10 +68,9 @@ struct Slab {
     mma<T>(c, words, b.words[2 * piece], b.words[(2 * piece) + 1]);
   }
 
-  // A product with ones: in the even columns for the tile's upper half, and in the odd for its lower.
-  __device__ __forceinline__ void add_rows(RowSums& sums, int half) const {
-    const uint32_t ones = Lanes<T>::row() % 2 == half ? pack<T>(1, 1) : 0;
-    mma<T>(sums.values, words, ones, ones);
+  __device__ __forceinline__ void add_rows(float (&sums)[4]) const {
+    constexpr uint32_t ones = std::is_same_v<T, __half> ? 0x3c003c00 : 0x3f803f80;
+    mma<T>(sums, words, ones, ones);
   }
 };
 
@@ -98,11 +99,9 @@ struct Slab<float> {
     }
   }
 
-  __device__ __forceinline__ void add_rows(RowSums& sums, int half) const {
+  __device__ __forceinline__ void add_rows(float (&sums)[4]) const {
 #pragma unroll
-    for (int i = 0; i < 2; ++i) {
-      sums.values[(2 * i) + half] += (lines[i][0] + lines[i][1]) + (lines[i][2] + lines[i][3]);
-    }
+    for (int i = 0; i < 2; ++i) sums[2 * i] += (lines[i][0] + lines[i][1]) + (lines[i][2] + lines[i][3]);
   }
 
  private:
@@ -135,42 +134,65 @@ __device__ __forceinline__ void multiply_slab(Tile<T, Size>& c, const Slab<T> (&
   }
 }
 
-/// C += A B on the first 16 `Halves` rows and `Blocks` blocks. The operands are zero from `depth` up to the
-/// end of its slab.
-template <int Blocks, int Halves, class T, int Size, Inner inner_a, Inner inner_b>
-__device__ __forceinline__ void multiply_fixed(Tile<T, Size>& c, Operand<T, inner_a> a, Operand<T, inner_b> b,
-                                               int depth, RowSums& sums) {
+/// C = start(place) + A B on the first 16 `Halves` rows and `Blocks` blocks, and zero elsewhere. The operands
+/// are zero from `depth`, which is positive, up to a multiple of `Slabs` slabs.
+template <int Blocks, int Halves, int Slabs, class T, int Size, class A, class B, class Start, class Side>
+__device__ __forceinline__ void multiply_fixed(Tile<T, Size>& c, A a, B b, int depth, Start start,
+                                               Side& sums) {
+  c.for_each_pair(Size, [&](Place place, float& left, float& right) {
+    const Floats<2> pair = place.piece < 2 * Blocks ? start(place) : Floats<2>{};
+    left = pair[0];
+    right = pair[1];
+  });
   a = Slab<T>::of_lane(a, true);
   b = Slab<T>::of_lane(b, false);
-#pragma unroll 1
-  for (int k = 0; k < depth; k += Slab<T>::depth) {
-    Slab<T> slabs[Halves];
+  const auto step = [&] {
 #pragma unroll
-    for (int half = 0; half < Halves; ++half) slabs[half].load_block(a.from(half * block_width, 0), true);
-    multiply_slab<Blocks>(c, slabs, b);
-    if (sums.wanted) {
+    for (int i = 0; i < Slabs; ++i) {
+      Slab<T> slabs[Halves];
 #pragma unroll
-      for (int half = 0; half < Halves; ++half) slabs[half].add_rows(sums, half);
+      for (int half = 0; half < Halves; ++half) {
+        slabs[half].load_block(a.from(half * block_width, 0), true);
+        if constexpr (std::is_same_v<Side, RowSums>) slabs[half].add_rows(sums.pieces[half]);
+      }
+      multiply_slab<Blocks>(c, slabs, b);
+      a = a.from(0, Slab<T>::depth);
+      b = b.from(0, Slab<T>::depth);
     }
-    a = a.from(0, Slab<T>::depth);
-    b = b.from(0, Slab<T>::depth);
-  }
+  };
+  // Outside the loop, the first step reads the starting values where they lie. In fp32 that is not worth its
+  // code.
+  constexpr int length = Slabs * Slab<T>::depth;
+  if constexpr (!is_fp32<T>) step();
+  int k = is_fp32<T> ? 0 : length;
+  if (!is_fp32<T> && k >= depth) return;
+#pragma unroll 1
+  do {
+    step();
+    k += length;
+  } while (k < depth);
 }
 
 /// The same for any number of blocks up to the tile's size. Each has a loop of its own, free of branches.
-template <int Halves = 2, int Blocks = 1, class T, int Size, class A, class B>
-__device__ __forceinline__ void multiply(Tile<T, Size>& c, int blocks, A a, B b, int depth, RowSums& sums) {
-  if constexpr (Blocks < Size) {
-    if (blocks > Blocks) return multiply<Halves, Blocks + 1>(c, blocks, a, b, depth, sums);
+template <int Halves = 2, int Slabs = 1, class T, int Size, class A, class B, class Start,
+          class Side = NoRowSums>
+__device__ __forceinline__ void multiply(Tile<T, Size>& c, int blocks, A a, B b, int depth, Start start,
+                                         Side&& sums = {}) {
+  static_assert(Size == 2 || Size == 4);
+  if (blocks == Size) {
+    multiply_fixed<Size, Halves, Slabs>(c, a, b, depth, start, sums);
+  } else if (Size == 2 || blocks < 2) {
+    multiply_fixed<1, Halves, Slabs>(c, a, b, depth, start, sums);
+  } else if (blocks == 2) {
+    multiply_fixed<2, Halves, Slabs>(c, a, b, depth, start, sums);
+  } else {
+    multiply_fixed<Size - 1, Halves, Slabs>(c, a, b, depth, start, sums);
   }
-  multiply_fixed<Blocks, Halves>(c, a, b, depth, sums);
 }
 
-template <class T, int Size, class A, class B>
-__device__ __forceinline__ void multiply(Tile<T, Size>& c, int blocks, A a, B b, int depth) {
-  RowSums none;
-  multiply(c, blocks, a, b, depth, none);
-}
+struct FromZero {
+  __device__ Floats<2> operator()(Place /*place*/) const { return {}; }
+};
 
 /// C += A B, where A is a 32 x 32 tile. In 16 bits a product's result is laid out as the next one's operand,
 /// so A stays in registers. In fp32 it goes through `scratch`, which belongs to this warp.
@@ -193,13 +215,10 @@ __device__ __forceinline__ void multiply_tile(Tile<T, Size>& c, int blocks, Tile
       if constexpr (is_fp32<T>) {
         slabs[half].load_block(Slab<T>::of_lane(across(scratch), true).from(half * block_width, k), true);
       } else {
-#pragma unroll
-        for (int i = 0; i < 4; ++i) {
-          const float (&piece)[4] = a.pieces[half][(k / 8) + (i / 2)];
-          slabs[half].words[i] = pack<T>(piece[2 * (i % 2)], piece[(2 * (i % 2)) + 1]);
-        }
+        a.to_words(slabs[half].words, half, k / depth,
+                   [](int, float left, float right) { return pack<T>(left, right); });
       }
-      slabs[half].add_rows(sums, half);
+      slabs[half].add_rows(sums.pieces[half]);
     }
 #pragma unroll
     for (int block = 0; block < Size; ++block) {

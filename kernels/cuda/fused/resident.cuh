@@ -30,12 +30,12 @@ struct ResidentSteps : ResidentArguments {
       const Step next = batch.step[min(index, steps - 1)];
       sync_block();
       gradient.restart();
-      feed.for_each_tile([&](RowTile tile) {
-        TilePass<T> pass(network, team, feed, tile);
+      do {
+        TilePass<T> pass(network, team, feed, feed.take());
         pass.forward();
         pass.take_loss();
         pass.backward(gradient, 1);
-      });
+      } while (feed.advance());
       sync_block();
       if (index < steps) feed.start(next, next.epoch != step.epoch, 0, 1);
       update(step, learning_rate);

@@ -7,7 +7,7 @@
 
 namespace hingefit::cuda::fused {
 
-/// A tile of rows in a team's memory. The rest of its last group is zeros.
+/// A tile of rows in a team's memory. Its last row repeats, with no weight, to fill the last group.
 struct RowTile {
   int stage_at;
   int place;  ///< Of its first row, in the batch.
@@ -24,45 +24,46 @@ class RowFeed {
   __device__ RowFeed(const Team& team, const FeedLayout& layout, const Batch& batch, int member)
       : team_(team), layout_(layout), batch_(batch), member_(member) {}
 
-  /// Starts on the batch that the launch describes, as block number `block` of `blocks`. Returns its size.
-  __device__ int start(int block, int blocks) {
+  /// Starts on the batch that the launch describes, as block number `block` of `blocks`.
+  __device__ void start(int block, int blocks) {
     if (batch_.step != nullptr) return start(*batch_.step, true, block, blocks);
     const math::Member* members = batch_.data.members;
     const math::EpochOrder in_turn({.shuffle = false}, {}, 0);
     const int64_t first = batch_.range.first + (members != nullptr ? members[member_].held_out.first : 0);
     if (lane_index() == 0) cursor() = Cursor{in_turn, first};
-    return take_share(static_cast<int>(batch_.range.count), block, blocks);
+    take_share(static_cast<int>(batch_.range.count), block, blocks);
   }
 
   /// Starts on a step's batch. The team must be done with its last tile.
-  __device__ int start(const Step& step, bool new_epoch, int block, int blocks) {
+  __device__ void start(const Step& step, bool new_epoch, int block, int blocks) {
     if (lane_index() == 0) {
       if (new_epoch) cursor().order = batch_.data.order(member_, step);
       cursor().first_position = step.positions.first;
     }
-    return take_share(static_cast<int>(step.positions.count), block, blocks);
+    take_share(static_cast<int>(step.positions.count), block, blocks);
   }
 
-  /// Calls `use` with each tile, and with an empty one if the share is empty. With two stages, the next
-  /// tile arrives meanwhile.
-  template <class Use>
-  __device__ __forceinline__ void for_each_tile(Use use) {
-    const int tile_rows = team_.layout.tile_rows();
-    const int other_stage = (layout_.stages - 1) * layout_.stage_bytes;
-    for (int stage_at = 0;; stage_at = other_stage - stage_at) {
-      const RowTile tile = next_tile(stage_at);
-      place_ += tile_rows;
-      const bool more = place_ < end_;
-      wait_for_copies();
-      team_.sync();
-      if (more && other_stage != 0) fetch(next_tile(other_stage - stage_at));
-      use(tile);
-      if (!more) return;
-      if (other_stage == 0) {
-        team_.sync();
-        fetch(next_tile(0));
-      }
+  /// Waits for the next tile, which is empty if the share is. With two stages, the one after it sets out.
+  __device__ __forceinline__ RowTile take() {
+    const RowTile tile = next_tile();
+    place_ += team_.layout.tile_rows();
+    wait_for_copies();
+    team_.sync();
+    if (layout_.stages == 2) {
+      stage_at_ = layout_.stage_bytes - stage_at_;
+      fetch(next_tile());
     }
+    return tile;
+  }
+
+  /// Gives back the tile, and says whether there is another.
+  __device__ __forceinline__ bool advance() {
+    if (place_ >= end_) return false;
+    if (layout_.stages == 1) {
+      team_.sync();
+      fetch(next_tile());
+    }
+    return true;
   }
 
   [[nodiscard]] __device__ Matrix<T> inputs(RowTile tile) const { return team_.matrix<T>(tile.stage_at); }
@@ -74,8 +75,8 @@ class RowFeed {
   }
   /// Zero past the last row.
   [[nodiscard]] __device__ float weight(RowTile tile, int row) const {
-    if (batch_.data.weights != nullptr) return team_.entry(tile.stage_at + layout_.weights_at, 0, row);
-    return row < tile.rows ? 1.0F : 0.0F;
+    if (row >= tile.rows) return 0;
+    return batch_.data.weights != nullptr ? team_.entry(tile.stage_at + layout_.weights_at, 0, row) : 1;
   }
 
  private:
@@ -83,12 +84,12 @@ class RowFeed {
     return in_shared<Cursor>(layout_.cursors_at)[team_.warp_of_block()];
   }
 
-  [[nodiscard]] __device__ RowTile next_tile(int stage_at) const {
-    return {stage_at, place_, max(0, min(end_ - place_, team_.layout.tile_rows()))};
+  [[nodiscard]] __device__ RowTile next_tile() const {
+    return {stage_at_, place_, max(0, min(end_ - place_, team_.layout.tile_rows()))};
   }
 
   // Deals out whole groups, as evenly as they go, and to every block before any gets a second team.
-  __device__ int take_share(int count, int block, int blocks) {
+  __device__ void take_share(int count, int block, int blocks) {
     const unsigned groups = static_cast<unsigned>(count + group_rows - 1) / group_rows;
     const unsigned takers = blocks * team_.layout.count;
     const unsigned taker = (team_.index * blocks) + block;
@@ -97,64 +98,74 @@ class RowFeed {
     place_ = static_cast<int>(((taker * each) + min(taker, extra)) * group_rows);
     end_ = min(count, place_ + static_cast<int>((each + (taker < extra ? 1 : 0)) * group_rows));
     sync_warp();
-    fetch(next_tile(0));
-    return count;
+    stage_at_ = 0;
+    fetch(next_tile());
   }
 
-  // Calls copy(row, item) for every item of a group's rows, with neighbouring lanes on neighbouring items.
-  template <class Copy>
-  __device__ __forceinline__ static void spread(Divisor items, Copy copy) {
-#pragma unroll 1
-    for (int turn = 0; turn < items.value; ++turn) {
-      const int index = (turn * warp_size) + lane_index();
-      const int row = items.quotient(index);
-      copy(row, index - (row * items.value));
-    }
-  }
-
-  // Each group is fetched by the warp of the same number.
+  // Each group is fetched by the warp of the same number, whose lanes find a row each.
   __device__ __forceinline__ void fetch(RowTile tile) const {
     const int first = team_.warp * group_rows;
-    const int rows = tile.rows - first;
-    if (rows <= 0) return;
+    if (first >= tile.rows) return;
     const TrainingRows& data = batch_.data;
-    const int lane = lane_index();
-    const int place = tile.place + first + min(lane, rows - 1);
+    const auto place = static_cast<uint32_t>(tile.place + min(first + lane_index(), tile.rows - 1));
     const auto source = static_cast<uint32_t>(cursor().order(cursor().first_position + place));
 
     const bool multiplied = batch_.products.data != nullptr;
-    const T* values = multiplied ? batch_.products.row<T>(member_, 0) : static_cast<const T*>(data.inputs);
-    const uint32_t stride = layout_.input_chunks.value * vector_size<T>;
-    const Matrix<T> group = inputs(tile).from(first, 0);
-    spread(layout_.input_chunks, [&](int row, int chunk) {
-      const uint64_t index = shuffle(multiplied ? static_cast<uint32_t>(place) : source, row);
-      const unsigned column = chunk * vector_size<T>;
-      copy_async(in_shared<T>(group.byte + (chunk * group.strip_bytes) + (row * chunk_bytes)),
-                 values + (index * stride) + column, row < rows);
-    });
-
-    const auto fetch_lines = [&](Divisor lines, int offset, const float* floats, uint32_t of_lane) {
-      spread(lines, [&](int row, int line) {
-        const uint64_t index = shuffle(of_lane, row);
-        copy_async<4>(&team_.entry(tile.stage_at + offset, line, first + row),
-                      floats + (index * static_cast<uint32_t>(lines.value)) + line, row < rows);
-      });
-    };
-    fetch_lines(layout_.targets, layout_.targets_at, data.targets, source);
+    fetch_inputs(inputs(tile).from(first, 0),
+                 multiplied ? batch_.products.row<T>(member_, 0) : static_cast<const T*>(data.inputs),
+                 multiplied ? place : source);
+    fetch_lines(tile.stage_at + layout_.targets_at, layout_.targets, data.targets, source);
     if (layout_.carried.value > 0) {
-      fetch_lines(layout_.carried, layout_.carried_at, batch_.carried.row<float>(member_, 0), place);
+      fetch_lines(tile.stage_at + layout_.carried_at, layout_.carried, batch_.carried.row<float>(member_, 0),
+                  place);
     }
     if (data.weights != nullptr) {
-      copy_async<4>(&team_.entry(tile.stage_at + layout_.weights_at, 0, first + lane), data.weights + source,
-                    lane < rows);
+      copy_async<4>(&team_.entry(tile.stage_at + layout_.weights_at, 0, team_.thread()),
+                    data.weights + source);
     }
     commit_copies();
+  }
+
+  // Eight lanes copy up to a cache line of one row.
+  __device__ __forceinline__ void fetch_inputs(Matrix<T> group, const T* rows, uint32_t of_lane) const {
+    constexpr int lanes = 8;
+    constexpr int turns = group_rows * lanes / warp_size;
+    const int chunks = layout_.input_chunks.value;
+    const int first_row = lane_index() / lanes;
+    uint32_t sources[turns];
+#pragma unroll
+    for (int turn = 0; turn < turns; ++turn)
+      sources[turn] = shuffle(of_lane, first_row + (turn * warp_size / lanes));
+#pragma unroll 1
+    for (int chunk = lane_index() % lanes; chunk < chunks; chunk += lanes) {
+      const Matrix<T> target = group.from(first_row, chunk * vector_size<T>);
+      const auto* start = reinterpret_cast<const unsigned char*>(rows) + (chunk * chunk_bytes);
+#pragma unroll
+      for (int turn = 0; turn < turns; ++turn) {
+        copy_async(target.at(turn * warp_size / lanes, 0),
+                   start + (uint64_t{sources[turn]} * static_cast<uint32_t>(chunks * chunk_bytes)));
+      }
+    }
+  }
+
+  // Neighbouring lanes copy a row's neighbouring floats, each to its own line.
+  __device__ __forceinline__ void fetch_lines(int offset, Divisor lines, const float* rows,
+                                              uint32_t of_lane) const {
+#pragma unroll 1
+    for (int turn = 0; turn < lines.value; ++turn) {
+      const int index = (turn * warp_size) + lane_index();
+      const int row = lines.quotient(index);
+      const int line = index - (row * lines.value);
+      copy_async<4>(&team_.entry(offset, line, (team_.warp * group_rows) + row),
+                    rows + (uint64_t{shuffle(of_lane, row)} * static_cast<uint32_t>(lines.value)) + line);
+    }
   }
 
   const Team& team_;
   const FeedLayout& layout_;
   const Batch& batch_;
   int member_;
+  int stage_at_ = 0;
   int place_ = 0;
   int end_ = 0;
 };

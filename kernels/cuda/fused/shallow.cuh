@@ -21,16 +21,7 @@ class Units {
  public:
   using Square = Tile<T, 2>;
 
-  __device__ Units(const ShallowNetwork& network, const Team& team, int slice, const float* parameters)
-      : network_(network), team_(team), first_(((slice * team.size()) + team.warp) * group_rows) {
-#pragma unroll
-    for (int line = 0; line < 4; ++line) {
-      const int unit = first_ + Lanes<T>::row() + row_of_line<T>(line);
-      const bool exists = unit < network.padded_units;
-      biases_[line] = exists ? parameters[network.hidden_biases + unit] : 0;
-      output_weights_[line] = exists ? parameters[network.output_weights + unit] : 0;
-    }
-  }
+  __device__ Units(const ShallowNetwork& network, const Team& team) : network_(network), team_(team) {}
 
   [[nodiscard]] __device__ static Matrix<T> slice_of_weights(const Team& team) {
     return Matrix<T>::with_rows(team.size() * group_rows, 0);
@@ -38,15 +29,15 @@ class Units {
 
   /// Leaves in `kept` what backward() needs, and returns each column's part of cT A.
   __device__ __forceinline__ Floats<8> forward(Matrix<T> inputs, Square& kept) const {
-    kept.for_each_pair(2,
-                       [&](Place place, float& left, float& right) { left = right = biases_[place.line]; });
+    const Lines biases = own(network_.hidden_biases_at);
     multiply(kept, 2, across(slice_of_weights(team_).from(team_.warp * group_rows, 0)), across(inputs),
-             network_.inputs);
+             network_.inputs, [&](Place place) { return Floats<2>{biases[place.line], biases[place.line]}; });
+    const Lines output_weights = own(network_.output_weights_at);
     Floats<8> shares{};
     math::with_activation(network_.activation, [&]<class Formula>(Formula) {
       for_each_value(kept, [&](int line, int column, float& z) {
         const float a = Formula::value(Quick<T>(z)).value;
-        shares[column] += output_weights_[line] * a;
+        shares[column] += output_weights[line] * a;
         if constexpr (!Formula::slope_needs_input) z = a;
       });
     });
@@ -73,13 +64,14 @@ class Units {
 
   /// Adds up the teams' sums and stores `gain` times the result. The whole block calls it. `totals` are
   /// further sums, which the first team gets back.
-  __device__ __forceinline__ void store_gradient(float* part, float gain, float (&totals)[4]) {
+  __device__ __forceinline__ void store_gradient(float* part, int slice, float gain, float (&totals)[4]) {
+    const Lines output_weights = own(network_.output_weights_at);
     const float factor = scales_deltas<T> ? gain * scale_.inverse() : gain;
     weight_sums_.for_each_pair(blocks, [&](Place place, float& left, float& right) {
-      left *= factor * output_weights_[place.line];
-      right *= factor * output_weights_[place.line];
+      left *= factor * output_weights[place.line];
+      right *= factor * output_weights[place.line];
     });
-    totals[2] = factor * own_line<T>(output_weights_) * own_line<T>(bias_sums_.lines());
+    totals[2] = factor * own_line<T>(output_weights) * own_line<T>(bias_sums_.lines());
     totals[3] = factor * sum_across<T>(output_sums_);
     add_to_first_team(team_, [&](auto visit) {
       visit(totals);
@@ -87,11 +79,12 @@ class Units {
     });
     if (team_.index > 0) return;
 
-    if (const int unit = first_ + own_row<T>(); unit < network_.padded_units) {
+    const int first_unit = ((slice * team_.size()) + team_.warp) * group_rows;
+    if (const int unit = first_unit + own_row<T>(); unit < network_.padded_units) {
       part[network_.hidden_biases + unit] = totals[2];
       part[network_.output_weights + unit] = totals[3];
     }
-    const int first = first_ + Lanes<T>::row();
+    const int first = first_unit + Lanes<T>::row();
     weight_sums_.for_each_pair(input_blocks(), [&](Place place, float left, float right) {
       if (first + place.row >= network_.padded_units) return;
       store(part + ((first + place.row) * network_.padded_inputs) + Lanes<T>::column() + place.column,
@@ -103,6 +96,12 @@ class Units {
   static constexpr int blocks = MostInputs / block_width;
 
   [[nodiscard]] __device__ int input_blocks() const { return network_.padded_inputs / block_width; }
+
+  // This lane's entries of a vector that has one for each unit of the slice.
+  [[nodiscard]] __device__ Lines own(int vector_at) const {
+    const float* first = in_shared<float>(vector_at) + (team_.warp * group_rows) + Lanes<T>::row();
+    return {first[0], first[row_of_line<T>(1)], first[row_of_line<T>(2)], first[row_of_line<T>(3)]};
+  }
 
   template <class Visit>
   __device__ __forceinline__ static void for_each_value(Square& square, Visit visit) {
@@ -122,7 +121,8 @@ class Units {
         for (float& value : four) value *= ratio;
       };
       for_each_piece(weight_sums_, shrink);
-      shrink(bias_sums_.values);
+      shrink(bias_sums_.pieces[0]);
+      shrink(bias_sums_.pieces[1]);
       shrink(output_sums_.at);
       scale_ = needed;
     }
@@ -131,9 +131,7 @@ class Units {
 
   const ShallowNetwork& network_;
   const Team& team_;
-  int first_;
-  Lines biases_;
-  Lines output_weights_;
+
   DeltaScale scale_;
   Tile<T, blocks> weight_sums_{};
   RowSums bias_sums_;
@@ -149,8 +147,9 @@ struct ShallowPass : PassArguments<ShallowNetwork> {
     const Team team(network.teams);
     RowFeed<T> feed(team, network.feed, batch, member());
     const float* parameters = state.parameters + (member() * state.member_stride);
-    stage_weights(team);
-    Units<T, MostInputs> units(network, team, slice(), parameters);
+    stage_slice(team, parameters);
+    clear_shares(team);
+    Units<T, MostInputs> units(network, team);
     const float output_bias = parameters[network.output_bias];
     feed.start(block(), results.blocks);
     wait_for_copies();
@@ -159,7 +158,8 @@ struct ShallowPass : PassArguments<ShallowNetwork> {
     const bool carried = network.feed.carried.value > 0;
     float loss = 0;
     float error_sum = 0;
-    feed.for_each_tile([&](RowTile tile) {
+    do {
+      const RowTile tile = feed.take();
 #pragma unroll 1
       for (int group = 0; group < tile.groups(); ++group) {
         const int row = (group * group_rows) + lane_index();
@@ -178,13 +178,13 @@ struct ShallowPass : PassArguments<ShallowNetwork> {
         error_sum += weight * term.slope;
         if (results.goal == Goal::gradient) units.backward(inputs, kept, weight * term.slope);
       }
-    });
+    } while (feed.advance());
     if (results.goal == Goal::outputs || results.goal == Goal::shares) return;
 
     float totals[4] = {sum_over_lanes(loss), results.gain * sum_over_lanes(error_sum)};
     float* part = results.gradient.part(member(), block());
     if (results.goal == Goal::gradient) {
-      units.store_gradient(part, results.gain, totals);
+      units.store_gradient(part, slice(), results.gain, totals);
     } else {
       add_to_first_team(team, [&](auto visit) { visit(totals); });
     }
@@ -198,28 +198,50 @@ struct ShallowPass : PassArguments<ShallowNetwork> {
   [[nodiscard]] __device__ static int block() { return static_cast<int>(blockIdx.y); }
   [[nodiscard]] __device__ static int slice() { return static_cast<int>(blockIdx.z); }
 
-  __device__ __forceinline__ void stage_weights(const Team& team) const {
+  // Units past the layer's end get zeros.
+  __device__ __forceinline__ void stage_slice(const Team& team, const float* parameters) const {
     const int units = team.size() * group_rows;
+    const int first = slice() * units;
     const T* weights = static_cast<const T*>(state.working) + (member() * state.member_stride);
-    stage_matrix(Units<T, MostInputs>::slice_of_weights(team),
-                 weights + (slice() * units * network.padded_inputs), units,
-                 network.padded_units - (slice() * units), network.padded_inputs);
+    stage_matrix(Units<T, MostInputs>::slice_of_weights(team), weights + (first * network.padded_inputs),
+                 units, network.padded_units - first, network.padded_inputs);
+    if (const int unit = static_cast<int>(threadIdx.x); unit < units) {
+      const bool exists = first + unit < network.padded_units;
+      const float* of_unit = parameters + (exists ? first + unit : 0);
+      copy_async<4>(in_shared<float>(network.hidden_biases_at) + unit, of_unit + network.hidden_biases,
+                    exists);
+      copy_async<4>(in_shared<float>(network.output_weights_at) + unit, of_unit + network.output_weights,
+                    exists);
+    }
     commit_copies();
   }
 
-  // Gives each lane the sum for the row of its number. Groups take turns with two sets of shares, so one
-  // barrier is enough.
+  // Gives each lane the sum for the row of its number. The shares of every four warps lie side by side.
+  // Groups take turns with two sets of them, so one barrier is enough.
   __device__ __forceinline__ float sum_over_team(const Team& team, int group,
                                                  const Floats<8>& columns) const {
-    float* shares = in_shared<float>(team.byte(network.shares_at)) + (group % 2 * team.size() * group_rows);
+    const int size = shares_size(team.size());
+    float* shares = in_shared<float>(team.byte(network.shares_at)) + ((group & 1) * size);
     const int column = index_down<T>();
-    shares[(team.warp * group_rows) + (column / 2 * 8) + (column % 2) + Lanes<T>::column()] =
-        sum_down<T>(columns)[0];
+    const int row = (column / 2 * 8) + (column % 2) + Lanes<T>::column();
+    shares[((team.warp & ~3) * group_rows) + (4 * row) + (team.warp & 3)] = sum_down<T>(columns)[0];
     team.sync();
     float sum = 0;
-#pragma unroll 4
-    for (int warp = 0; warp < team.size(); ++warp) sum += shares[(warp * group_rows) + lane_index()];
+#pragma unroll
+    for (int first = 0; first < max_threads; first += 4 * group_rows) {
+      if (first > 0 && first >= size) break;
+      const Floats<4> four = load<4>(shares + first + (4 * lane_index()));
+      sum += (four[0] + four[1]) + (four[2] + four[3]);
+    }
     return sum;
+  }
+
+  // The shares of the warps that would round the team up to fours stay zero.
+  __device__ __forceinline__ void clear_shares(const Team& team) const {
+#pragma unroll 1
+    for (int i = team.thread(); i < 2 * shares_size(team.size()); i += team.size() * warp_size) {
+      in_shared<float>(team.byte(network.shares_at))[i] = 0;
+    }
   }
 
   __device__ __forceinline__ float sum_slices(const RowFeed<T>& feed, RowTile tile, int row) const {

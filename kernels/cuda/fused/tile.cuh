@@ -82,17 +82,24 @@ __device__ __forceinline__ int row_of_line(int line) {
   return (line / 2 * block_width) + (line % 2 * Lanes<T>::row_gap);
 }
 
+/// ReLU and its slope are exact on rounded values, so they can be applied to two at once.
+enum class Filter : uint8_t {
+  none,
+  relu,
+  where_positive,  ///< Keeps a value if the one that it overwrites is positive.
+};
+
 /// 32 rows and up to `Blocks` blocks of columns, as floats in a warp's registers.
 template <class T, int Blocks>
 struct Tile {
   float pieces[2][2 * Blocks][4];
 
-  /// Calls visit(place, left, right) for each pair in the first `blocks` blocks.
+  /// Calls visit(place, left, right) for each pair in the first `blocks` blocks, at least one.
   template <class Visit>
   __device__ __forceinline__ void for_each_pair(int blocks, Visit visit) {
 #pragma unroll
     for (int block = 0; block < Blocks; ++block) {
-      if (block >= blocks) break;
+      if (block > 0 && block >= blocks) break;
 #pragma unroll
       for (int pair = 0; pair < 8; ++pair) {
         const int piece = (2 * block) + (pair / 4);
@@ -104,12 +111,57 @@ struct Tile {
     }
   }
 
-  /// Rounds the first `blocks` blocks into the matrix's corner.
+  /// A 16 x 16 block as the tensor cores take it, with each pair made into a word by `to_word`.
+  template <class ToWord>
+  __device__ __forceinline__ void to_words(uint32_t (&words)[4], int half, int block, ToWord to_word) const {
+#pragma unroll
+    for (int i = 0; i < 4; ++i) {
+      const float (&piece)[4] = pieces[half][(2 * block) + (i / 2)];
+      words[i] = to_word(i, piece[2 * (i % 2)], piece[(2 * (i % 2)) + 1]);
+    }
+  }
+
+  /// Stores the first `blocks` blocks in the matrix's corner. In 16 bits a `filter` applies on the way.
+  template <Filter filter = Filter::none>
   __device__ __forceinline__ void store_to(Matrix<T> matrix, int blocks) {
-    const Matrix<T> mine = of_lane(matrix);
-    for_each_pair(blocks, [&](Place place, float left, float right) {
-      store(mine.at(place.row, place.column), Floats<2>{left, right});
-    });
+    if constexpr (is_fp32<T>) {
+      static_assert(filter == Filter::none);
+      for_each_pair(blocks, [mine = of_lane(matrix)](Place place, float left, float right) {
+        store(mine.at(place.row, place.column), Floats<2>{left, right});
+      });
+    } else {
+#pragma unroll
+      for (int block = 0; block < Blocks; ++block) {
+        if (block > 0 && block >= blocks) break;
+        store_block<filter>(matrix, block);
+      }
+    }
+  }
+
+ private:
+  template <Filter filter>
+  __device__ __forceinline__ void store_block(Matrix<T> matrix, int block) const {
+    const Matrix<T> rows = matrix.from(lane_index() % 16, lane_index() / 16 * 8).from(0, block * block_width);
+    uint32_t gates[2][4]{};
+    if constexpr (filter == Filter::where_positive) {
+      load_matrices(gates[0], rows.at(0, 0));
+      load_matrices(gates[1], rows.at(block_width, 0));
+    }
+#pragma unroll
+    for (int half = 0; half < 2; ++half) {
+      uint32_t words[4];
+      to_words(words, half, block, [&](int i, float left, float right) {
+        const uint32_t pair = filter == Filter::relu ? pack_relu<T>(left, right) : pack<T>(left, right);
+        return filter == Filter::where_positive ? where_positive<T>(gates[half][i], pair) : pair;
+      });
+      if (can_store_matrices()) {
+        store_matrices(rows.at(half * block_width, 0), words);
+        continue;
+      }
+      const Matrix<T> mine = of_lane(matrix).from(half * block_width, block * block_width);
+#pragma unroll
+      for (int i = 0; i < 4; ++i) *reinterpret_cast<uint32_t*>(mine.at(i % 2 * 8, i / 2 * 8)) = words[i];
+    }
   }
 };
 

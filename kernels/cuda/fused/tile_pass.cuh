@@ -64,11 +64,13 @@ class TilePass {
           store_outputs(panel);
           return;
         }
+        const bool feeds_head = index + 1 == network_.products;
+        if (!feeds_head && store_filtered<Filter::relu>(values(index), panel)) return;
         activate(layer, panel);
-        if (index + 1 < network_.products) {
-          sums_.store_to(panel.of(values(index)), panel.blocks);
-        } else {
+        if (feeds_head) {
           apply_head(panel);
+        } else {
+          sums_.store_to(panel.of(values(index)), panel.blocks);
         }
       });
       sync_rows();
@@ -176,23 +178,31 @@ class TilePass {
   __device__ __forceinline__ void sum_inputs(int index, const Panel& panel) {
     const StagedLayer& layer = network_.layers[index];
     const float* biases = own_columns(layer.biases, panel);
-    // Every register is written, or the last panel's values would have to be kept alive.
-    sums_.for_each_pair(panel_blocks, [&](Place place, float& left, float& right) {
-      const Floats<2> pair = load<2>(biases + (place.piece < 2 * panel.blocks ? place.column : 0));
-      left = pair[0];
-      right = pair[1];
-    });
+    const auto bias = [&](Place place) { return load<2>(biases + place.column); };
     if (layer.input_blocks > 0) {
       multiply(sums_, panel.blocks, across(inputs(index).from(panel.row, 0)),
-               across(weights_of<T>(layer).from(panel.column, 0)), layer.weights.columns);
+               across(weights_of<T>(layer).from(panel.column, 0)), layer.weights.columns, bias);
       return;
     }
     const Matrix<T> products = of_lane(panel.of(inputs(0)));
+    sums_ = {};
     sums_.for_each_pair(panel.blocks, [&](Place place, float& left, float& right) {
       const Floats<2> pair = load<2>(products.at(place.row, place.column));
-      left += pair[0];
-      right += pair[1];
+      left = bias(place)[0] + pair[0];
+      right = bias(place)[1] + pair[1];
     });
+  }
+
+  // The short cut for ReLU in 16 bits, if it applies.
+  template <Filter filter>
+  __device__ __forceinline__ bool store_filtered(Matrix<T> matrix, const Panel& panel) {
+    if constexpr (!is_fp32<T>) {
+      if (network_.activation == Activation::relu) {
+        sums_.template store_to<filter>(panel.of(matrix), panel.blocks);
+        return true;
+      }
+    }
+    return false;
   }
 
   __device__ __forceinline__ void activate(const StagedLayer& layer, const Panel& panel) {
@@ -338,9 +348,9 @@ class TilePass {
     const StagedLayer& layer = network_.layers[index];
     const StagedLayer& below = network_.layers[index - 1];
     for_each_own_panel(below, [&](const Panel& panel) {
-      sums_ = {};
       multiply(sums_, panel.blocks, across(deltas(index).from(panel.row, 0)),
-               down(weights_of<T>(layer).from(0, panel.column)), layer.weights.rows);
+               down(weights_of<T>(layer).from(0, panel.column)), layer.weights.rows, FromZero{});
+      if (store_filtered<Filter::where_positive>(values(index - 1), panel)) return;
       const Matrix<T> own_values = of_lane(panel.of(values(index - 1)));
       with_slopes(
           below, panel,

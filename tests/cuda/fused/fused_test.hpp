@@ -35,10 +35,11 @@ inline std::optional<std::string> refusal(const Job& job, const Compute& compute
   }
 }
 
-class FusedTest : public EngineTest {
+/// A test of these engines that does not repeat for each of them.
+class FusedTest : public CardTest {
  protected:
   void SetUp() override {
-    EngineTest::SetUp();
+    CardTest::SetUp();
     if (!IsSkipped() && describe_card(0).compute_capability < 80)
       GTEST_SKIP() << "needs compute capability 8.0";
   }

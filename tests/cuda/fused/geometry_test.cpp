@@ -59,7 +59,7 @@ Compute least_tried(const Job& job, Compute compute, Uses& uses, math::Random ra
   return compute;
 }
 
-using Geometries = FusedTest;
+using Geometries = EngineTest;
 
 TEST_P(Geometries, AllTrainAlike) {
   constexpr int draws = 2;
@@ -81,10 +81,9 @@ TEST_P(Geometries, AllTrainAlike) {
 
 INSTANTIATE_TEST_SUITE_P(Fused, Geometries, testing::ValuesIn(fused_engines()), EngineTest::name);
 
-class Paths : public CardTest {
+class Paths : public FusedTest {
  protected:
   static void expect_path(const Case& spec, const std::string& tuning, const std::string& path) {
-    if (describe_card(0).compute_capability < 80) GTEST_SKIP() << "needs compute capability 8.0";
     const Trial trial(spec);
     const Compute compute{
         .device = Device::cuda(), .precision = Precision::fp16, .engine = "cuda-fused", .tuning = tuning};

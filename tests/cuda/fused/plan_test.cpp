@@ -2,25 +2,13 @@
 
 #include <set>
 
+#include "cuda/cards.hpp"
 #include "cuda/fused/fused_test.hpp"
 #include "engine/cuda/fused/plans.hpp"
 #include "verify/trial.hpp"
 
 namespace hingefit::cuda::fused {
 namespace {
-
-Card card(int compute_capability, int multiprocessors, int shared_kib) {
-  return {.name = "a card",
-          .compute_capability = compute_capability,
-          .multiprocessors = multiprocessors,
-          .shared_bytes_per_block = shared_kib * 1024,
-          .shared_bytes_per_multiprocessor = (shared_kib + 1) * 1024,
-          .memory_bytes = std::int64_t{16} << 30};
-}
-const Card h100 = card(90, 132, 227);
-const Card a100 = card(80, 108, 163);
-const Card laptop = card(86, 20, 99);
-const Card turing = card(75, 40, 64);
 
 Job job_of(std::vector<int> widths, std::int64_t batch_size, int members = 1) {
   return {.architecture = {std::move(widths), Activation::relu},
@@ -37,31 +25,31 @@ bool mentions(const std::string& text, const std::string& part) {
 }
 
 TEST(FusedPlans, AnH100GetsTheEngineThatSuitsEachShape) {
-  const Plan shallow = plan_of(job_of({32, 256, 1}, 65536), h100);
+  const Plan shallow = plan_of(job_of({32, 256, 1}, 65536), h100());
   EXPECT_EQ(shallow.engine, "cuda-fused");
   EXPECT_EQ(shallow["shallow"], 1);
-  EXPECT_EQ(plan_of(job_of({32, 4096, 1}, 65536), h100)["shallow"], 1);
-  EXPECT_EQ(plan_of(job_of({784, 128, 64, 10}, 8192), h100)["wide"], 1);
+  EXPECT_EQ(plan_of(job_of({32, 4096, 1}, 65536), h100())["shallow"], 1);
+  EXPECT_EQ(plan_of(job_of({784, 128, 64, 10}, 8192), h100())["wide"], 1);
 
   for (const std::vector<int>& widths : {std::vector{64, 64, 64, 64, 1},
                                          {32, 64, 64, 64, 64, 4},
                                          {128, 128, 128, 128, 16},
                                          {20, 100, 100, 3}}) {
-    const Plan deep = plan_of(job_of(widths, 65536), h100);
+    const Plan deep = plan_of(job_of(widths, 65536), h100());
     ASSERT_EQ(deep.engine, "cuda-fused") << deep.describe();
     EXPECT_EQ(deep["blocks"], 132) << deep.describe();
     EXPECT_EQ(deep["teams"] * deep["team_warps"], 8) << deep.describe();
   }
 
-  EXPECT_EQ(plan_of(job_of({16, 64, 1}, 256), h100, {}).engine, "cuda-resident");
-  const Plan group = plan_of(job_of({16, 64, 64, 1}, 256, 256), h100);
+  EXPECT_EQ(plan_of(job_of({16, 64, 1}, 256), h100(), {}).engine, "cuda-resident");
+  const Plan group = plan_of(job_of({16, 64, 64, 1}, 256, 256), h100());
   EXPECT_EQ(group.engine, "cuda-resident");
   EXPECT_EQ(group["state_on_chip"], 1);
-  EXPECT_EQ(plan_of(job_of({1024, 2048, 2048, 10}, 8192), h100).engine, "cuda-layered");
+  EXPECT_EQ(plan_of(job_of({1024, 2048, 2048, 10}, 8192), h100()).engine, "cuda-layered");
 }
 
 TEST(FusedPlans, FitEveryCard) {
-  for (const Card& on : {h100, a100, laptop}) {
+  for (const Card& on : {h100(), a100(), laptop()}) {
     for (const std::vector<int>& widths :
          {std::vector{32, 256, 1}, {128, 3000, 1}, {64, 64, 64, 64, 1}, {500, 100, 100, 7}}) {
       const Job job = job_of(widths, 65536);
@@ -80,14 +68,14 @@ TEST(FusedPlans, RefusalsGiveTheReason) {
     const auto reason = [&](const Job& job, const Card& on) {
       return refusal(job, compute, on).value_or("");
     };
-    EXPECT_PRED2(mentions, reason(job_of({4, 8, 1}, 32), turing), "compute capability 8.0");
-    EXPECT_PRED2(mentions, reason(job_of({8, 256, 256, 2}, 32), laptop),
+    EXPECT_PRED2(mentions, reason(job_of({4, 8, 1}, 32), turing()), "compute capability 8.0");
+    EXPECT_PRED2(mentions, reason(job_of({8, 256, 256, 2}, 32), laptop()),
                  "shared memory, and the card has 99");
-    EXPECT_PRED2(mentions, reason(job_of({8, 1 << 20, 2}, 32), h100), "a width of 1048576");
-    EXPECT_PRED2(mentions, reason(job_of(std::vector(18, 4), 32), h100), "at most 16 layers");
-    EXPECT_PRED2(mentions, reason(job_of({4, 8, 1}, std::int64_t{1} << 31), h100), "rows");
+    EXPECT_PRED2(mentions, reason(job_of({8, 1 << 20, 2}, 32), h100()), "a width of 1048576");
+    EXPECT_PRED2(mentions, reason(job_of(std::vector(18, 4), 32), h100()), "at most 16 layers");
+    EXPECT_PRED2(mentions, reason(job_of({4, 8, 1}, std::int64_t{1} << 31), h100()), "rows");
   }
-  const Plan plan = plan_of(job_of({4, 8, 1}, 32), turing);
+  const Plan plan = plan_of(job_of({4, 8, 1}, 32), turing());
   EXPECT_EQ(plan.engine, "cuda-layered");
   EXPECT_PRED2(mentions, plan.describe(), "not cuda-fused: it needs compute capability 8.0");
 }
@@ -96,7 +84,7 @@ TEST(FusedPlans, AnH100RefusesOnlyTheConformanceCasesThatCannotFit) {
   std::set<std::string> refused;
   for (const conformance::Case& spec : conformance::cases()) {
     for (const Compute& compute : fused_engines()) {
-      if (refusal(conformance::Problem(spec, 0).job, compute, h100)) {
+      if (refusal(conformance::Problem(spec, 0).job, compute, h100())) {
         refused.insert(spec.name + " on " + compute.engine);
       }
     }
@@ -106,17 +94,17 @@ TEST(FusedPlans, AnH100RefusesOnlyTheConformanceCasesThatCannotFit) {
 }
 
 TEST(FusedPlans, Tf32IsMetInFp32) {
-  EXPECT_EQ(plan_of(job_of({16, 64, 1}, 256), h100, {.precision = Precision::tf32}).precision,
+  EXPECT_EQ(plan_of(job_of({16, 64, 1}, 256), h100(), {.precision = Precision::tf32}).precision,
             Precision::fp32);
 }
 
 TEST(FusedPlans, TuningOverridesOneChoiceAndTheOthersAdapt) {
   const Job job = job_of({64, 64, 64, 64, 1}, 65536);
-  const Plan plan = plan_of(job, h100, {.precision = Precision::fp16, .tuning = "row_groups=7"});
+  const Plan plan = plan_of(job, h100(), {.precision = Precision::fp16, .tuning = "row_groups=7"});
   EXPECT_EQ(plan["row_groups"], 7);
   EXPECT_EQ(plan["team_warps"], 8);
-  EXPECT_THROW(plan_of(job, h100, {.precision = Precision::fp16, .tuning = "team_warps=3"}), OptionError);
-  EXPECT_THROW(plan_of(job, laptop, {.precision = Precision::fp16, .tuning = "row_groups=8"}), OptionError);
+  EXPECT_THROW(plan_of(job, h100(), {.precision = Precision::fp16, .tuning = "team_warps=3"}), OptionError);
+  EXPECT_THROW(plan_of(job, laptop(), {.precision = Precision::fp16, .tuning = "row_groups=8"}), OptionError);
 }
 
 }  // namespace

@@ -23,14 +23,8 @@ struct Kernel {
 
 void PrintTo(const Kernel& kernel, std::ostream* out) { *out << kernel.name; }
 
-class SixteenBits : public CardTest, public testing::WithParamInterface<Kernel> {
+class SixteenBits : public FusedTest, public testing::WithParamInterface<Kernel> {
  protected:
-  void SetUp() override {
-    CardTest::SetUp();
-    if (!IsSkipped() && describe_card(0).compute_capability < 80)
-      GTEST_SKIP() << "needs compute capability 8.0";
-  }
-
   static Architecture architecture() { return {GetParam().widths, Activation::tanh}; }
 
   static Outcome solve_in(Precision precision, const conformance::Problem& problem) {
@@ -136,10 +130,9 @@ INSTANTIATE_TEST_SUITE_P(
                     Kernel{"resident", "cuda-resident", "team_warps=2,teams=1", {3, 16, 16, 1}}),
     [](const auto& instance) { return instance.param.name; });
 
-using Resident = CardTest;
+using Resident = FusedTest;
 
 TEST_F(Resident, CarriesItsStateFromLaunchToLaunch) {
-  if (describe_card(0).compute_capability < 80) GTEST_SKIP() << "needs compute capability 8.0";
   const conformance::Problem problem(
       {.architecture = {{2, 3, 1}, Activation::tanh}, .rows = 7, .batch_size = 3, .steps = 520}, 0);
   const auto on_card =

@@ -225,9 +225,11 @@ ShallowNetwork arrange_shallow(const Work& work, const Geometry& geometry) {
   Space block(work.precision);
   Space team(work.precision);
   block.matrix(slice_units, hidden.inputs);
+  network.hidden_biases_at = block.floats(slice_units);
+  network.output_weights_at = block.floats(slice_units);
   network.feed = place_feed(block, team, geometry, hidden.inputs, work.targets(),
                             network.slices > 1 ? network.slices : 0);
-  network.shares_at = team.floats(2 * slice_units);
+  network.shares_at = team.floats(2 * shares_size(geometry.team_warps));
   if (work.trains && !is_16_bit(work.precision)) network.slopes_at = team.matrix(slice_units, group_rows);
   const int kept_inputs = hidden.inputs <= few_inputs ? few_inputs : many_inputs;
   const int sent_bytes = work.trains ? group_rows * (kept_inputs + 4) * float_bytes : 0;

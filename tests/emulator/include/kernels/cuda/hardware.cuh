@@ -13,6 +13,7 @@
 #include <cstring>
 #include <type_traits>
 
+#include "tests/emulator/emulator.hpp"
 #include "tests/emulator/threads.hpp"
 
 // A host compiler would give every thread its own copy of a static shared array.
@@ -96,6 +97,12 @@ float2 unpack(uint32_t pair) {
   return {emulator::widen(format_of<T>, pair & 0xffffU), emulator::widen(format_of<T>, pair >> 16)};
 }
 
+template <class T>
+uint32_t where_positive(uint32_t gates, uint32_t pair) {
+  const float2 values = unpack<T>(gates);
+  return pair & ((values.x > 0 ? 0xffffU : 0) | (values.y > 0 ? 0xffff0000U : 0));
+}
+
 // Out of line, with register traffic hidden from the sanitizers: unrolled kernels then build and run faster.
 #define HINGEFIT_INSTRUCTION [[gnu::noinline, gnu::no_sanitize("address", "thread", "undefined")]]
 
@@ -135,6 +142,18 @@ void load_matrices_transposed(uint32_t (&out)[Count], const void* row, Site site
 inline uint32_t transpose_matrix(uint32_t pair, Site site = Site::current()) {
   emulator::operands()[0] = pair;
   return emulator::execute(emulator::transpose_matrix, site)[0];
+}
+
+inline bool can_store_matrices() { return emulator::settings().compute_capability >= 90; }
+
+// Each lane writes its row after the warp meets, so here too a missing sync_warp() shows.
+[[gnu::noinline]] inline void store_matrices(void* row, const uint32_t (&in)[4],
+                                             Site site = Site::current()) {
+  emulator::require_shared(row, 16, site);
+  std::memcpy(&emulator::operands(), in, sizeof in);
+  uint4 bytes;
+  std::memcpy(&bytes, &emulator::execute(emulator::store_matrices, site), sizeof bytes);
+  *static_cast<uint4*>(row) = bytes;
 }
 
 template <int Bytes = 16>
