@@ -22,7 +22,7 @@ struct DeepPass : PassArguments<StagedNetwork> {
     wait_for_copies();
     sync_block();
 
-    Gradient<T, gradient_slots> gradient(team, results.gradient.part(member(), block()));
+    Gradient<T, gradient_slots(is_fp32<T>)> gradient(team, results.gradient.part(member(), block()));
     do {
       const RowTile tile = feed.take();
       TilePass<T> pass(network, team, feed, tile);

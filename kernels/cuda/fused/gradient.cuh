@@ -40,7 +40,7 @@ class Gradient {
       const auto product = [&](auto&& row_sums) {
         const auto a = down(deltas.from(0, spot.row));
         const auto b = down(inputs.from(0, spot.column));
-        if (spot.halves == 2) {
+        if (spot.bands == 2) {
           multiply<2, slabs_at_once>(square, spot.blocks, a, b, rows, FromZero{}, row_sums);
         } else {
           multiply<1, slabs_at_once>(square, spot.blocks, a, b, rows, FromZero{}, row_sums);
@@ -53,7 +53,7 @@ class Gradient {
       } else {
         RowSums biases;
         product(biases);
-        if (own_row<T>() < spot.halves * block_width) {
+        if (own_row<T>() < spot.bands * block_width) {
           copy_of(layer.biases.sums, team_.index)[spot.row + own_row<T>()] +=
               factor * own_line<T>(biases.lines());
         }
@@ -95,7 +95,7 @@ class Gradient {
     int slot;
     int row;
     int column;
-    int halves;
+    int bands;
     int blocks;  ///< None in a wide first layer, of whose gradient only the biases' is made here.
   };
 
@@ -112,7 +112,7 @@ class Gradient {
       use(Spot{.slot = team_.layout.warps.quotient(layer.first_tile + index),
                .row = 2 * block_width * row,
                .column = 2 * block_width * column,
-               .halves = min(2, layer.output_blocks - (2 * row)),
+               .bands = min(2, layer.output_blocks - (2 * row)),
                .blocks = min(2, layer.input_blocks - (2 * column))});
     }
   }
@@ -134,7 +134,7 @@ class Gradient {
     sums += ((spot.row + Lanes<T>::row()) * stride) + spot.column + Lanes<T>::column();
     const auto for_each_pair = [&](auto use) {
       square.for_each_pair(spot.blocks, [&](Place place, float& left, float& right) {
-        if (place.line < 2 || spot.halves == 2) use(sums + (place.row * stride) + place.column, left, right);
+        if (place.line < 2 || spot.bands == 2) use(sums + (place.row * stride) + place.column, left, right);
       });
     };
 

@@ -18,12 +18,18 @@ inline constexpr int panel_blocks = 4;  ///< The most blocks across a warp's til
 inline constexpr int chunk_bytes = 16;
 inline constexpr int max_staged_layers = 16;
 inline constexpr int deep_warps = 8;
-inline constexpr int gradient_slots = 4;  ///< 32 x 32 tiles of the gradient that a warp keeps in registers.
 
-/// The shallow kernel comes in two sizes. The one for few inputs needs half the registers.
+/// The 32 x 32 tiles of the gradient that a warp keeps in registers. An fp32 product needs more for itself.
+constexpr int gradient_slots(bool fp32) { return fp32 ? 3 : 4; }
+
+/// The shallow kernel keeps a gradient for this many inputs. For a few, in 16 bits, it has a second size that
+/// needs half the registers, so twice the warps hide one another's waits.
 inline constexpr int few_inputs = 32;
 inline constexpr int many_inputs = 128;
-constexpr int shallow_warps(int inputs) { return inputs <= few_inputs ? 16 : 8; }
+constexpr int shallow_inputs(int inputs, bool fp32) {
+  return inputs <= few_inputs && !fp32 ? few_inputs : many_inputs;
+}
+constexpr int shallow_warps(int kept_inputs) { return kept_inputs == few_inputs ? 16 : 8; }
 
 /// The floats in which the warps of a shallow kernel's team leave their shares of a group's outputs.
 HINGEFIT_FORMULA int shares_size(int warps) { return ((warps + 3) & ~3) * group_rows; }

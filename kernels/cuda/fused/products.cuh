@@ -121,22 +121,22 @@ struct Slab<float> {
 };
 
 /// C += A B for one slab of A, already in registers, and `Blocks` blocks of B from number `first` on.
-template <int Blocks, int Halves, class T, int Size, Inner inner>
-__device__ __forceinline__ void multiply_slab(Tile<T, Size>& c, const Slab<T> (&a)[Halves],
+template <int Blocks, int Bands, class T, int Size, Inner inner>
+__device__ __forceinline__ void multiply_slab(Tile<T, Size>& c, const Slab<T> (&a)[Bands],
                                               Operand<T, inner> b, int first = 0) {
 #pragma unroll
   for (int block = first; block < first + Blocks; ++block) {
     Slab<T> slab;
     slab.load_block(b.from(block * block_width, 0), false);
 #pragma unroll
-    for (int i = 0; i < 2 * Halves; ++i)
+    for (int i = 0; i < 2 * Bands; ++i)
       a[i / 2].multiply(c.pieces[i / 2][(2 * block) + (i % 2)], slab, i % 2);
   }
 }
 
-/// C = start(place) + A B on the first 16 `Halves` rows and `Blocks` blocks, and zero elsewhere. The operands
+/// C = start(place) + A B on the first 16 `Bands` rows and `Blocks` blocks, and zero elsewhere. The operands
 /// are zero from `depth`, which is positive, up to a multiple of `Slabs` slabs.
-template <int Blocks, int Halves, int Slabs, class T, int Size, class A, class B, class Start, class Side>
+template <int Blocks, int Bands, int Slabs, class T, int Size, class A, class B, class Start, class Side>
 __device__ __forceinline__ void multiply_fixed(Tile<T, Size>& c, A a, B b, int depth, Start start,
                                                Side& sums) {
   c.for_each_pair(Size, [&](Place place, float& left, float& right) {
@@ -149,11 +149,11 @@ __device__ __forceinline__ void multiply_fixed(Tile<T, Size>& c, A a, B b, int d
   const auto step = [&] {
 #pragma unroll
     for (int i = 0; i < Slabs; ++i) {
-      Slab<T> slabs[Halves];
+      Slab<T> slabs[Bands];
 #pragma unroll
-      for (int half = 0; half < Halves; ++half) {
-        slabs[half].load_block(a.from(half * block_width, 0), true);
-        if constexpr (std::is_same_v<Side, RowSums>) slabs[half].add_rows(sums.pieces[half]);
+      for (int band = 0; band < Bands; ++band) {
+        slabs[band].load_block(a.from(band * block_width, 0), true);
+        if constexpr (std::is_same_v<Side, RowSums>) slabs[band].add_rows(sums.pieces[band]);
       }
       multiply_slab<Blocks>(c, slabs, b);
       a = a.from(0, Slab<T>::depth);
@@ -174,19 +174,19 @@ __device__ __forceinline__ void multiply_fixed(Tile<T, Size>& c, A a, B b, int d
 }
 
 /// The same for any number of blocks up to the tile's size. Each has a loop of its own, free of branches.
-template <int Halves = 2, int Slabs = 1, class T, int Size, class A, class B, class Start,
+template <int Bands = 2, int Slabs = 1, class T, int Size, class A, class B, class Start,
           class Side = NoRowSums>
 __device__ __forceinline__ void multiply(Tile<T, Size>& c, int blocks, A a, B b, int depth, Start start,
                                          Side&& sums = {}) {
   static_assert(Size == 2 || Size == 4);
   if (blocks == Size) {
-    multiply_fixed<Size, Halves, Slabs>(c, a, b, depth, start, sums);
+    multiply_fixed<Size, Bands, Slabs>(c, a, b, depth, start, sums);
   } else if (Size == 2 || blocks < 2) {
-    multiply_fixed<1, Halves, Slabs>(c, a, b, depth, start, sums);
+    multiply_fixed<1, Bands, Slabs>(c, a, b, depth, start, sums);
   } else if (blocks == 2) {
-    multiply_fixed<2, Halves, Slabs>(c, a, b, depth, start, sums);
+    multiply_fixed<2, Bands, Slabs>(c, a, b, depth, start, sums);
   } else {
-    multiply_fixed<Size - 1, Halves, Slabs>(c, a, b, depth, start, sums);
+    multiply_fixed<Size - 1, Bands, Slabs>(c, a, b, depth, start, sums);
   }
 }
 
@@ -211,14 +211,14 @@ __device__ __forceinline__ void multiply_tile(Tile<T, Size>& c, int blocks, Tile
   for (int k = 0; k < group_rows; k += depth) {
     Slab<T> slabs[2];
 #pragma unroll
-    for (int half = 0; half < 2; ++half) {
+    for (int band = 0; band < 2; ++band) {
       if constexpr (is_fp32<T>) {
-        slabs[half].load_block(Slab<T>::of_lane(across(scratch), true).from(half * block_width, k), true);
+        slabs[band].load_block(Slab<T>::of_lane(across(scratch), true).from(band * block_width, k), true);
       } else {
-        a.to_words(slabs[half].words, half, k / depth,
+        a.to_words(slabs[band].words, band, k / depth,
                    [](int, float left, float right) { return pack<T>(left, right); });
       }
-      slabs[half].add_rows(sums.pieces[half]);
+      slabs[band].add_rows(sums.pieces[band]);
     }
 #pragma unroll
     for (int block = 0; block < Size; ++block) {

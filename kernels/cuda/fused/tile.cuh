@@ -89,7 +89,7 @@ enum class Filter : uint8_t {
   where_positive,  ///< Keeps a value if the one that it overwrites is positive.
 };
 
-/// 32 rows and up to `Blocks` blocks of columns, as floats in a warp's registers.
+/// Two bands of 16 rows and up to `Blocks` blocks of columns, as floats in a warp's registers.
 template <class T, int Blocks>
 struct Tile {
   float pieces[2][2 * Blocks][4];
@@ -113,10 +113,10 @@ struct Tile {
 
   /// A 16 x 16 block as the tensor cores take it, with each pair made into a word by `to_word`.
   template <class ToWord>
-  __device__ __forceinline__ void to_words(uint32_t (&words)[4], int half, int block, ToWord to_word) const {
+  __device__ __forceinline__ void to_words(uint32_t (&words)[4], int band, int block, ToWord to_word) const {
 #pragma unroll
     for (int i = 0; i < 4; ++i) {
-      const float (&piece)[4] = pieces[half][(2 * block) + (i / 2)];
+      const float (&piece)[4] = pieces[band][(2 * block) + (i / 2)];
       words[i] = to_word(i, piece[2 * (i % 2)], piece[(2 * (i % 2)) + 1]);
     }
   }
@@ -148,17 +148,17 @@ struct Tile {
       load_matrices(gates[1], rows.at(block_width, 0));
     }
 #pragma unroll
-    for (int half = 0; half < 2; ++half) {
+    for (int band = 0; band < 2; ++band) {
       uint32_t words[4];
-      to_words(words, half, block, [&](int i, float left, float right) {
+      to_words(words, band, block, [&](int i, float left, float right) {
         const uint32_t pair = filter == Filter::relu ? pack_relu<T>(left, right) : pack<T>(left, right);
-        return filter == Filter::where_positive ? where_positive<T>(gates[half][i], pair) : pair;
+        return filter == Filter::where_positive ? where_positive<T>(gates[band][i], pair) : pair;
       });
       if (can_store_matrices()) {
-        store_matrices(rows.at(half * block_width, 0), words);
+        store_matrices(rows.at(band * block_width, 0), words);
         continue;
       }
-      const Matrix<T> mine = of_lane(matrix).from(half * block_width, block * block_width);
+      const Matrix<T> mine = of_lane(matrix).from(band * block_width, block * block_width);
 #pragma unroll
       for (int i = 0; i < 4; ++i) *reinterpret_cast<uint32_t*>(mine.at(i % 2 * 8, i / 2 * 8)) = words[i];
     }

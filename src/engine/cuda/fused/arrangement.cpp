@@ -187,7 +187,7 @@ StagedNetwork arrange_deep(const Work& work, const Geometry& geometry) {
   StagedNetwork network = describe_layers(work, geometry, ParameterLayout(work.architecture, block_width));
   Space block(work.precision);
   place_parameters(network, block, geometry);
-  const int slots = std::min(gradient_slots, divide_up(gradient_tiles(network), geometry.team_warps));
+  const int slots = std::min(work.slots(), divide_up(gradient_tiles(network), geometry.team_warps));
   place_rows(network, block, work, geometry, work.trains ? slots * square_bytes : 0);
   return network;
 }
@@ -231,8 +231,8 @@ ShallowNetwork arrange_shallow(const Work& work, const Geometry& geometry) {
                             network.slices > 1 ? network.slices : 0);
   network.shares_at = team.floats(2 * shares_size(geometry.team_warps));
   if (work.trains && !is_16_bit(work.precision)) network.slopes_at = team.matrix(slice_units, group_rows);
-  const int kept_inputs = hidden.inputs <= few_inputs ? few_inputs : many_inputs;
-  const int sent_bytes = work.trains ? group_rows * (kept_inputs + 4) * float_bytes : 0;
+
+  const int sent_bytes = work.trains ? group_rows * (work.kept_inputs() + 4) * float_bytes : 0;
   network.shared_bytes = place_teams(network.teams, block, team, sent_bytes);
   return network;
 }

@@ -17,6 +17,10 @@ struct Work {
   bool trains = false;
   math::LossSettings loss{};
 
+  [[nodiscard]] int slots() const { return gradient_slots(precision == Precision::fp32); }
+  [[nodiscard]] int kept_inputs() const {
+    return shallow_inputs(architecture.inputs(), precision == Precision::fp32);
+  }
   [[nodiscard]] int targets() const { return trains ? loss.terms_per_row(architecture.outputs()) : 0; }
 };
 

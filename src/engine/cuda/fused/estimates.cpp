@@ -122,7 +122,7 @@ double estimate_deep(const Work& work, const Geometry& geometry, const StagedNet
                      const Card& card) {
   const Cost square{.busy = 2 * 4096 / cache_bytes, .path = memory_latency};
   Cost block = cost_of_ends(work, geometry, part_size(network));
-  block.add(cost_of_team(work, geometry, network, gradient_slots, square), geometry.teams, 1);
+  block.add(cost_of_team(work, geometry, network, work.slots(), square), geometry.teams, 1);
   double clocks = launch_clocks + update_clocks(work, geometry.blocks, part_size(network), card) +
                   in_waves(block, std::int64_t{geometry.blocks} * work.members, geometry.warps(), deep_warps,
                            network.shared_bytes, card);
@@ -167,7 +167,7 @@ double estimate_shallow(const Work& work, const Geometry& geometry, const Shallo
   return (network.slices > 1 ? 2 * launch_clocks : launch_clocks) +
          update_clocks(work, geometry.blocks, network.output_weights + network.padded_units, card) +
          in_waves(block, std::int64_t{geometry.blocks} * work.members * network.slices, geometry.warps(),
-                  shallow_warps(network.padded_inputs), network.shared_bytes, card);
+                  shallow_warps(work.kept_inputs()), network.shared_bytes, card);
 }
 
 double estimate_layered(const Work& work, Precision precision, const Card& card) {

@@ -67,7 +67,7 @@ class Options {
       geometry.wide = wide ? 1 : 0;
       const StagedNetwork network = arrange_deep(work_, geometry);
       // Only one team may keep tiles in the block's part of the gradient.
-      const bool spills = work_.trains && gradient_tiles(network) > gradient_slots * geometry.team_warps;
+      const bool spills = work_.trains && gradient_tiles(network) > work_.slots() * geometry.team_warps;
       if (spills && geometry.teams > 1) return;
       for (const int blocks : block_counts(1)) {
         geometry.blocks = blocks;
@@ -83,7 +83,7 @@ class Options {
       return;
     }
     // Equal slices, as few as will do or, for a card with little memory, more.
-    const int most_warps = shallow_warps(widths[0]);
+    const int most_warps = shallow_warps(work_.kept_inputs());
     const int warps = divide_up(widths[1], group_rows);
     std::set<int> sizes;
     for (int limit = most_warps; limit >= 2; limit /= 2)
@@ -166,9 +166,11 @@ class Options {
   [[nodiscard]] std::set<int> block_counts(int slices) const {
     const int full = card_.multiprocessors / (work_.members * slices);
     const auto groups = static_cast<int>(divide_up(work_.rows, group_rows));
+    // Tensor cores round their sums down, and a float stops growing, so no block's sum may be very long.
+    constexpr int most_groups = 1 << 12;
     std::set<int> counts;
     for (const int count : {full / 8, full / 4, full / 2, full, 2 * full})
-      counts.insert(std::clamp(count, 1, groups));
+      counts.insert(std::clamp(count, divide_up(groups, most_groups), groups));
     return counts;
   }
 
@@ -225,7 +227,7 @@ std::string describe_fused(const Work& work, const Geometry& geometry) {
   if (work.trains) {
     const int tiles = gradient_tiles(arrange_deep(work, geometry));
     text += fmt::format(", {} of {} gradient tiles in registers",
-                        std::min(tiles, gradient_slots * geometry.team_warps), tiles);
+                        std::min(tiles, work.slots() * geometry.team_warps), tiles);
   }
   return text;
 }
