@@ -32,10 +32,11 @@ void launch_a_step(const Shape& shape, const Compute& compute) {
 }
 
 TEST(RealSizes, LaunchWithinEachCardsLimits) {
-  const std::vector<Shape> shapes{
-      {{32, 256, 1}, 65'536},      {{4, 64, 64, 64, 1}, 1 << 20},  {{128, 128, 128, 128, 16}, 4096},
-      {{16, 64, 64, 1}, 256, 256}, {{1024, 2048, 2048, 10}, 1000}, {{784, 100, 10}, 1000},
-      {{2, 8000, 1}, 400'000},     {{2, max_width, 2}, 3},         {{2, 3, 1}, 5, max_members}};
+  const std::vector<Shape> shapes{{{32, 256, 1}, 65'536},           {{4, 64, 64, 64, 1}, 1 << 20},
+                                  {{128, 128, 128, 128, 16}, 4096}, {{16, 64, 64, 1}, 256, 256},
+                                  {{1024, 2048, 2048, 10}, 1000},   {{784, 100, 10}, 1000},
+                                  {{2, 8000, 1}, 400'000},          {{2, max_width, 2}, 3},
+                                  {{2, 3, 1}, 5, max_members},      {{16, 64, 1}, 256}};
   for (const Card& card : {h100(), a100(), laptop()}) {
     const emulator::ScopedSettings scope({.compute_capability = card.compute_capability,
                                           .multiprocessors = card.multiprocessors,
