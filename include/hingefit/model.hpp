@@ -23,6 +23,8 @@ struct Predictions {
   std::vector<double> values{};
   /// For classification, each row's likeliest class, as an index into Model::labels().
   std::vector<int> classes{};
+  /// For each target, if PredictOptions::interval is set: the interval is the prediction, give or take this.
+  std::vector<double> margins{};
 
   [[nodiscard]] double at(std::int64_t row, int column = 0) const {
     return values.at((row * columns) + column);
@@ -37,10 +39,15 @@ struct Metrics {
   std::optional<double> r2{};        ///< Unset if every target is constant.
   std::optional<double> accuracy{};  ///< From 0 to 1.
   std::optional<double> log_loss{};
+  /// The share of targets inside their intervals, if PredictOptions::interval is set.
+  std::optional<double> coverage{};
 };
 
 struct PredictOptions {
   Compute compute{};
+  /// Asks for prediction intervals that hold this share of targets, such as 0.9. The model must have been
+  /// trained with held-out rows.
+  std::optional<double> interval{};
   /// Hears of values that training never saw.
   std::function<void(std::string_view)> on_warning{};
 };

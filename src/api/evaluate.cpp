@@ -33,6 +33,7 @@ struct TargetScore {
   Moments moments{};
   long double squares = 0;
   long double sizes = 0;
+  std::int64_t covered = 0;
 
   void add(const Predictions& block, std::span<const std::int64_t> rows, const Table& table,
            const BoundColumn& target, int column) {
@@ -44,6 +45,7 @@ struct TargetScore {
       const long double error = block.at(row, column) - values.back();
       squares += error * error;
       sizes += std::abs(error);
+      if (!block.margins.empty() && std::abs(error) <= block.margins[column]) ++covered;
     }
     moments.add(values);
   }
@@ -103,6 +105,11 @@ Metrics Model::evaluate(const Dataset& data, const PredictOptions& options) cons
     metrics.log_loss = class_score.loss / static_cast<double>(metrics.rows);
   } else {
     summarize(scores, metrics);
+  }
+  if (options.interval) {
+    double covered = 0;
+    for (const TargetScore& score : scores) covered += static_cast<double>(score.covered);
+    metrics.coverage = covered / static_cast<double>(metrics.rows * std::ssize(scores));
   }
   return metrics;
 }

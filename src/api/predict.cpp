@@ -67,6 +67,28 @@ class Surprises {
   std::vector<Count> counts_;
 };
 
+/// Split conformal prediction: a new error is as likely to take any rank among the held-out ones.
+std::vector<double> margins_for(const ModelData& model, double share) {
+  if (!(share > 0 && share < 1))
+    throw OptionError(fmt::format("--interval is {}; it must be between 0 and 1, such as 0.9", share));
+  if (model.encoding.task() != Task::regression)
+    throw OptionError("--interval is for numbers; classes have --probabilities");
+  if (model.errors.empty()) throw OptionError("--interval needs a model that was trained with held-out rows");
+  const int targets = model.encoding.outputs();
+  const std::int64_t count = std::ssize(model.errors) / targets;
+  const auto rank = static_cast<std::int64_t>(std::ceil((share * static_cast<double>(count + 1)) - 1e-9));
+  if (rank > count) {
+    throw OptionError(
+        fmt::format("--interval {} is more than the model's {} held-out errors can vouch for", share, count));
+  }
+  std::vector<double> margins(targets);
+  for (int t = 0; t < targets; ++t) {
+    margins[t] =
+        model.errors[(t * count) + std::max<std::int64_t>(rank, 1) - 1] * model.encoding.target_scale(t);
+  }
+  return margins;
+}
+
 void decode_block(const ModelData& model, std::span<const float> outputs, Predictions& block) {
   const int members = model.members();
   const int columns = block.columns;
@@ -94,6 +116,7 @@ void Model::predict_blocks(const Dataset& data, const std::function<void(const P
   Surprises surprises(data_->encoding.schema(), table, source.binding());
 
   Predictions block{.columns = data_->encoding.outputs()};
+  if (options.interval) block.margins = margins_for(*data_, *options.interval);
   const std::int64_t outputs_per_row = std::int64_t{members()} * block.columns;
   const std::int64_t block_rows =
       std::clamp<std::int64_t>(most_block_outputs / outputs_per_row, 1, most_block_rows);
@@ -123,6 +146,7 @@ Predictions Model::predict(const Dataset& data, const PredictOptions& options) c
   if (task() == Task::classification) all.classes.reserve(all.rows);
   const auto append = [&](const Predictions& block) {
     all.values.insert(all.values.end(), block.values.begin(), block.values.end());
+    all.margins = block.margins;
     all.classes.insert(all.classes.end(), block.classes.begin(), block.classes.end());
   };
   predict_blocks(data, append, options);

@@ -17,6 +17,7 @@ void print_metrics(const Metrics& metrics) {
   print_if_set("r2", metrics.r2);
   print_if_set("accuracy", metrics.accuracy);
   print_if_set("log loss", metrics.log_loss);
+  print_if_set("coverage", metrics.coverage);
 }
 
 class Evaluate final : public Command {
@@ -26,6 +27,8 @@ class Evaluate final : public Command {
     options.add("DATA", "FILE", "A CSV or NPY file, or - for standard input", data_path_).required = true;
     options.add("--target-file", "FILE", "An NPY file of targets, when DATA holds only inputs",
                 data_.target_file);
+    options.add("--interval", "SHARE", "Say how many targets lie in intervals for this share",
+                predict_.interval);
     options.add_json(json_);
     options.add_reading(data_);
     options.add_compute(predict_.compute);

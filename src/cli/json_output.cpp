@@ -86,6 +86,7 @@ void print_json(const Metrics& metrics) {
   if (metrics.rmse) json["r2"] = metrics.r2 ? Json(*metrics.r2) : Json();
   add_if_set(json, "accuracy", metrics.accuracy);
   add_if_set(json, "log_loss", metrics.log_loss);
+  add_if_set(json, "coverage", metrics.coverage);
   emit(json);
 }
 

@@ -17,6 +17,8 @@ class Predict final : public Command {
     options.add("--output", "FILE", "Where to write (default: standard output)", output_path_);
     options.add("--keep", "COLUMNS", "Copy these columns of DATA after the predictions", data_.keep);
     options.flag("--probabilities", "Add each class's probability", probabilities_);
+    options.add("--interval", "SHARE", "Add bounds that hold this share of targets, such as 0.9",
+                predict_.interval);
     options.add_json(json_);
     options.add_reading(data_);
     options.add_compute(predict_.compute);
@@ -72,6 +74,11 @@ class Predict final : public Command {
     for (const std::string& label : model.labels()) {
       if (probabilities_) add_cell(csv_cell("p_" + label));
     }
+    for (const ColumnInfo& target : model.targets()) {
+      if (!predict_.interval) break;
+      add_cell(csv_cell("lower_" + target.name));
+      add_cell(csv_cell("upper_" + target.name));
+    }
     for (const std::string& name : kept) add_cell(csv_cell(name));
     end_row();
   }
@@ -81,6 +88,10 @@ class Predict final : public Command {
     if (labels_.empty() || probabilities_) {
       for (int i = 0; i < block.columns; ++i)
         fmt::format_to(fmt::appender(text_), FMT_COMPILE("{},"), block.at(row, i));
+    }
+    for (int i = 0; const double margin : block.margins) {
+      const double value = block.at(row, i++);
+      fmt::format_to(fmt::appender(text_), FMT_COMPILE("{},{},"), value - margin, value + margin);
     }
     for (std::size_t i = 0; i < kept_; ++i) add_cell(csv_cell(data.kept(i, block.first_row + row)));
     end_row();

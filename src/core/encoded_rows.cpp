@@ -56,7 +56,7 @@ EncodedRows::EncodedRows(RowShape shape, const Encoding& encoding, Binding bindi
     : RowSource(shape), encoding_(&encoding), binding_(std::move(binding)) {
   for (int i = 0; i < std::ssize(binding_.inputs); ++i) {
     const BoundColumn& input = binding_.inputs[i];
-    if (!input.is_direct() || encoding.schema().inputs[i].extra_features() > 0) other_inputs_.push_back(i);
+    if (!input.is_direct() || !encoding.schema().inputs[i].is_plain()) other_inputs_.push_back(i);
     if (!input.is_direct()) continue;
     const int slot = encoding.slots(i).value;
     if (runs_.empty() || !continues(runs_.back(), input.column().cells, slot)) {
@@ -152,6 +152,10 @@ void EncodedRows::gather_table_rows(std::span<const std::int64_t> rows, const Ro
       }
     };
     target.is_direct() ? write(Cells(target.column().cells)) : write(target);
+    const ColumnEncoding& column = encoding_->schema().targets[t];
+    for (std::int64_t i = 0; column.limit > 0 && i < std::ssize(rows); ++i) {
+      out.targets[(i * out.target_stride) + t] = column.encode_value(target[rows[i]]);
+    }
   }
   if (!shape().weighted) return;
   for (std::size_t i = 0; i < rows.size(); ++i) {

@@ -29,6 +29,8 @@ class EncodedRows final : public RowSource {
   void prefetch(std::span<const std::int64_t> rows) const override;
 
   [[nodiscard]] const Binding& binding() const { return binding_; }
+  /// Where a row is in the table, which may have others that were dropped.
+  [[nodiscard]] std::int64_t table_row(std::int64_t row) const;
 
   /// Whether these rows of a source for prediction need no closer look: all is finite, and no label is met.
   [[nodiscard]] bool is_ordinary(RowRange rows) const;
@@ -36,7 +38,6 @@ class EncodedRows final : public RowSource {
  private:
   EncodedRows(RowShape shape, const Encoding& encoding, Binding binding);
 
-  [[nodiscard]] std::int64_t table_row(std::int64_t row) const;
   void gather_table_rows(std::span<const std::int64_t> rows, const RowBuffer& out) const;
 
   const Encoding* encoding_;

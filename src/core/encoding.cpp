@@ -17,10 +17,30 @@ int one_hot_width(const ColumnEncoding& column) {
   return column.labels.size() > 1 ? static_cast<int>(column.labels.size()) : 0;
 }
 
+/// Writes the ramps and the waves, and returns where they end.
+float* encode_bends(const ColumnEncoding& column, float z, float* features) {
+  const float* knots = column.knots.data();
+  const int ramps = column.ramps();
+  int passed = 0;
+  for (int i = 0; i < ramps; ++i) {
+    features[i] = math::ramp(z, knots[i], knots[i + 1]);
+    passed += z >= knots[i + 1] ? 1 : 0;
+  }
+  // From 0 to 1: the mean of the ramps, plus a half.
+  const float within = passed < ramps ? features[passed] + 0.5F : 0;
+  const float rank = (static_cast<float>(passed) + within) / static_cast<float>(ramps);
+  features += ramps;
+  for (const float phase : {0.0F, 0.25F}) {
+    for (const float turns : column.wave_turns) *features++ = math::wave((rank * turns) + phase);
+  }
+  return features;
+}
+
 }  // namespace
 
 int ColumnEncoding::extra_features() const {
-  return one_hot_width(*this) + (2 * static_cast<int>(periods.size())) + (flags_missing ? 1 : 0);
+  return one_hot_width(*this) + (2 * static_cast<int>(periods.size() + wave_turns.size())) + ramps() +
+         (flags_missing ? 1 : 0);
 }
 
 void ColumnEncoding::encode_extras(double value, float* features) const {
@@ -37,6 +57,7 @@ void ColumnEncoding::encode_extras(double value, float* features) const {
     *features++ = missing ? 0 : static_cast<float>(std::sin(angle));
     *features++ = missing ? 0 : static_cast<float>(std::cos(angle));
   }
+  if (ramps() > 0) features = encode_bends(*this, encode_value(missing ? fill : value), features);
   if (flags_missing) *features = missing ? 1 : 0;
 }
 
@@ -61,7 +82,7 @@ Encoding::Encoding(Schema schema, std::uint64_t data_digest)
           fmt::format("the inputs make more than {} features; leave some out with --ignore", max_width));
     }
   }
-  plain_ = offsets_.size() == slots_.size() && features_ == std::ssize(slots_) && missing_.only_nan();
+  plain_ = std::ranges::all_of(schema_.inputs, &ColumnEncoding::is_plain) && missing_.only_nan();
 }
 
 int Encoding::outputs() const {
@@ -71,8 +92,9 @@ int Encoding::outputs() const {
 
 void Encoding::encode_input(int input, double value, float* features) const {
   const Slots& slots = slots_[input];
-  if (slots.value >= 0) scaling().from(slots.value).apply(&value, 1, features + slots.value);
-  schema_.inputs[input].encode_extras(value, features + slots.extras);
+  const ColumnEncoding& column = schema_.inputs[input];
+  if (slots.value >= 0) features[slots.value] = column.encode_value(std::isnan(value) ? column.fill : value);
+  column.encode_extras(value, features + slots.extras);
 }
 
 template <Real T>

@@ -4,7 +4,7 @@
 //
 // A row of features has two parts. First comes the standardised value of each input that is not a category.
 // Then, input by input, come the extra features: a category's one-hot labels, the sine and cosine of each of
-// a date's periods, and a flag for a missing value.
+// a date's periods, a number's ramps and waves, and a flag for a missing value.
 
 #include <cstdint>
 #include <memory>
@@ -15,6 +15,7 @@
 
 #include "core/row_source.hpp"
 #include "core/table.hpp"
+#include "kernels/math/features.hpp"
 #include "kernels/math/scaling.hpp"
 
 namespace hingefit {
@@ -31,12 +32,30 @@ struct ColumnEncoding {
   bool flags_missing = false;
   std::vector<double> periods{};
 
+  /// Beyond this the standardised value grows only logarithmically; 0 for no limit. A target is limited only
+  /// for training.
+  double limit = 0;
+  /// Standardised and limited values, rising. Each gap between two has a ramp.
+  std::vector<float> knots{};
+  /// Each gives two waves, a quarter turn apart, that make this many turns from the first knot to the last,
+  /// equally many in each gap.
+  std::vector<float> wave_turns{};
+
   std::vector<std::string> labels{};
   std::vector<double> label_values{};  ///< If the labels were read as numbers.
   std::vector<double> label_shares{};  ///< Of the training rows. They stand in for an unknown label.
 
   [[nodiscard]] double inverse_scale() const { return scale == 0 ? 0 : 1 / scale; }
+  /// A number as the network sees it. `value` is not missing.
+  [[nodiscard]] float encode_value(double value) const {
+    return static_cast<float>(math::softly_limited((value - offset) * inverse_scale(), limit));
+  }
+  [[nodiscard]] int ramps() const { return knots.empty() ? 0 : static_cast<int>(knots.size()) - 1; }
   [[nodiscard]] int extra_features() const;
+  /// Whether standardising is all that it needs.
+  [[nodiscard]] bool is_plain() const {
+    return kind != ColumnKind::category && limit == 0 && extra_features() == 0;
+  }
   /// `value` is NaN if it is missing. For a category it is the label's index, or -1 for an unknown label.
   void encode_extras(double value, float* features) const;
 };

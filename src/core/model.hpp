@@ -12,6 +12,8 @@ struct ModelData {
   Encoding encoding;
   Architecture architecture;      ///< From encoding.features() to encoding.outputs().
   std::vector<float> parameters;  ///< [member][parameter]
+  /// [target][rank]: the sizes of errors on held-out rows, standardised and rising. Empty if none are known.
+  std::vector<float> errors{};
 
   [[nodiscard]] int members() const {
     return static_cast<int>(std::ssize(parameters) / architecture.parameter_count());

@@ -50,6 +50,9 @@ Json describe(const ColumnEncoding& column) {
   }
   if (!column.label_values.empty()) json["label_values"] = column.label_values;
   if (!column.periods.empty()) json["periods"] = column.periods;
+  if (column.limit > 0) json["limit"] = column.limit;
+  if (!column.knots.empty()) json["knots"] = column.knots;
+  if (!column.wave_turns.empty()) json["wave_turns"] = column.wave_turns;
   if (column.flags_missing) json["flags_missing"] = true;
   const Notation& notation = column.notation;
   if (notation.decimal_mark) json["decimal_mark"] = std::string(1, *notation.decimal_mark);
@@ -72,6 +75,9 @@ ColumnEncoding parse_column(const Json& json, int width) {
     json.at("scale").get_to(column.scale);
     json.at("fill").get_to(column.fill);
     read_if_there(json, "periods", column.periods);
+    read_if_there(json, "limit", column.limit);
+    read_if_there(json, "knots", column.knots);
+    read_if_there(json, "wave_turns", column.wave_turns);
   }
   read_if_there(json, "flags_missing", column.flags_missing);
   read_if_there(json, "unit", column.notation.unit);
@@ -91,6 +97,14 @@ ColumnEncoding parse_column(const Json& json, int width) {
   require(column.periods.size() <= 64 &&
               std::ranges::all_of(column.periods, [](double period) { return period > 0; }),
           "periods");
+  require(column.limit >= 0, "limit");
+  require(column.knots.size() != 1 && column.knots.size() <= 4096 &&
+              std::ranges::all_of(column.knots, [](float knot) { return std::abs(knot) < 1e30F; }) &&
+              std::ranges::adjacent_find(column.knots, std::greater_equal()) == column.knots.end(),
+          "knots");
+  require(column.wave_turns.size() <= (column.knots.empty() ? 0 : 64) &&
+              std::ranges::all_of(column.wave_turns, [](float turns) { return turns > 0 && turns <= 1e6F; }),
+          "wave_turns");
   return column;
 }
 
@@ -156,6 +170,19 @@ std::vector<Part> parts_of(const Architecture& architecture, int members) {
   return parts;
 }
 
+constexpr const char* errors_name = "held_out_errors";
+
+std::vector<float> parse_errors(const Tensor& tensor, const Encoding& encoding) {
+  require(encoding.task() == Task::regression && !tensor.doubles && tensor.shape.size() == 2 &&
+              tensor.shape[0] == encoding.outputs() && tensor.shape[1] > 0,
+          errors_name);
+  std::vector<float> errors(tensor.bytes.size() / sizeof(float));
+  std::memcpy(errors.data(), tensor.bytes.data(), tensor.bytes.size());
+  require(std::ranges::all_of(errors, [](float error) { return error >= 0 && std::isfinite(error); }),
+          errors_name);
+  return errors;
+}
+
 ModelData parse_model(const TensorFile& contents) {
   const Json network = Json::parse(contents.metadata.at("network"));
   ModelData model{.encoding = Encoding(parse_schema(Json::parse(contents.metadata.at("encoding")))),
@@ -188,6 +215,8 @@ ModelData parse_model(const TensorFile& contents) {
   }
   require(std::ranges::all_of(model.parameters, [](float value) { return std::isfinite(value); }),
           "a weight");
+  if (contents.tensors.contains(errors_name))
+    model.errors = parse_errors(contents.tensors.at(errors_name), model.encoding);
   return model;
 }
 
@@ -210,6 +239,9 @@ void write_model(const ModelData& model, OutputFile& output) {
       values[i].insert(values[i].end(), first, first + parts[i].count);
     }
     contents.tensors[parts[i].name] = Tensor::of(values[i], parts[i].shape);
+  }
+  if (const std::int64_t targets = model.encoding.outputs(); !model.errors.empty()) {
+    contents.tensors[errors_name] = Tensor::of(model.errors, {targets, std::ssize(model.errors) / targets});
   }
   write_tensor_file(contents, model_format, output);
 }
