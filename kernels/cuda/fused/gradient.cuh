@@ -36,6 +36,10 @@ class Gradient {
   __device__ __forceinline__ void add(const StagedLayer& layer, Matrix<T> deltas, Matrix<T> inputs, int rows,
                                       float factor) {
     for_each_own_tile(layer, [&](const Spot& spot) {
+      // Asked for ahead of the product, which hides the wait.
+      Square total{};
+      if (spot.slot >= Slots && !fresh_) read(layer, spot, total);
+
       Square square;
       const auto product = [&](auto&& row_sums) {
         const auto a = down(deltas.from(0, spot.row));
@@ -58,11 +62,17 @@ class Gradient {
               factor * own_line<T>(biases.lines());
         }
       }
-      if (spot.slot >= Slots) add_to_memory(layer, spot, square, factor, fresh_);
-      with_slot(spot.slot, [&](Square& kept) {
+
+      const auto add_to = [&](Square& sum) {
 #pragma unroll
-        for (int i = 0; i < 32; ++i) value(kept, i) += factor * value(square, i);
-      });
+        for (int i = 0; i < 32; ++i) value(sum, i) += factor * value(square, i);
+      };
+      if (spot.slot < Slots) {
+        with_slot(spot.slot, add_to);
+      } else {
+        add_to(total);
+        write(layer, spot, total);
+      }
     });
   }
 
@@ -82,7 +92,7 @@ class Gradient {
       for_each_own_tile(layer, [&](const Spot& spot) {
         Square square{};
         with_slot(spot.slot, [&](const Square& kept) { square = kept; });
-        if (spot.slot < Slots) add_to_memory(layer, spot, square, 1, true);
+        if (spot.slot < Slots) write(layer, spot, square);
       });
     }
   }
@@ -126,29 +136,28 @@ class Gradient {
     }
   }
 
-  __device__ __forceinline__ void add_to_memory(const StagedLayer& layer, const Spot& spot, Square& square,
-                                                float factor, bool overwrite) const {
+  // Calls use(address, left, right) for each of this lane's pairs that the layer has.
+  template <class Use>
+  __device__ __forceinline__ void in_memory(const StagedLayer& layer, const Spot& spot, Square& square,
+                                            Use use) const {
     if (spot.blocks == 0) return;
     const int stride = layer.weights.sums.row_stride;
     float* sums = Slots > 0 ? part_ + layer.weights.partial : copy_of(layer.weights.sums, team_.index);
     sums += ((spot.row + Lanes<T>::row()) * stride) + spot.column + Lanes<T>::column();
-    const auto for_each_pair = [&](auto use) {
-      square.for_each_pair(spot.blocks, [&](Place place, float& left, float& right) {
-        if (place.line < 2 || spot.bands == 2) use(sums + (place.row * stride) + place.column, left, right);
-      });
-    };
-
-#pragma unroll
-    for (int i = 0; i < 32; ++i) value(square, i) *= factor;
-    // All the loads come first, so that they overlap.
-    if (!overwrite) {
-      for_each_pair([](const float* at, float& left, float& right) {
-        const Floats<2> before = load<2>(at);
-        left += before[0];
-        right += before[1];
-      });
-    }
-    for_each_pair([](float* at, float left, float right) { store(at, Floats<2>{left, right}); });
+    square.for_each_pair(spot.blocks, [&](Place place, float& left, float& right) {
+      if (place.line < 2 || spot.bands == 2) use(sums + (place.row * stride) + place.column, left, right);
+    });
+  }
+  __device__ __forceinline__ void read(const StagedLayer& layer, const Spot& spot, Square& square) const {
+    in_memory(layer, spot, square, [](const float* at, float& left, float& right) {
+      const Floats<2> pair = load<2>(at);
+      left = pair[0];
+      right = pair[1];
+    });
+  }
+  __device__ __forceinline__ void write(const StagedLayer& layer, const Spot& spot, Square& square) const {
+    in_memory(layer, spot, square,
+              [](float* at, float left, float right) { store(at, Floats<2>{left, right}); });
   }
 
   const Team& team_;

@@ -104,7 +104,7 @@ struct Results {
   Matrices first_deltas{};   ///< For the product that gives a wide first layer its gradient.
 };
 
-/// Copies of a sum, one per team or per warp, to be added in order. Counted in floats.
+/// Copies of a sum, one per team, group of rows or warp, to be added in order. Counted in floats.
 struct Sums {
   int first = 0;
   int row_stride = 0;
@@ -130,6 +130,7 @@ struct StagedLayer {
   int input_blocks = 0;
   int output_blocks = 0;
   int panel = 0;  ///< The blocks of outputs that a warp takes at once.
+  int panels = 0;
   // In a team's memory. Deltas overwrite the values.
   int values_at = 0;
   int slopes_at = 0;
@@ -145,13 +146,12 @@ struct StagedNetwork {
   Loss loss = Loss::mse;
   float huber_delta = 1;
   int depth = 0;
-  /// Layers done by matrix products. Any other is the head: a single output, whose inputs fit one warp's
-  /// tile and so never leave its registers.
+  /// Layers done by matrix products. Any other is the head: a single output, which is a dot product.
   int products = 0;
   int column_groups = 1;  ///< Warps that share a group of rows.
   TeamLayout teams{};
   FeedLayout feed{};
-  int outputs_at = 0;  ///< In a team's memory: a line for each output.
+  int outputs_at = 0;  ///< In a team's memory: a line for each output, or each share of one.
   int peaks_at = 0;    ///< Likewise: each group's largest slope.
   int vector_sums_at = 0;
   int vector_sum_count = 0;

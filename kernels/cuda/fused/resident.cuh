@@ -21,7 +21,7 @@ struct ResidentSteps : ResidentArguments {
     Step step = batch.step[0];
     stage_network<T>(network, state, member());
     feed.start(step, true, 0, 1);
-    if (state_on_chip()) copy_state(working_state(), home_state());
+    if (state_on_chip()) copy_state(chip_state(), home_state());
     wait_for_copies();
 
 #pragma unroll 1
@@ -43,17 +43,34 @@ struct ResidentSteps : ResidentArguments {
     }
 
     sync_block();
-    if (state_on_chip()) copy_state(home_state(), working_state());
+    if (state_on_chip()) copy_state(home_state(), chip_state());
     if constexpr (!is_fp32<T>) write_working_copy();
   }
 
  private:
   using Number = Quick<float>;
 
+  using Rule = math::Update<Number>;
+
+  struct Quad {
+    Floats<4> parameters;
+    Floats<4> means;
+    Floats<4> squares;
+  };
+
   struct State {
     float* parameters;
     float* means;
     float* squares;
+
+    [[nodiscard]] __device__ Quad read(int offset) const {
+      return {load<4>(parameters + offset), load<4>(means + offset), load<4>(squares + offset)};
+    }
+    __device__ void write(int offset, const Quad& four) const {
+      store(parameters + offset, four.parameters);
+      store(means + offset, four.means);
+      store(squares + offset, four.squares);
+    }
   };
 
   [[nodiscard]] __device__ static int member() { return static_cast<int>(blockIdx.x); }
@@ -64,22 +81,17 @@ struct ResidentSteps : ResidentArguments {
     const int64_t first = member() * state.member_stride;
     return {state.parameters + first, state.means + first, state.squares + first};
   }
-  [[nodiscard]] __device__ State working_state() const {
-    if (!state_on_chip()) return home_state();
+  [[nodiscard]] __device__ State chip_state() const {
     float* first = in_shared<float>(network.state_at);
     return {first, first + size(), first + (2 * size())};
   }
+  [[nodiscard]] __device__ State working_state() const {
+    return state_on_chip() ? chip_state() : home_state();
+  }
 
-  __device__ __forceinline__ void copy_state(State to, State from) const {
+  __device__ __forceinline__ void copy_state(const State& to, const State& from) const {
 #pragma unroll 1
-    for (int i = 4 * threadIdx.x; i < size(); i += 4 * blockDim.x) {
-      const Floats<4> parameters = load<4>(from.parameters + i);
-      const Floats<4> means = load<4>(from.means + i);
-      const Floats<4> squares = load<4>(from.squares + i);
-      store(to.parameters + i, parameters);
-      store(to.means + i, means);
-      store(to.squares + i, squares);
-    }
+    for (int i = 4 * threadIdx.x; i < size(); i += 4 * blockDim.x) to.write(i, from.read(i));
   }
 
   __device__ __forceinline__ void write_working_copy() const {
@@ -99,59 +111,59 @@ struct ResidentSteps : ResidentArguments {
   }
 
   __device__ __forceinline__ void update(const Step& step, double learning_rate) const {
-    const math::Update<Number> rule(optimizer, learning_rate, step.scalars);
-    const auto share = static_cast<float>(step.term_share);
-    const int threads = static_cast<int>(blockDim.x);  // a power of two
-    if (static_cast<int>(threadIdx.x) == threads - 1) {
+    if (threadIdx.x == blockDim.x - 1)
       step.losses[member()] = take(network.loss_sums, 0)[0] * step.term_share;
+    const Rule rule(optimizer, learning_rate, step.scalars);
+    const auto share = static_cast<float>(step.term_share);
+    // The usual case has a loop of its own, where the compiler knows the rule's branch and the memory's kind.
+    if (rule.adaptive && state_on_chip()) {
+      update_tensors(rule, share, chip_state());
+    } else {
+      update_tensors(rule, share, working_state());
     }
+  }
 
-    // Each tensor starts at the thread where the last one ended, so that short ones run side by side.
+  // Each tensor starts at the thread where the last one ended, so that short ones run side by side.
+  __device__ __forceinline__ void update_tensors(const Rule& rule, float share, const State& arrays) const {
     int quad = static_cast<int>(threadIdx.x);
 #pragma unroll 1
     for (int index = 0; index < 2 * network.depth; ++index) {
-      const Tensor& tensor = network.tensor(index);
+      const Tensor tensor = network.tensor(index);
+      const Matrix<T> matrix = weights_of<T>(network.layers[index / 2]);
       const int quads = tensor.rows * tensor.quads.value;
 #pragma unroll 1
-      for (; quad < quads; quad += threads) {
+      for (; quad < quads; quad += static_cast<int>(blockDim.x)) {
         const int row = tensor.quads.quotient(quad);
         const int column = 4 * (quad - (row * tensor.quads.value));
+        Quad four = arrays.read(tensor.parameter + (4 * quad));
         const Floats<4> sum = tensor.is_matrix
                                   ? total_of(tensor.sums, (row * tensor.sums.row_stride) + column)
                                   : take(tensor.sums, column);
-        const Floats<4> updated =
-            apply(rule, sum, share, tensor.parameter + (4 * quad), tensor.columns - column);
+        apply(rule, sum, share, tensor.columns - column, four);
+        arrays.write(tensor.parameter + (4 * quad), four);
         if (tensor.is_matrix) {
-          store(weights_of<T>(network.layers[index / 2]).at(row, column), updated);
+          store(matrix.at(row, column), four.parameters);
         } else {
-          store(in_shared<float>(tensor.working_at) + column, updated);
+          store(in_shared<float>(tensor.working_at) + column, four.parameters);
         }
       }
       quad -= quads;
     }
   }
 
-  // Updates four parameters, of which those from number `real` on are padding and stay zero.
-  __device__ __forceinline__ Floats<4> apply(const math::Update<Number>& rule, Floats<4> sum, float share,
-                                             int offset, int real) const {
-    const State arrays = working_state();
-    Floats<4> parameters = load<4>(arrays.parameters + offset);
-    Floats<4> means = load<4>(arrays.means + offset);
-    Floats<4> squares = load<4>(arrays.squares + offset);
+  // Those from number `real` on are padding, and stay zero.
+  __device__ __forceinline__ static void apply(const Rule& rule, Floats<4> sum, float share, int real,
+                                               Quad& four) {
 #pragma unroll
     for (int i = 0; i < 4; ++i) {
-      Number parameter(parameters[i]);
-      Number mean(means[i]);
-      Number square(squares[i]);
-      rule.apply(Number(i < real ? share * sum[i] : 0), parameter, mean, square);
-      parameters[i] = i < real ? parameter.value : 0;
-      means[i] = mean.value;
-      squares[i] = square.value;
+      Number parameter(four.parameters[i]);
+      Number mean(four.means[i]);
+      Number square(four.squares[i]);
+      rule.apply(Number(share * sum[i]), parameter, mean, square);
+      four.parameters[i] = i < real ? parameter.value : 0;
+      four.means[i] = mean.value;
+      four.squares[i] = square.value;
     }
-    store(arrays.parameters + offset, parameters);
-    store(arrays.means + offset, means);
-    store(arrays.squares + offset, squares);
-    return parameters;
   }
 };
 

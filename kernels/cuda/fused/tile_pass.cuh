@@ -67,14 +67,12 @@ class TilePass {
         const bool feeds_head = index + 1 == network_.products;
         if (!feeds_head && store_filtered<Filter::relu>(values(index), panel)) return;
         activate(layer, panel);
-        if (feeds_head) {
-          apply_head(panel);
-        } else {
-          sums_.store_to(panel.of(values(index)), panel.blocks);
-        }
+        if (feeds_head) apply_head(panel);
+        if (!feeds_head || !head_stays()) sums_.store_to(panel.of(values(index)), panel.blocks);
       });
       sync_rows();
     }
+    if (has_head() && leads()) add_shares();
   }
 
   /// Whether this warp leads a group of rows, a row to a lane.
@@ -105,12 +103,10 @@ class TilePass {
   template <int Slots>
   __device__ __forceinline__ void backward(Gradient<T, Slots>& gradient, float gain) {
     agree_on_scale();
-    if (leads()) {
-      if (network_.products < network_.depth) {
-        store_head_deltas(gain);
-      } else {
-        store_output_deltas();
-      }
+    if (has_head()) {
+      for_each_own_panel(below_head(), [&](const Panel& panel) { store_head_deltas(panel, gain); });
+    } else if (leads()) {
+      store_output_deltas();
     }
 #pragma unroll 1
     for (int index = network_.products - 1;; --index) {
@@ -131,6 +127,7 @@ class TilePass {
  private:
   /// A warp's part of a layer's outputs.
   struct Panel {
+    int number;
     int row;
     int column;
     int blocks;
@@ -139,6 +136,12 @@ class TilePass {
   };
 
   [[nodiscard]] __device__ const StagedLayer& last() const { return network_.layers[network_.depth - 1]; }
+  [[nodiscard]] __device__ bool has_head() const { return network_.products < network_.depth; }
+  [[nodiscard]] __device__ const StagedLayer& below_head() const {
+    return network_.layers[network_.products - 1];
+  }
+  // A warp with only one panel below the head keeps its values in registers until they become deltas.
+  [[nodiscard]] __device__ bool head_stays() const { return below_head().panels <= network_.column_groups; }
   [[nodiscard]] __device__ Matrix<T> values(int index) const {
     return team_.matrix<T>(network_.layers[index].values_at);
   }
@@ -160,9 +163,10 @@ class TilePass {
     const int group = team_.warp - (column_group * row_groups.value);
     if (group >= tile_.groups() || column_group >= network_.column_groups) return;
 #pragma unroll 1
-    for (int block = column_group * layer.panel; block < layer.output_blocks;
-         block += network_.column_groups * layer.panel) {
-      use(Panel{group * group_rows, block * block_width, min(layer.panel, layer.output_blocks - block)});
+    for (int number = column_group; number < layer.panels; number += network_.column_groups) {
+      const int block = number * layer.panel;
+      use(Panel{number, group * group_rows, block * block_width,
+                min(layer.panel, layer.output_blocks - block)});
     }
   }
 
@@ -184,13 +188,21 @@ class TilePass {
                across(weights_of<T>(layer).from(panel.column, 0)), layer.weights.columns, bias);
       return;
     }
-    const Matrix<T> products = of_lane(panel.of(inputs(0)));
-    sums_ = {};
+    load_panel(inputs(0), panel);
     sums_.for_each_pair(panel.blocks, [&](Place place, float& left, float& right) {
-      const Floats<2> pair = load<2>(products.at(place.row, place.column));
-      left = bias(place)[0] + pair[0];
-      right = bias(place)[1] + pair[1];
+      left += bias(place)[0];
+      right += bias(place)[1];
     });
+  }
+
+  __device__ __forceinline__ void load_panel(Matrix<T> matrix, const Panel& panel) {
+    sums_ = {};
+    sums_.for_each_pair(panel.blocks,
+                        [mine = of_lane(panel.of(matrix))](Place place, float& left, float& right) {
+                          const Floats<2> pair = load<2>(mine.at(place.row, place.column));
+                          left = pair[0];
+                          right = pair[1];
+                        });
   }
 
   // The short cut for ReLU in 16 bits, if it applies.
@@ -246,7 +258,7 @@ class TilePass {
     });
   }
 
-  // y = b + H c
+  // y = b + H c. Each panel's share has a line of its own.
   __device__ __forceinline__ void apply_head(const Panel& panel) {
     const float* weights = own_columns(last().weights, panel);
     Lines shares{};
@@ -255,8 +267,14 @@ class TilePass {
       shares[place.line] += left * c[0];
       shares[place.line] += right * c[1];
     });
-    team_.entry(network_.outputs_at, 0, panel.row + own_row<T>()) =
-        *in_shared<float>(last().biases.working_at) + sum_across<T>(shares);
+    team_.entry(network_.outputs_at, panel.number, panel.row + own_row<T>()) = sum_across<T>(shares);
+  }
+
+  __device__ __forceinline__ void add_shares() const {
+    float sum = *in_shared<float>(last().biases.working_at) + output(0);
+#pragma unroll 1
+    for (int number = 1; number < below_head().panels; ++number) sum += output(number);
+    output(0) = sum;
   }
 
   template <class Use>
@@ -283,7 +301,7 @@ class TilePass {
     }
   }
 
-  // A product sums over all the tile's rows, so they need one scale.
+  // A product sums over all the tile's rows, so they need one scale. Also makes the slopes visible.
   __device__ __forceinline__ void agree_on_scale() {
     if constexpr (scales_deltas<T>) {
       auto* exponents = in_shared<uint32_t>(team_.byte(network_.peaks_at));
@@ -291,7 +309,7 @@ class TilePass {
       team_.sync();
       scale_.exponent = warp_max(exponents[min(lane_index(), team_.size() - 1)]);
     } else {
-      sync_warp();
+      sync_rows();
     }
   }
 
@@ -306,11 +324,11 @@ class TilePass {
     }
   }
 
-  // With e the loss's slopes: db += the sum of e, dc += HT e, and D = e cT * act'(H). H is still in sums_.
-  __device__ __forceinline__ void store_head_deltas(float gain) {
+  // With e the loss's slopes: db += the sum of e, dc += HT e, and D = e cT * act'(H).
+  __device__ __forceinline__ void store_head_deltas(const Panel& panel, float gain) {
     const int index = network_.products - 1;
     const StagedLayer& layer = network_.layers[index];
-    const Panel panel{team_.warp * group_rows, 0, layer.output_blocks};
+    if (!head_stays()) load_panel(values(index), panel);
     Lines errors;
 #pragma unroll
     for (int line = 0; line < 4; ++line) {
@@ -318,8 +336,12 @@ class TilePass {
           scale() * team_.entry(network_.outputs_at, 0, panel.row + Lanes<T>::row() + row_of_line<T>(line));
     }
 
-    const float bias_sum = sum_over_lanes(output(0));
-    if (lane_index() == 0) *copy_of(last().biases.sums, team_.warp_of_block()) += gain * bias_sum;
+    const float factor = gain * inverse_scale();
+    const int copy = (team_.index * team_.layout.row_groups.value) + (panel.row / group_rows);
+    if (panel.number == 0) {
+      const float sum = sum_over_lanes(team_.entry(network_.outputs_at, 0, panel.row + lane_index()));
+      if (lane_index() == 0) *copy_of(last().biases.sums, copy) += gain * sum;
+    }
 
     Floats<4 * panel_blocks> columns{};
     sums_.for_each_pair(panel.blocks, [&](Place place, float left, float right) {
@@ -327,11 +349,12 @@ class TilePass {
       columns[(2 * place.piece) + 1] += errors[place.line] * right;
     });
     const Floats<2> pair = sum_down<T>(columns);
-    float* weight_sums =
-        copy_of(last().weights.sums, team_.warp_of_block()) + (8 * index_down<T>()) + Lanes<T>::column();
-    const Floats<2> before = load<2>(weight_sums);
-    const float factor = gain * inverse_scale();
-    store(weight_sums, Floats<2>{before[0] + (factor * pair[0]), before[1] + (factor * pair[1])});
+    if (index_down<T>() < 2 * panel.blocks) {
+      float* sums =
+          copy_of(last().weights.sums, copy) + panel.column + (8 * index_down<T>()) + Lanes<T>::column();
+      const Floats<2> before = load<2>(sums);
+      store(sums, Floats<2>{before[0] + (factor * pair[0]), before[1] + (factor * pair[1])});
+    }
 
     const float* weights = own_columns(last().weights, panel);
     with_slopes(

@@ -78,8 +78,7 @@ Tensor vector_of(int columns, int padded, std::int64_t parameter) {
 // Everything about the layers but their place in memory.
 StagedNetwork describe_layers(const Work& work, const Geometry& geometry, const ParameterLayout& layout) {
   const int depth = static_cast<int>(layout.exact.size());
-  const Layer& last = layout.exact.back();
-  const bool has_head = depth > 1 && last.outputs == 1 && last.inputs <= panel_blocks * block_width;
+  const bool has_head = depth > 1 && work.architecture.outputs() == 1;
   StagedNetwork network{.activation = work.architecture.activation,
                         .loss = work.loss.kind,
                         .huber_delta = static_cast<float>(work.loss.huber_delta),
@@ -107,9 +106,9 @@ StagedNetwork describe_layers(const Work& work, const Geometry& geometry, const 
       }
       layer.biases = vector_of(exact.outputs, padded.outputs, padded.bias_offset());
 
-      const bool feeds_head = has_head && index + 1 == network.products;
       const int turns = divide_up(layer.output_blocks, panel_blocks * network.column_groups);
-      layer.panel = divide_up(layer.output_blocks, feeds_head ? 1 : turns * network.column_groups);
+      layer.panel = divide_up(layer.output_blocks, turns * network.column_groups);
+      layer.panels = divide_up(layer.output_blocks, layer.panel);
       layer.tiles_across = Divisor(std::max(1, divide_up(layer.input_blocks, 2)));
       layer.first_tile = tiles;
       layer.end_tile = tiles += layer.tiles_across.value * divide_up(layer.output_blocks, 2);
@@ -134,9 +133,10 @@ void place_parameters(StagedNetwork& network, Space& block, const Geometry& geom
   for (StagedLayer& layer : layers.first(network.products)) {
     layer.biases.sums = block.sums(geometry.teams, 1, layer.output_blocks * block_width);
   }
+  const int groups = geometry.teams * geometry.row_groups;
   for (StagedLayer& head : layers.subspan(network.products)) {
-    head.weights.sums = block.sums(geometry.warps(), 1, panel_blocks * block_width);
-    head.biases.sums = block.sums(geometry.warps(), 1, 4);
+    head.weights.sums = block.sums(groups, 1, 4 * head.weights.quads.value);
+    head.biases.sums = block.sums(groups, 1, 4);
   }
   network.loss_sums = block.sums(geometry.warps(), 1, 4);
   network.vector_sum_count = (block.end() - network.vector_sums_at) / float_bytes;
@@ -158,7 +158,10 @@ void place_rows(StagedNetwork& network, Space& block, const Work& work, const Ge
       layer.slopes_at = team.matrix(rows, layer.output_blocks * block_width);
     }
   }
-  network.outputs_at = team.lines(round_up(work.architecture.outputs(), 2), rows);
+  const bool has_head = network.products < network.depth;
+  network.outputs_at = team.lines(
+      has_head ? network.layers[network.products - 1].panels : round_up(work.architecture.outputs(), 2),
+      rows);
   network.peaks_at = team.floats(geometry.team_warps);
   network.shared_bytes = place_teams(network.teams, block, team, sent_bytes);
 }

@@ -56,7 +56,7 @@ Cost cost_of_team(const Work& work, const Geometry& geometry, const StagedNetwor
 
   for (int index = 0; index < network.products; ++index) {
     const StagedLayer& layer = network.layers[index];
-    const int turns = divide_up(layer.output_blocks, layer.panel * network.column_groups);
+    const int turns = divide_up(layer.panels, network.column_groups);
     const auto add_pass = [&](double inner_blocks) {
       const double total = groups * layer.output_blocks;
       const double in_turn = tiles * turns * layer.panel;
@@ -70,6 +70,7 @@ Cost cost_of_team(const Work& work, const Geometry& geometry, const StagedNetwor
     add_pass(inner_blocks(layer.weights.columns));
     if (!work.trains) continue;
     add_pass(index + 1 < network.products ? inner_blocks(network.layers[index + 1].weights.rows) : 0);
+    if (index + 1 == network.products && network.products < network.depth) add_pass(0);  // the head's sums
 
     const int squares = layer.end_tile - layer.first_tile;
     const int in_turn = divide_up(squares, geometry.team_warps);
