@@ -46,7 +46,7 @@ endif()
 
 hingefit_test(cuda_plain SOURCES planner_test.cpp real_size_test.cpp USES cuda_other_tests cuda_card_tests hingefit_emulated_probe
               CUDA hingefit_cuda_plain LABELS emulator)
-hingefit_test(cuda_asan SOURCES host_test.cpp USES cuda_card_tests CUDA hingefit_cuda_asan LABELS emulator)
+hingefit_test(cuda_asan SOURCES host_test.cpp fused/small_card_test.cpp USES cuda_card_tests CUDA hingefit_cuda_asan LABELS emulator)
 hingefit_test(cuda_tsan USES cuda_card_tests CUDA hingefit_cuda_tsan LABELS emulator)
 foreach(variant asan tsan)
   foreach(order reversed shuffled)
@@ -54,6 +54,11 @@ foreach(variant asan tsan)
     set_tests_properties(cuda_${variant}_${order} PROPERTIES
       LABELS emulator ENVIRONMENT HINGEFIT_EMULATOR_ORDER=${order})
   endforeach()
+endforeach()
+
+foreach(order reversed shuffled)
+  add_test(NAME cuda_plain_${order} COMMAND cuda_plain_test --gtest_filter=*Geometries*:Paths.*)
+  set_tests_properties(cuda_plain_${order} PROPERTIES LABELS emulator ENVIRONMENT HINGEFIT_EMULATOR_ORDER=${order})
 endforeach()
 
 add_subdirectory(faults)

@@ -1,0 +1,35 @@
+// On an emulated card with little shared memory and none of Hopper's instructions, the planner must fall back
+// on small tiles, more slices and state in global memory, and the kernels on plain stores.
+
+#include "conformance/expectations.hpp"
+#include "cuda/fused/fused_test.hpp"
+#include "emulator/emulator.hpp"
+
+namespace hingefit::cuda::fused {
+namespace {
+
+using SmallCard = EngineTest;
+
+TEST_P(SmallCard, RunsWhatFitsAndSaysWhyNotTheRest) {
+  const emulator::ScopedSettings scope({.order = emulator::Order::shuffled,
+                                        .compute_capability = 86,
+                                        .multiprocessors = 2,
+                                        .shared_bytes_per_block = 48 * 1024});
+  std::size_t refused = 0;
+  for (const conformance::Case& spec : conformance::cases()) {
+    const conformance::Trial trial(spec);
+    if (const auto reason = refusal(trial.problem().job, GetParam())) {
+      EXPECT_NE(reason->find("of shared memory, and the card has 48"), std::string::npos) << *reason;
+      ++refused;
+    } else {
+      EXPECT_TRUE(conformance::conforms(trial.check_training(GetParam()), GetParam()));
+    }
+  }
+  EXPECT_GT(refused, 0);
+  EXPECT_LT(refused, conformance::cases().size() / 2);
+}
+
+INSTANTIATE_TEST_SUITE_P(Fused, SmallCard, testing::ValuesIn(fused_engines()), EngineTest::name);
+
+}  // namespace
+}  // namespace hingefit::cuda::fused
