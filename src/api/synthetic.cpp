@@ -31,7 +31,7 @@ class Generator {
     if (const std::int64_t most = max_synthetic_values / width(); options.rows < 1 || options.rows > most) {
       throw OptionError(fmt::format("--rows is {}; it must be from 1 to {}", options.rows, most));
     }
-    if (!(options.noise >= 0 && options.noise <= 1e30)) {
+    if (std::isnan(options.noise) || options.noise < 0 || options.noise > 1e30) {
       throw OptionError(fmt::format("--noise is {}; it must be from 0 to 1e30", options.noise));
     }
     if (options.kind != SyntheticKind::teacher) return;

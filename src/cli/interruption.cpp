@@ -4,6 +4,8 @@
 
 #include <atomic>
 #include <csignal>
+#include <string_view>
+#include <tuple>
 
 #include "command.hpp"
 
@@ -16,7 +18,10 @@ std::atomic<bool> received = false;
 void on_signal(int number) {
   // `timeout` signals twice, and job schedulers may too, so only a second Ctrl-C means "now".
   const bool insists = received.exchange(true) && number == SIGINT && isatty(STDERR_FILENO) != 0;
-  if (!deferring || insists) _exit(interrupted);
+  if (deferring && !insists) return;
+  constexpr std::string_view message = "\ninterrupted\n";
+  std::ignore = write(STDERR_FILENO, message.data(), message.size());
+  _exit(interrupted);
 }
 
 }  // namespace

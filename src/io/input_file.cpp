@@ -56,8 +56,8 @@ InputFile::~InputFile() {
   if (mapping_ != nullptr) munmap(mapping_, bytes_.size());
 }
 
-void InputFile::release(const char* end) const {
-  if (mapping_ != nullptr) madvise(mapping_, end - bytes_.data(), MADV_DONTNEED);
+void InputFile::release(std::string_view rest) const {
+  if (mapping_ != nullptr) madvise(mapping_, rest.data() - bytes_.data(), MADV_DONTNEED);
 }
 
 }  // namespace hingefit

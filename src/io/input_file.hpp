@@ -22,8 +22,8 @@ class InputFile {
   /// For messages.
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] std::string_view bytes() const { return bytes_; }
-  /// Lets the system take back the memory of the bytes before `end`. They can still be read.
-  void release(const char* end) const;
+  /// Lets the system take back the memory of the bytes before `rest`. They can still be read.
+  void release(std::string_view rest) const;
 
  private:
   std::string name_;

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <bit>
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "core/text.hpp"
@@ -116,7 +117,7 @@ TensorFile read_tensor_file(const InputFile& file, const TensorFormat& format) {
     throw fault(fmt::format("is a {}, not a {}", quote(contents.metadata["format"]), format.name));
   }
   const double version = plain_number(contents.metadata["version"]).value_or(0);
-  if (!(version >= 1 && version <= format.version)) {
+  if (std::isnan(version) || version < 1 || version > format.version) {
     throw fault(fmt::format("has format version {}, and this release reads up to {}; use a later hingefit",
                             quote(contents.metadata["version"]), format.version));
   }

@@ -31,7 +31,7 @@ std::string mutated(std::string bytes, std::mt19937_64& random) {
 TEST(Properties, DamagedFilesAreUsableOrRefused) {
   for (const Reader& reader : readers()) {
     SCOPED_TRACE(reader.name);
-    std::mt19937_64 random(1);
+    std::mt19937_64 random(1);  // NOLINT(bugprone-random-generator-seed)
     const std::vector<std::string> seeds = reader.seeds();
     for (const std::string& seed : seeds) EXPECT_TRUE(reader.accepts(seed)) << seed;
     constexpr int trials = 2000;
@@ -66,16 +66,16 @@ TEST(Properties, ATableComesBackFromEveryDialect) {
   constexpr std::array delimiters{",", ", ", ";", "\t", "|", "   "};
   constexpr std::array line_ends{"\n", "\r\n", "\r"};
   constexpr std::array labels{"red", "dark blue", "a, b", "c;d", "say \"hi\"", "two\nlines", "K\u00f6ln"};
-  std::mt19937_64 random(2);
+  std::mt19937_64 random(2);  // NOLINT(bugprone-random-generator-seed)
   for (int trial = 0; trial < 1500; ++trial) {
     const Dialect dialect{delimiters[pick(random, 6)], line_ends[pick(random, 3)], pick(random, 2) == 0,
                           pick(random, 4) == 0};
     const std::size_t width = 2 + pick(random, 5);
     const std::size_t label_column = pick(random, 2 * width);
     const bool has_header = pick(random, 2) == 0;
-    std::vector<std::string> names;
+    std::vector<std::string> names(width);
     std::vector<std::vector<std::string>> expected(width);
-    for (std::size_t i = 0; i < width; ++i) names.push_back(fmt::format("column_{}", i + 1));
+    for (std::size_t i = 0; i < width; ++i) names[i] = fmt::format("column_{}", i + 1);
     std::string text = has_header ? dialect.line(names) : "";
     for (std::size_t rows = 4 + pick(random, 30); rows > 0; --rows) {
       std::vector<std::string> cells;
@@ -92,8 +92,9 @@ TEST(Properties, ATableComesBackFromEveryDialect) {
       text += dialect.line(cells);
     }
     for (std::size_t i = 0; i < width; ++i) names[i] += fmt::format("={}", fmt::join(expected[i], ","));
-    SCOPED_TRACE(text);
-    ASSERT_EQ(dump(table_in(text)), fmt::to_string(fmt::join(names, " ")));
+    Table table;
+    EXPECT_NO_THROW(table = table_in(text));
+    ASSERT_EQ(dump(table), fmt::to_string(fmt::join(names, " "))) << text;
   }
 }
 

@@ -16,8 +16,7 @@ TEST(Layout, EveryWayOfSavingGivesTheSameTable) {
            "a,b,y\n1.5,-2000,3\n4,5,6.25\n7,8,9\n",
            "a,b,y\r\n1.5,-2000,3\r\n4,5,6.25\r\n7,8,9",
            "a,b,y\r1.5,-2000,3\r4,5,6.25\n7,8,9\r\n\n\n",
-           "\xEF\xBB\xBF\"a\",\"b\",\"y\"\n\"1.5\",\"-2000\",\"3\"\n\"4\",\"5\",\"6.25\"\n\"7\",\"8\","
-           "\"9\"\n",
+           "\ufeff\"a\",\"b\",\"y\"\n\"1.5\",\"-2000\",\"3\"\n4,5,6.25\n7,8,\"9\"\n",
            "a\tb\ty\n1.5\t-2000\t3\n4\t5\t6.25\n7\t8\t9\n",
            "a|b|y\n1.5|-2000|3\n4|5|6.25\n7|8|9\n",
            "a;b;y\n1,5;-2000;3\n4;5;6,25\n7;8;9\n",
@@ -25,7 +24,8 @@ TEST(Layout, EveryWayOfSavingGivesTheSameTable) {
            "a;b;y\n1,5;\u22122\u00a0000,0;3\n4;5;6,25\n7;8;9\n",
            "a,b,y\n\"1,5\",-2000,3\n4,5,\"6,25\"\n7,8,9\n",
            "a,b,y\n1.5,\"(2,000)\",3\n4,5,6.25\n7,8,9\n",
-           "a,b,y\n+15e-1,2000-,3.\n4,5,.625E1\n7,8,9\n",
+           "a,b,y\n+15e-1,2000-,3.\n4,5,.625E1\n7.0D+00,80d-1,9\n",
+           "a\tb\ty\n1.5\t-2 000\t3\n4\t5\t6.25\n7\t8\t9\n",
            "a,b,y\n1.5 kg,-$2000,3%\n4 kg,$5,6.25%\n7kg,$8,9%\n",
            "  a   b\ty\n 1.5  -2000\t3 \n 4    5\t6.25\n 7    8\t9\n",
            "a , b , y \n1.5, -2000, 3\n 4 , 5 , 6.25\n7, \"8\" , 9\n",
@@ -51,16 +51,14 @@ TEST(Layout, EveryWayOfSavingGivesTheSameTable) {
 }
 
 TEST(Layout, AFileWithNoHeaderKeepsItsFirstRow) {
-  for (const char* text :
-       {"1.5,2\n3,4.5\n",
-        "\xEF\xBB\xBF"
-        "1.5,2\r\n3,4.5\r\n",
-        "1,5;2\n3;4,5\n", "1,5 2\n3 4,5\n", "A title\n1.5,2\n3,4.5\n", "A title,\n1.5,2\n3,4.5\n"}) {
+  for (const char* text : {"1.5,2\n3,4.5\n", "\ufeff1.5,2\r\n3,4.5\r\n", "1,5;2\n3;4,5\n", "1,5 2\n3 4,5\n",
+                           "A title\n1.5,2\n3,4.5\n", "A title,\n1.5,2\n3,4.5\n"}) {
     SCOPED_TRACE(text);
     const Table table = table_in(text);
     EXPECT_EQ(dump(table), "column_1=1.5,3 column_2=2,4.5");
     EXPECT_TRUE(has(table.layout, "no header"));
   }
+  EXPECT_EQ(dump(table_in("1 000\t2\n3 000\t4\n")), "column_1=1000,3000 column_2=2,4");
   EXPECT_EQ(table_in("1,cat\n2,dog\n3,cat\n").rows, 3);
   EXPECT_EQ(table_in("red,yes\nblue,no\nred,yes\n").rows, 3);
   EXPECT_EQ(table_in("colour,sweet\nblue,no\nred,yes\n").rows, 2);
@@ -77,6 +75,7 @@ TEST(Layout, AHeaderOfNumbersIsFoundOrAskedAbout) {
   EXPECT_EQ(table_in("0,1,2\n0.5,0.25,3\n1.5,2.5,4\n").rows, 2);
   EXPECT_EQ(table_in("400,402,y\n1,2,3\n4,5,6\n", {.targets = {"y"}}).rows, 2);
   EXPECT_TRUE(has(fault_in("400,402,y\n1,2,3\n4,5,6\n"), "--header or --no-header"));
+  EXPECT_TRUE(has(fault_in("name,2019,2020\na,1,2\nb,3,4\na,5,7\n"), "--header or --no-header"));
 }
 
 TEST(Layout, WhatIsSkippedIsReported) {
@@ -154,7 +153,7 @@ TEST(Layout, ReadsAllOfCsvSpectrum) {
     ASSERT_EQ(data.rows(), rows.size());
     for (std::size_t i = 0; i < options.keep.size(); ++i) {
       for (std::int64_t row = 0; row < data.rows(); ++row)
-        EXPECT_EQ(data.kept(i, row), rows[row][options.keep[i]]);
+        EXPECT_EQ(data.kept(i, row), rows[row][options.keep[i]].get<std::string>());
     }
     ++files;
   }

@@ -7,6 +7,7 @@
 #include <chrono>
 #include <cmath>
 #include <initializer_list>
+#include <memory>
 
 namespace hingefit::csv {
 namespace {
@@ -49,9 +50,10 @@ struct Cursor {
 
 std::optional<double> parse_plain(std::string_view text, char decimal_mark) {
   double value = 0;
-  const char* end = text.data() + text.size();
+  const char* end = std::to_address(text.end());
   const fast_float::parse_options format{fast_float::chars_format::general, decimal_mark};
-  const auto [after, error] = fast_float::from_chars_advanced(text.data(), end, value, format);
+  const auto [after, error] =
+      fast_float::from_chars_advanced(std::to_address(text.begin()), end, value, format);
   if (error == std::errc::invalid_argument || after != end) return std::nullopt;
   return value;
 }
@@ -69,8 +71,8 @@ std::optional<double> take_magnitude(Cursor& cursor, char decimal_mark) {
     }
   }
   if (cursor.skip({{&decimal_mark, 1}})) plain.append(".").append(cursor.take_while(is_digit));
-  if (Cursor ahead = cursor; ahead.skip({"e"})) {
-    const bool is_negative = !ahead.skip({"+"}) && ahead.skip_minus();
+  if (Cursor ahead = cursor; ahead.skip({"e+", "e-", "e", "d+", "d-"})) {  // Fortran writes D.
+    const bool is_negative = cursor.rest.substr(1).starts_with('-');
     if (const std::string_view digits = ahead.take_while(is_digit); !digits.empty()) {
       plain.append(is_negative ? "e-" : "e").append(digits);
       cursor = ahead;
@@ -116,8 +118,9 @@ std::optional<double> take_time(Cursor& cursor) {
     const std::string_view digits = cursor.take_while(is_digit);
     if (digits.size() != 2 || whole(digits) > 60) return std::nullopt;
     seconds = whole(digits);
-    if (const std::string_view mark = cursor.take({".", ","}); !mark.empty()) {
-      seconds += parse_plain({mark.data(), 1 + cursor.take_while(is_digit).size()}, mark[0]).value_or(0);
+    if (const std::string_view fraction = cursor.rest; cursor.skip({".", ","})) {
+      seconds +=
+          parse_plain(fraction.substr(0, 1 + cursor.take_while(is_digit).size()), fraction[0]).value_or(0);
     }
   }
   int hour = whole(hour_digits);

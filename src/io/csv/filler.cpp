@@ -115,7 +115,7 @@ double Filler::value_of(int index, std::string_view cell, std::int64_t line) {
                   parse_number(cell, '.') || parse_number(cell, ',') ? other_mark : "is not a number");
   }
   if (missing_.contains(number->value)) return NAN;
-  if (number->unit != notation.unit && !(number->unit.empty() && number->value == 0)) {
+  if (number->unit != notation.unit && (!number->unit.empty() || number->value != 0)) {
     return refuse(index, cell, line,
                   !notation.unit.empty() ? "lacks the unit " + quote(notation.unit)
                   : for_model_           ? "is not a bare number, as in training"

@@ -40,6 +40,7 @@ struct Sample {
   std::vector<Row> rows{};
   std::size_t width = 0;  ///< The one that holds the most cells.
   std::size_t regular_rows = 0;
+  bool ends_in_fault = false;
   std::int64_t values = 0;  ///< These two count the cells of the regular rows.
   std::int64_t words = 0;
 };
@@ -63,8 +64,9 @@ Sample take_sample(const Text& text, char delimiter, std::span<const std::string
     }
   } catch (const TooManyColumns&) {
     if (delimiter != ' ') throw;
-  } catch (const InputError&) {  // NOLINT(bugprone-empty-catch)
-    // If this is the right delimiter, reading the body will meet the fault again.
+  } catch (
+      const InputError&) {  // If this is the right delimiter, reading the body will meet the fault again.
+    sample.ends_in_fault = true;
   }
   for (const auto& [width, rows] : rows_of_width) {
     if (width * rows >= sample.width * sample.regular_rows)
@@ -79,18 +81,20 @@ Sample take_sample(const Text& text, char delimiter, std::span<const std::string
 }
 
 double regularity(const Sample& sample) {
-  return sample.width < 2
-             ? 0
-             : static_cast<double>(sample.regular_rows) / static_cast<double>(sample.rows.size());
+  const std::size_t rows = sample.rows.size() + (sample.ends_in_fault ? 1 : 0);
+  return sample.width < 2 ? 0 : static_cast<double>(sample.regular_rows) / static_cast<double>(rows);
 }
 
+/// The right delimiter gives rows of one width, and cells that are values. On a tie the earlier one stays.
 bool is_better(const Sample& next, const Sample& best) {
-  // Ordinary text is full of spaces, so they must do at least as well as any other delimiter.
-  if (regularity(next) < (next.delimiter == ' ' ? 1 : 0.8) * regularity(best)) return false;
-  if (regularity(best) < 0.8 * regularity(next)) return true;
+  if (regularity(best) == 0) return true;
+  const double ratio = regularity(next) / regularity(best);
+  if (ratio > 1) return ratio > 1.25 || 3 * next.values >= 2 * best.values;
+  // Spaces also lie within ordinary text, and cells such as `1 000` and `2024-01-31 12:00`.
+  if (next.delimiter == ' ' && (ratio < 1 || next.words >= best.words)) return false;
+  if (ratio < 1) return ratio >= 0.8 && 2 * next.values > 3 * best.values;
   if (next.values != best.values) return next.values > best.values;
-  return next.values > 0 && next.words < best.words && regularity(next) >= regularity(best) &&
-         next.width <= best.width;
+  return next.values > 0 && next.words < best.words && next.width <= best.width;
 }
 
 std::string_view first_line(std::string_view bytes) {
@@ -230,6 +234,20 @@ class Finder {
     return row.cells.size() >= 3 && std::ranges::any_of(sample_.rows.back().cells, is_not_a_count);
   }
 
+  /// Years or wavelengths, rising in small and equal steps.
+  [[nodiscard]] bool looks_like_a_scale(const Row& row) const {
+    std::vector<double> values;
+    for (const std::size_t i : value_columns_) {
+      if (i < row.cells.size()) values.push_back(plain_number(row.cells[i]).value_or(NAN));
+    }
+    if (values.size() < 2) return false;
+    const double step = values[1] - values[0];
+    if (values[0] < 100 || step <= 0 || step > values[0] / 20) return false;
+    if (values.size() == 2) return step == 1 && values[0] >= 1900 && values[0] < 2100;
+    return std::ranges::adjacent_find(values, [&](double a, double b) { return b - a != step; }) ==
+           values.end();
+  }
+
   /// In a table of words alone, a first row whose words come again below it is data.
   [[nodiscard]] bool recurs(const Row& row) const {
     std::size_t recurring = 0;
@@ -321,11 +339,10 @@ class Finder {
              (row.cells.size() == 1 || count(row, Look::word) > 0);
     };
     const Row& first = *std::find_if_not(sample_.rows.begin(), sample_.rows.end() - 1, is_title);
-    if (!options_.header && first.cells.size() >= extent_ && count(first, Look::word) > 0) {
-      throw InputError(
-          fmt::format("{} {} mixes text and numbers, so it may be a header or a row with a typing error; "
-                      "pass --header or --no-header",
-                      text_.at(first.start.first_line), quote(first_line(first.start.bytes))));
+    const bool is_scale = looks_like_a_scale(first) && !looks_like_a_scale(sample_.rows.back());
+    if (!options_.header && first.cells.size() >= extent_ && (is_scale || count(first, Look::word) > 0)) {
+      throw InputError(fmt::format("{} {} may be a header or a row of data; pass --header or --no-header",
+                                   text_.at(first.start.first_line), quote(first_line(first.start.bytes))));
     }
     note_skipped(first);
     layout_.width = sample_.width;

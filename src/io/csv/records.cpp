@@ -156,7 +156,8 @@ std::span<const std::string_view> Records::next(PlainNumbers& numbers) {
     has_ended_ = next_ == end_ || is_line_end(*next_);
     if (!has_ended_) ++next_;
     // A lone "" is how a file of one column writes an empty cell.
-    is_blank = is_blank && trimmed(cell).empty() && !(is_quoted && has_ended_ && count == 0);
+    const bool is_lone = is_quoted && has_ended_ && count == 0;
+    is_blank = is_blank && trimmed(cell).empty() && !is_lone;
     if (count < numbers.values.size()) numbers.values[count] = NAN;
     if (count == cells_.size()) cells_.emplace_back();
     cells_[count++] = is_quoted ? cell : trimmed(cell);

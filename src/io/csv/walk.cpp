@@ -111,7 +111,7 @@ class Walker {
   void advance(const Text& rest) {
     rest_ = rest;
     if (done() < released_ + window_bytes) return;
-    file_.release(rest_.bytes.data());
+    file_.release(rest_.bytes);
     released_ = done();
   }
 
