@@ -52,12 +52,9 @@ __device__ __forceinline__ uint32_t shared_address(const void* pointer) {
 __device__ __forceinline__ void sync_block() { __syncthreads(); }
 __device__ __forceinline__ void sync_warp() { __syncwarp(); }
 
-// Named barriers 1 to 15 open once `threads` threads, in whole warps, have synced or arrived.
+// Named barriers 1 to 15 open once `threads` threads, in whole warps, have arrived.
 __device__ __forceinline__ void sync_barrier(int id, int threads) {
   asm volatile("bar.sync %0, %1;" ::"r"(id), "r"(threads) : "memory");
-}
-__device__ __forceinline__ void arrive_at_barrier(int id, int threads) {
-  asm volatile("bar.arrive %0, %1;" ::"r"(id), "r"(threads) : "memory");
 }
 
 template <class T>
@@ -135,24 +132,20 @@ __device__ __forceinline__ void mma(float (&d)[4], const uint32_t (&a)[4], uint3
 #undef HINGEFIT_MMA
 }
 
-// Loads 8 x 8 matrices of 16-bit values from shared memory. Lane 8 i + r points at the 16 aligned bytes of
-// row r of matrix i, and out[i] becomes M_i(g, t..t+1), or M_i(t..t+1, g) when transposed.
-#define HINGEFIT_LOAD_MATRICES(name, modifier)                                               \
-  __device__ __forceinline__ void name(uint32_t (&out)[2], const void* row) {                \
-    asm volatile("ldmatrix.sync.aligned.m8n8.x2" modifier ".shared.b16 {%0,%1}, [%2];"       \
-                 : "=r"(out[0]), "=r"(out[1])                                                \
-                 : "r"(shared_address(row))                                                  \
-                 : "memory");                                                                \
-  }                                                                                          \
-  __device__ __forceinline__ void name(uint32_t (&out)[4], const void* row) {                \
-    asm volatile("ldmatrix.sync.aligned.m8n8.x4" modifier ".shared.b16 {%0,%1,%2,%3}, [%4];" \
-                 : "=r"(out[0]), "=r"(out[1]), "=r"(out[2]), "=r"(out[3])                    \
-                 : "r"(shared_address(row))                                                  \
-                 : "memory");                                                                \
-  }
-HINGEFIT_LOAD_MATRICES(load_matrices, "")
-HINGEFIT_LOAD_MATRICES(load_matrices_transposed, ".trans")
-#undef HINGEFIT_LOAD_MATRICES
+// Loads four 8 x 8 matrices of 16-bit values from shared memory. Lane 8 i + r points at the 16 aligned bytes
+// of row r of matrix i, and out[i] becomes M_i(g, t..t+1), or M_i(t..t+1, g) when transposed.
+__device__ __forceinline__ void load_matrices(uint32_t (&out)[4], const void* row) {
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0,%1,%2,%3}, [%4];"
+               : "=r"(out[0]), "=r"(out[1]), "=r"(out[2]), "=r"(out[3])
+               : "r"(shared_address(row))
+               : "memory");
+}
+__device__ __forceinline__ void load_matrices_transposed(uint32_t (&out)[4], const void* row) {
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0,%1,%2,%3}, [%4];"
+               : "=r"(out[0]), "=r"(out[1]), "=r"(out[2]), "=r"(out[3])
+               : "r"(shared_address(row))
+               : "memory");
+}
 
 // The reverse of load_matrices(), on a card that has it: from sm_90.
 __device__ __forceinline__ bool can_store_matrices() {
@@ -171,13 +164,6 @@ __device__ __forceinline__ void store_matrices([[maybe_unused]] void* row,
 #else
   __trap();
 #endif
-}
-
-// From M(g, t..t+1) to M(t..t+1, g), between registers.
-__device__ __forceinline__ uint32_t transpose_matrix(uint32_t pair) {
-  uint32_t out;
-  asm volatile("movmatrix.sync.aligned.m8n8.trans.b16 %0, %1;" : "=r"(out) : "r"(pair));
-  return out;
 }
 
 // Starts copying 4, 8 or 16 aligned bytes, or zeros when not `valid`. The issuing thread sees them after

@@ -61,4 +61,8 @@ foreach(order reversed shuffled)
   set_tests_properties(cuda_plain_${order} PROPERTIES LABELS emulator ENVIRONMENT HINGEFIT_EMULATOR_ORDER=${order})
 endforeach()
 
+# Plans depend on the card. The other runs have a tiny one, so that blocks take several tiles.
+set_property(TEST cuda_plain APPEND PROPERTY ENVIRONMENT HINGEFIT_EMULATOR_CARD=h100)
+set_property(TEST cuda_asan_shuffled cuda_tsan_shuffled APPEND PROPERTY ENVIRONMENT HINGEFIT_EMULATOR_CARD=laptop)
+
 add_subdirectory(faults)

@@ -69,9 +69,7 @@ TEST_F(Instructions, MultipliesBf16) {
 }
 
 TEST_F(Instructions, LoadsMatrices) {
-  expect_as_modelled(Probe::load_2, emulator::load_matrices, 2);
   expect_as_modelled(Probe::load_4, emulator::load_matrices, 4);
-  expect_as_modelled(Probe::load_2_transposed, emulator::load_matrices_transposed, 2);
   expect_as_modelled(Probe::load_4_transposed, emulator::load_matrices_transposed, 4);
 }
 
@@ -98,7 +96,6 @@ TEST_F(Instructions, GatesPairs) {
 }
 
 TEST_F(Instructions, MovesValuesBetweenLanes) {
-  expect_as_modelled(Probe::transpose_matrix, emulator::transpose_matrix, 1);
   expect_as_modelled(Probe::warp_max, emulator::warp_max, 1);
   expect_as_modelled(Probe::shuffle, emulator::shuffle, 1);
   for (int lane = 0; lane < lanes; ++lane) in[lane][2] = lane ^ 5;

@@ -79,9 +79,8 @@ TEST(Planner, TakesOnlyTheTuningThatThePlanOffers) {
 
 TEST(LayeredPlan, SplitsOnlyTheWeightGradientsThatCannotFillTheCard) {
   const auto splits = [](const Job& job, const Card& card) {
-    return layered::weight_gradient_splits(job.architecture.layers().front(),
-                                           static_cast<int>(job.members.size()), layered_plan(job, card),
-                                           card);
+    return layered::planned_splits(job.architecture.layers().front(), static_cast<int>(job.members.size()),
+                                   layered_plan(job, card), card);
   };
   EXPECT_EQ(splits(job_of({64, 64, 1}, 1 << 20), h100()), 256);
   EXPECT_EQ(splits(job_of({64, 64, 1}, 1 << 20), a100()), 128);

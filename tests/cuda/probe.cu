@@ -30,11 +30,8 @@ struct ProbeKernel {
     switch (probe) {
       case Probe::mma_fp16: multiply<__half>(in, out); break;
       case Probe::mma_bf16: multiply<__nv_bfloat16>(in, out); break;
-      case Probe::load_2: load<2, false>(in, shared, out); break;
-      case Probe::load_4: load<4, false>(in, shared, out); break;
-      case Probe::load_2_transposed: load<2, true>(in, shared, out); break;
-      case Probe::load_4_transposed: load<4, true>(in, shared, out); break;
-      case Probe::transpose_matrix: out.at[0] = transpose_matrix(in.at[0]); break;
+      case Probe::load_4: load<false>(in, shared, out); break;
+      case Probe::load_4_transposed: load<true>(in, shared, out); break;
       case Probe::store_4:
         if (can_store_matrices()) store_matrices(&shared, {in.at[0], in.at[1], in.at[2], in.at[3]});
         sync_warp();
@@ -55,7 +52,7 @@ struct ProbeKernel {
       case Probe::copy_async: copy(lanes[threadIdx.x], shared, out); break;
       case Probe::named_barrier:
         shared = in;
-        arrive_at_barrier(1, max_threads);
+        sync_barrier(1, max_threads);
         sync_barrier(15, max_threads);
         out = shared;
         break;
@@ -78,17 +75,17 @@ struct ProbeKernel {
     for (int i = 0; i < 4; ++i) out.at[i] = __float_as_uint(d[i]);
   }
 
-  template <int Count, bool Transposed>
+  template <bool Transposed>
   __device__ static void load(const Words& in, Words& shared, Words& out) {
     shared = in;
     sync_warp();
-    uint32_t matrices[Count];
+    uint32_t matrices[4];
     if constexpr (Transposed) {
       load_matrices_transposed(matrices, &shared);
     } else {
       load_matrices(matrices, &shared);
     }
-    for (int i = 0; i < Count; ++i) out.at[i] = matrices[i];
+    for (int i = 0; i < 4; ++i) out.at[i] = matrices[i];
   }
 
   template <class T>

@@ -10,13 +10,10 @@ namespace hingefit::cuda {
 enum class Probe : std::uint8_t {
   mma_fp16,
   mma_bf16,
-  load_2,
   load_4,
-  load_2_transposed,
   load_4_transposed,
   store_4,
   where_positive,  ///< Register 1 gated by register 0, in fp16 and then in bf16.
-  transpose_matrix,
   shuffle,
   shuffle_xor_5,
   warp_max,

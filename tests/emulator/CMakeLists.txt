@@ -54,6 +54,8 @@ endfunction()
 hingefit_emulated_engines(plain "" ${host_objects})
 hingefit_emulated_engines(tsan -fsanitize=thread ${host_objects})
 hingefit_emulated_engines(asan "-fsanitize=address,undefined;-fno-sanitize-recover=all" ${host_sources})
+# These checks double the time that the kernels take to compile, and what they find there faults anyway.
+target_compile_options(hingefit_cuda_asan PRIVATE -fno-sanitize=null,vptr,object-size,pointer-overflow)
 # The host code takes no time to run, and most of the time to build.
 set_source_files_properties(${host_sources} PROPERTIES COMPILE_OPTIONS -O0)
 

@@ -6,7 +6,7 @@
 #if __has_include(<cute/atom/mma_traits_sm80.hpp>)
 
 #include <bit>
-#include <cute/atom/copy_traits_sm75.hpp>
+#include <cute/atom/copy_traits_sm90.hpp>
 #include <cute/atom/mma_traits_sm80.hpp>
 
 #include "tests/emulator/instructions.hpp"
@@ -48,17 +48,17 @@ void expect_product(Instruction model, Format format) {
 
 // CuTe maps a lane and one of its bits to a bit of the data. Each 16-bit value here holds its own position.
 template <class Operation>
-void expect_load(Instruction model, int matrices) {
+void expect_copy(Instruction model) {
   const typename cute::Copy_Traits<Operation>::SrcLayout source;
   const typename cute::Copy_Traits<Operation>::DstLayout target;
   WarpRegisters in{};
-  for (int lane = 0; lane < 8 * matrices; ++lane) {
+  for (int lane = 0; lane < lanes; ++lane) {
     for (int i = 0; i < 8; ++i) in[lane][i / 2] |= source(lane, 16 * i) / 16 << (16 * (i % 2));
   }
   WarpRegisters out{};
   model(in, out);
   for (int lane = 0; lane < lanes; ++lane) {
-    for (int i = 0; i < 2 * matrices; ++i) {
+    for (int i = 0; i < 8; ++i) {
       EXPECT_EQ(half_at(out[lane], i), target(lane, 16 * i) / 16) << "lane " << lane << ", value " << i;
     }
   }
@@ -69,20 +69,10 @@ TEST(CuTe, AgreesOnProducts) {
   expect_product<cute::SM80_16x8x16_F32BF16BF16F32_TN>(mma_bf16, Format::bf16);
 }
 
-TEST(CuTe, AgreesOnLoads) {
-  expect_load<cute::SM75_U32x2_LDSM_N>(load_matrices, 2);
-  expect_load<cute::SM75_U32x4_LDSM_N>(load_matrices, 4);
-  expect_load<cute::SM75_U16x4_LDSM_T>(load_matrices_transposed, 2);
-  expect_load<cute::SM75_U16x8_LDSM_T>(load_matrices_transposed, 4);
-}
-
-TEST(CuTe, AgreesThatATransposeTurnsOneLoadIntoTheOther) {
-  const auto load_then_transpose = [](const WarpRegisters& in, WarpRegisters& out) {
-    WarpRegisters loaded{};
-    load_matrices(in, loaded);
-    transpose_matrix(loaded, out);
-  };
-  expect_load<cute::SM75_U16x2_LDSM_T>(load_then_transpose, 1);
+TEST(CuTe, AgreesOnLoadsAndStores) {
+  expect_copy<cute::SM75_U32x4_LDSM_N>(load_matrices);
+  expect_copy<cute::SM75_U16x8_LDSM_T>(load_matrices_transposed);
+  expect_copy<cute::SM90_U32x4_STSM_N>(store_matrices);
 }
 
 }  // namespace

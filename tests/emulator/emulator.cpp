@@ -18,8 +18,18 @@ Order order_from_environment() {
   return Order::forward;
 }
 
+Settings settings_from_environment() {
+  const Order order = order_from_environment();
+  const char* card = std::getenv("HINGEFIT_EMULATOR_CARD");
+  if (card == nullptr) return {.order = order};
+  if (card == std::string_view("h100")) return {.order = order, .multiprocessors = 132};
+  require(card == std::string_view("laptop"), "HINGEFIT_EMULATOR_CARD must be h100 or laptop");
+  return {
+      .order = order, .compute_capability = 89, .multiprocessors = 20, .shared_bytes_per_block = 99 * 1024};
+}
+
 Settings& current_settings() {
-  static Settings current{.order = order_from_environment()};
+  static Settings current = settings_from_environment();
   return current;
 }
 

@@ -37,7 +37,8 @@ struct Activity {
 };
 
 // Applies settings and restarts the activity counts, until the end of the scope. Outside any scope the
-// defaults hold, with the order from HINGEFIT_EMULATOR_ORDER (forward, reversed or shuffled).
+// defaults hold, changed by HINGEFIT_EMULATOR_ORDER (forward, reversed or shuffled) and
+// HINGEFIT_EMULATOR_CARD (h100 or laptop).
 class ScopedSettings {
  public:
   explicit ScopedSettings(const Settings& settings);

@@ -55,14 +55,6 @@ void mma(const WarpRegisters& in, WarpRegisters& out) {
   }
 }
 
-// The lane's pair of the transpose of a matrix whose row r has its j-th pair at pair_at(r, j).
-uint32_t transposed_pair(int lane, auto pair_at) {
-  const int column = group(lane);
-  const uint32_t low = half_of(pair_at(pair_column(lane), column / 2), column % 2);
-  const uint32_t high = half_of(pair_at(pair_column(lane) + 1, column / 2), column % 2);
-  return low | (high << 16);
-}
-
 float flush(float x) { return std::fpclassify(x) == FP_SUBNORMAL ? std::copysign(0.0F, x) : x; }
 
 }  // namespace
@@ -85,14 +77,11 @@ void store_matrices(const WarpRegisters& in, WarpRegisters& out) {
 void load_matrices_transposed(const WarpRegisters& in, WarpRegisters& out) {
   for (int lane = 0; lane < lanes; ++lane) {
     for (int matrix = 0; matrix < 4; ++matrix) {
-      out[lane][matrix] = transposed_pair(lane, [&](int row, int j) { return in[(8 * matrix) + row][j]; });
+      const auto in_row = [&](int row) -> uint32_t {
+        return half_of(in[(8 * matrix) + row][group(lane) / 2], group(lane) % 2);
+      };
+      out[lane][matrix] = in_row(pair_column(lane)) | (in_row(pair_column(lane) + 1) << 16);
     }
-  }
-}
-
-void transpose_matrix(const WarpRegisters& in, WarpRegisters& out) {
-  for (int lane = 0; lane < lanes; ++lane) {
-    out[lane][0] = transposed_pair(lane, [&](int row, int j) { return in[(4 * row) + j][0]; });
   }
 }
 

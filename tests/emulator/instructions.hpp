@@ -28,7 +28,6 @@ void load_matrices_transposed(const WarpRegisters& in, WarpRegisters& out);
 void store_matrices(const WarpRegisters& in, WarpRegisters& out);
 
 // In and out: register 0.
-void transpose_matrix(const WarpRegisters& in, WarpRegisters& out);
 void warp_max(const WarpRegisters& in, WarpRegisters& out);
 
 // In: the value in 0..1, the source lane in 2. Out: the value in 0..1.

@@ -61,7 +61,7 @@ struct Lane {
 
 // Where the lanes of a warp meet: at an instruction, a barrier or the kernel's end.
 struct Meeting {
-  enum class Kind : uint8_t { instruction, barrier_sync, barrier_arrive, exit };
+  enum class Kind : uint8_t { instruction, barrier, exit };
   Kind kind = Kind::exit;
   Instruction instruction = nullptr;
   int barrier = 0;
@@ -207,7 +207,7 @@ void reach_barrier(Multiprocessor& processor, Warp& warp, int warps) {
   }
   void* token = &barrier.tokens[barrier.phase];
   Actor::release(token);
-  warp.waiting = meeting.kind == Meeting::Kind::barrier_sync;
+  warp.waiting = true;
   barrier.arrived += lanes;
   if (barrier.arrived < meeting.threads) return;
   barrier.arrived = 0;
@@ -332,14 +332,11 @@ const Registers& execute(Instruction instruction, Site site) {
 
 void sync_warp(Site site) { execute(nullptr, site); }
 
-void barrier(int id, int threads, bool wait, Site site) {
+void barrier(int id, int threads, Site site) {
   if (id < 0 || id >= barrier_count || threads <= 0 || threads % lanes != 0) {
     fail_in_kernel(fmt::format("there is no barrier {} of {} threads", id, threads));
   }
-  meet({.kind = wait ? Meeting::Kind::barrier_sync : Meeting::Kind::barrier_arrive,
-        .barrier = id,
-        .threads = threads,
-        .site = site});
+  meet({.kind = Meeting::Kind::barrier, .barrier = id, .threads = threads, .site = site});
 }
 
 // The target holds NaN until the wait. The sizes are not constants, so the sanitizers intercept these copies.

@@ -42,7 +42,7 @@ Registers& operands();
 const Registers& execute(Instruction instruction, Site site);
 
 void sync_warp(Site site);
-void barrier(int id, int threads, bool wait, Site site);
+void barrier(int id, int threads, Site site);
 
 void copy_async(void* shared, const void* global, int bytes, bool valid, Site site);
 void commit_copies();

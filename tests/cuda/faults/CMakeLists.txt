@@ -23,7 +23,7 @@ function(hingefit_planted_fault name)
   # The rebuilt object comes first, so the linker never takes the sound one from the archive.
   set(engines hingefit_cuda_${fault_BUILD})
   add_executable(fault_${name} ${source})
-  target_compile_options(fault_${name} PRIVATE -iquote${overlay} $<TARGET_PROPERTY:${engines},COMPILE_OPTIONS>)
+  target_compile_options(fault_${name} PRIVATE -iquote${overlay} $<TARGET_PROPERTY:${engines},COMPILE_OPTIONS> -O0)
   target_link_libraries(fault_${name} PRIVATE cuda_card_tests hingefit_verify hingefit_engine ${engines} GTest::gtest_main)
   set_target_properties(fault_${name} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
   add_test(NAME fault_${name} COMMAND ${CMAKE_COMMAND} -E env HINGEFIT_EMULATOR_ORDER=${fault_ORDER}
@@ -49,3 +49,8 @@ hingefit_planted_fault(wrong_leading_dimension
 hingefit_planted_fault(missing_wait
   IN src/engine/cuda/device_inference.cpp REPLACE "context_\\.wait\\(\\)" WITH ""
   BUILD plain ORDER forward TESTS Predicts/layered_fp32 EXPECT "outputs is off by")
+
+hingefit_planted_fault(missing_copy_wait
+  IN kernels/cuda/fused/row_feed.cuh REPLACE "wait_for_copies\\(\\)" WITH ""
+  REBUILD src/engine/cuda/fused/launches.cu
+  BUILD plain ORDER forward TESTS Trains/fused_fp16 EXPECT "is off by")

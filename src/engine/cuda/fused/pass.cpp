@@ -4,6 +4,7 @@
 
 #include "engine/cuda/algorithms.hpp"
 #include "engine/cuda/fused/launches.hpp"
+#include "engine/cuda/layered/weight_gradient.hpp"
 #include "engine/cuda/sizes.hpp"
 
 namespace hingefit::cuda::fused {
@@ -12,14 +13,6 @@ namespace {
 std::variant<StagedNetwork, ShallowNetwork> arrange(const Work& work, const Geometry& geometry) {
   if (geometry.shallow != 0) return arrange_shallow(work, geometry);
   return arrange_deep(work, geometry);
-}
-
-// Enough for a small result to fill the card, while each run is long enough to be worth its partial sum.
-int first_gradient_splits(const Work& work, const Card& card) {
-  const std::vector<int>& widths = work.architecture.widths;
-  const std::int64_t tiles =
-      std::int64_t{divide_up(widths[0], 128)} * divide_up(widths[1], 128) * work.members;
-  return static_cast<int>(std::max<std::int64_t>(1, std::min(card.multiprocessors / tiles, work.rows / 512)));
 }
 
 Partials from_offset(Partials partials, int offset) {
@@ -37,7 +30,10 @@ Pass::Pass(Context& context, const DeviceNetworks& networks, const Work& work, c
       data_(data),
       network_(arrange(work, geometry)),
       blocks_(geometry.blocks),
-      splits_(geometry.wide != 0 && work.trains ? first_gradient_splits(work, context.card()) : 1),
+      splits_(geometry.wide != 0 && work.trains
+                  ? layered::weight_gradient_splits(networks.layout().padded[0], work.rows, work.members,
+                                                    context.card())
+                  : 1),
       rows_(static_cast<int>(round_up(work.rows, 8L * splits_))),
       loss_(context, work.members, blocks_, 1) {
   if (const auto* shallow = std::get_if<ShallowNetwork>(&network_);
@@ -124,20 +120,8 @@ void Pass::enqueue_kernels(const StagedNetwork& network, Batch batch, Results re
   enqueue_deep(*context_, *networks_, {network, parameters(), batch, results});
   if (results.goal != Goal::gradient) return;
 
-  const auto in_runs = [&](Matrices matrices) {
-    matrices.matrix_stride /= splits_;
-    return matrices;
-  };
-  const Partials gradient = first_gradient_->view();
-  blas_->multiply({.a = in_runs(results.first_deltas),
-                   .b = in_runs(inputs),
-                   .c = {.data = gradient.data, .row_stride = first.inputs, .matrix_stride = gradient.stride},
-                   .rows = first.outputs,
-                   .columns = first.inputs,
-                   .inner = rows_ / splits_,
-                   .count = networks_->members() * splits_,
-                   .transpose_a = true,
-                   .float_result = true});
+  blas_->multiply(layered::weight_gradient(results.first_deltas, inputs, rows_, networks_->members(),
+                                           first_gradient_->view()));
 }
 
 void Pass::enqueue_kernels(const ShallowNetwork& network, Batch batch, const Results& results) const {

@@ -169,7 +169,8 @@ class Options {
     // Tensor cores round their sums down, and a float stops growing, so no block's sum may be very long.
     constexpr int most_groups = 1 << 12;
     std::set<int> counts;
-    for (const int count : {full / 8, full / 4, full / 2, full, 2 * full})
+    const int useful = std::min(full, groups);
+    for (const int count : {useful / 8, useful / 4, useful / 2, full, 2 * full})
       counts.insert(std::clamp(count, divide_up(groups, most_groups), groups));
     return counts;
   }

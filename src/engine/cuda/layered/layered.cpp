@@ -7,6 +7,7 @@
 #include "engine/cuda/graph_engine.hpp"
 #include "engine/cuda/layered/held_out.hpp"
 #include "engine/cuda/layered/plan.hpp"
+#include "engine/cuda/layered/weight_gradient.hpp"
 #include "engine/cuda/sizes.hpp"
 
 namespace hingefit::cuda::layered {
@@ -45,7 +46,7 @@ class LayeredEngine final : public GraphEngine {
       const int blocks = sweep(index).row_blocks;
       const int splits = has_head_ && index == last_
                              ? blocks
-                             : weight_gradient_splits(layer, launcher_.members, plan(), context().card());
+                             : planned_splits(layer, launcher_.members, plan(), context().card());
       const auto& made = gradients_.emplace_back(Gradient{.weights = partials(splits, layer.weight_count()),
                                                           .biases = partials(blocks, layer.outputs)});
       sums.layers.push_back({.weights = made.weights.view(), .biases = made.biases.view()});
@@ -103,25 +104,12 @@ class LayeredEngine final : public GraphEngine {
     }
   }
 
-  // Members' rows follow one another, so each split of each member is one matrix of a batch.
   void enqueue_weight_gradient(std::size_t index, bool accumulate) {
-    const Partials gradient = gradients_[index].weights.view();
-    const auto split = [&](Matrices matrices) {
-      matrices.matrix_stride /= gradient.count;
-      return matrices;
-    };
-    const Layer& layer = layers_[index];
-    blas_.multiply(
-        {.a = split(deltas(index)),
-         .b = split(index == 0 ? batch_.view().inputs : forward_.outputs(index - 1)),
-         .c = {.data = gradient.data, .row_stride = layer.inputs, .matrix_stride = gradient.stride},
-         .rows = layer.outputs,
-         .columns = layer.inputs,
-         .inner = rows_ / gradient.count,
-         .count = launcher_.members * gradient.count,
-         .transpose_a = true,
-         .float_result = true,
-         .accumulate = accumulate});
+    const Matrices inputs = index == 0 ? batch_.view().inputs : forward_.outputs(index - 1);
+    Blas::Product product =
+        weight_gradient(deltas(index), inputs, rows_, launcher_.members, gradients_[index].weights.view());
+    product.accumulate = accumulate;
+    blas_.multiply(product);
   }
 
   void enqueue_deltas(std::size_t index, bool accumulate) {

@@ -3,17 +3,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <bit>
 
+#include "engine/cuda/layered/weight_gradient.hpp"
 #include "engine/cuda/sizes.hpp"
 #include "kernels/cuda/layered/arguments.hpp"
 
 namespace hingefit::cuda::layered {
 namespace {
-
-int power_of_two_within(std::int64_t limit) {
-  return static_cast<int>(std::bit_floor<std::uint64_t>(std::clamp<std::int64_t>(limit, 1, 1 << 20)));
-}
 
 // The most rows whose values, `copies` floats for each unit, fit in `bytes`. It also keeps every matrix
 // under 2^31 values.
@@ -46,11 +42,10 @@ Verdict plan(const Problem& problem, const Card& card) {
       divide_up(batch, rows_within(card.memory_bytes / 4, problem.architecture, problem.members, 3)));
   const int pieces = plan.choose(problem.tuning, "pieces", fewest, {fewest, 2 * fewest, 4 * fewest});
 
-  // Below some hundreds of rows a split's partial sum costs more traffic than its operands.
-  const int splits = power_of_two_within(
-      std::min<std::int64_t>(divide_up(batch, pieces) / 512, 2 * card.multiprocessors / problem.members));
+  const int splits =
+      weight_gradient_splits({.inputs = 1, .outputs = 1}, divide_up(batch, pieces), problem.members, card);
   plan.choose(problem.tuning, "splits", splits,
-              splits < 8 ? std::vector{1, 2, 4} : std::vector{1, splits / 4, splits / 2, 2 * splits});
+              splits < 8 ? std::vector{1, 2, 4} : std::vector{1, splits / 4, splits / 2});
 
   const bool head = head_fits(problem.architecture, plan.precision);
   plan.choose(problem.tuning, "narrow_head", head ? 1 : 0, {0});
@@ -62,10 +57,9 @@ int training_piece_rows(const Job& job, const Plan& plan) {
   return static_cast<int>(round_up(divide_up(job.batching.batch_size, plan["pieces"]), 8L * plan["splits"]));
 }
 
-int weight_gradient_splits(const Layer& layer, int members, const Plan& plan, const Card& card) {
-  const std::int64_t tiles =
-      std::int64_t{divide_up(layer.inputs, 128)} * divide_up(layer.outputs, 128) * members;
-  return std::min(plan["splits"], power_of_two_within(2L * card.multiprocessors / tiles));
+int planned_splits(const Layer& layer, int members, const Plan& plan, const Card& card) {
+  // The plan's choice has already taken the rows into account.
+  return std::min(plan["splits"], weight_gradient_splits(layer, INT64_MAX, members, card));
 }
 
 int forward_piece_rows(const Architecture& architecture, int members) {

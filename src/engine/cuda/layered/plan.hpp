@@ -18,8 +18,8 @@ Verdict plan(const Problem& problem, const Card& card);
 /// The rows of a piece: a multiple of the splits, which may reach past the batch's end.
 int training_piece_rows(const Job& job, const Plan& plan);
 
-/// How many ways to split the rows for one layer's weight gradient, so that a small result fills the card.
-int weight_gradient_splits(const Layer& layer, int members, const Plan& plan, const Card& card);
+/// One layer's share of the plan's splits.
+int planned_splits(const Layer& layer, int members, const Plan& plan, const Card& card);
 
 /// The rows that a forward pass alone takes at a time.
 int forward_piece_rows(const Architecture& architecture, int members);

@@ -20,6 +20,10 @@
 #undef __shared__
 #define __shared__ static_assert(false, "use dynamic_shared<T>()");
 
+// Forced inlining multiplies the time that the sanitizers take to compile.
+#undef __forceinline__
+#define __forceinline__ inline
+
 #define HINGEFIT_THRUST_ON(stream) (::hingefit::emulator::DeviceAccess(stream), thrust::device)
 
 namespace hingefit::cuda {
@@ -52,14 +56,11 @@ T* dynamic_shared() {
 }
 
 inline void sync_block(Site site = Site::current()) {
-  emulator::barrier(0, static_cast<int>(blockDim.x), true, site);
+  emulator::barrier(0, static_cast<int>(blockDim.x), site);
 }
 inline void sync_warp(Site site = Site::current()) { emulator::sync_warp(site); }
 inline void sync_barrier(int id, int threads, Site site = Site::current()) {
-  emulator::barrier(id, threads, true, site);
-}
-inline void arrive_at_barrier(int id, int threads, Site site = Site::current()) {
-  emulator::barrier(id, threads, false, site);
+  emulator::barrier(id, threads, site);
 }
 
 template <class T>
@@ -119,29 +120,18 @@ HINGEFIT_INSTRUCTION void mma(float (&d)[4], const uint32_t (&a)[4], uint32_t b0
 }
 
 // Each lane reads its row before the warp meets, so a missing sync_warp() shows in some order.
-template <int Count>
-[[gnu::noinline]] void load_rows(uint32_t (&out)[Count], const void* row, emulator::Instruction instruction,
-                                 Site site) {
-  static_assert(Count == 2 || Count == 4);
-  if (threadIdx.x % emulator::lanes < 8 * Count) {
-    emulator::require_shared(row, 16, site);
-    const uint4 bytes = *static_cast<const uint4*>(row);
-    std::memcpy(&emulator::operands(), &bytes, sizeof bytes);
-  }
+[[gnu::noinline]] inline void load_rows(uint32_t (&out)[4], const void* row,
+                                        emulator::Instruction instruction, Site site) {
+  emulator::require_shared(row, 16, site);
+  const uint4 bytes = *static_cast<const uint4*>(row);
+  std::memcpy(&emulator::operands(), &bytes, sizeof bytes);
   std::memcpy(out, &emulator::execute(instruction, site), sizeof out);
 }
-template <int Count>
-void load_matrices(uint32_t (&out)[Count], const void* row, Site site = Site::current()) {
+inline void load_matrices(uint32_t (&out)[4], const void* row, Site site = Site::current()) {
   load_rows(out, row, emulator::load_matrices, site);
 }
-template <int Count>
-void load_matrices_transposed(uint32_t (&out)[Count], const void* row, Site site = Site::current()) {
+inline void load_matrices_transposed(uint32_t (&out)[4], const void* row, Site site = Site::current()) {
   load_rows(out, row, emulator::load_matrices_transposed, site);
-}
-
-inline uint32_t transpose_matrix(uint32_t pair, Site site = Site::current()) {
-  emulator::operands()[0] = pair;
-  return emulator::execute(emulator::transpose_matrix, site)[0];
 }
 
 inline bool can_store_matrices() { return emulator::settings().compute_capability >= 90; }
