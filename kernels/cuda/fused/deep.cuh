@@ -68,7 +68,11 @@ struct DeepPass : PassArguments<StagedNetwork> {
       const int row = chunks.quotient(index);
       Floats<strip> deltas = load<strip>(pass.deltas(0).at(row, (index - (row * chunks.value)) * strip));
 #pragma unroll
-      for (int i = 0; i < strip; ++i) deltas[i] *= factor;
+      for (int i = 0; i < strip; ++i) {
+        deltas[i] *= factor;
+        // All tiles now share one scale, which errors hundreds of times the largest target would overflow.
+        if constexpr (scales_deltas<T>) deltas[i] = math::clamp(deltas[i], -largest_fp16, largest_fp16);
+      }
       store(target + (index * strip), deltas);
     }
   }

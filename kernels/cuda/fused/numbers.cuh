@@ -66,6 +66,8 @@ __device__ __forceinline__ float slope_at(Formula /*formula*/, float z, float a)
   return Formula::slope(Quick<T>(z), Quick<T>(a)).value;
 }
 
+inline constexpr float largest_fp16 = 65504;
+
 /// A power of two that brings a tile's largest slope of the loss to between 4 and 8. Scaled by it, fp16
 /// deltas have room to grow 8,000 times on their way back, and small errors do not underflow.
 struct DeltaScale {

@@ -11,7 +11,6 @@
 namespace hingefit::cuda::fused {
 namespace {
 
-using conformance::Case;
 using conformance::Outcome;
 
 struct Kernel {
@@ -111,9 +110,15 @@ TEST_P(SixteenBits, Fp16TakesHugeTargets) {
 }
 
 TEST_P(SixteenBits, Fp16TakesErrorsFarFromTheTargetsSize) {
-  if (std::string_view(GetParam().tuning) == "wide=1") GTEST_SKIP() << "cuBLAS needs one scale for all rows";
   conformance::Problem huge = one_step();
   huge.start.parameters.back() = 1e9;
+  if (std::string_view(GetParam().tuning) == "wide=1") {
+    // cuBLAS needs one scale for all the rows, so the first layer's deltas are clipped.
+    const std::vector<double> gradient = solve_in(Precision::fp16, huge).state.means;
+    EXPECT_TRUE(std::ranges::all_of(gradient, [](double value) { return std::isfinite(value); }));
+    EXPECT_NE(gradient.front(), 0);
+    return;
+  }
   expect_right_gradient(huge);
 
   conformance::Problem tiny = one_step();

@@ -29,6 +29,19 @@ TEST_P(SmallCard, RunsWhatFitsAndSaysWhyNotTheRest) {
   EXPECT_LT(refused, conformance::cases().size() / 2);
 }
 
+// Adding up the gradients of eight teams would need more memory than the steps do, and a loss needs none of
+// it.
+TEST(SmallCardResident, ScoresHeldOutRowsInTheMemoryOfItsSteps) {
+  const emulator::ScopedSettings scope({.compute_capability = 86, .shared_bytes_per_block = 112 * 1024});
+  const conformance::Trial trial(
+      {.architecture = {{4, 8, 8, 8, 8, 1}, Activation::tanh}, .rows = 20, .batch_size = 20, .held_out = 9});
+  const Compute compute{.device = Device::cuda(),
+                        .precision = Precision::fp16,
+                        .engine = "cuda-resident",
+                        .tuning = "team_warps=1,teams=8"};
+  EXPECT_TRUE(conformance::conforms(trial.check_training(compute), compute));
+}
+
 INSTANTIATE_TEST_SUITE_P(Fused, SmallCard, testing::ValuesIn(fused_engines()), EngineTest::name);
 
 }  // namespace

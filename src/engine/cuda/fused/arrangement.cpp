@@ -149,7 +149,7 @@ void place_rows(StagedNetwork& network, Space& block, const Work& work, const Ge
   Space team(work.precision);
   network.feed = place_feed(block, team, geometry,
                             (geometry.wide != 0 ? first.output_blocks : first.input_blocks) * block_width,
-                            work.targets(), 0);
+                            work.targets, 0);
   const bool keeps_slopes = work.architecture.activation == Activation::silu;
   for (int index = 0; index < network.products; ++index) {
     StagedLayer& layer = network.layers[index];
@@ -183,6 +183,7 @@ Work work_of(const Problem& problem) {
           .members = problem.members,
           .rows = job != nullptr ? job->batching.batch_size : piece_rows(problem),
           .trains = job != nullptr,
+          .targets = job != nullptr ? job->loss.terms_per_row(problem.architecture.outputs()) : 0,
           .loss = job != nullptr ? job->loss : math::LossSettings{}};
 }
 
@@ -230,8 +231,8 @@ ShallowNetwork arrange_shallow(const Work& work, const Geometry& geometry) {
   block.matrix(slice_units, hidden.inputs);
   network.hidden_biases_at = block.floats(slice_units);
   network.output_weights_at = block.floats(slice_units);
-  network.feed = place_feed(block, team, geometry, hidden.inputs, work.targets(),
-                            network.slices > 1 ? network.slices : 0);
+  network.feed =
+      place_feed(block, team, geometry, hidden.inputs, work.targets, network.slices > 1 ? network.slices : 0);
   network.shares_at = team.floats(2 * shares_size(geometry.team_warps));
   if (work.trains && !is_16_bit(work.precision)) network.slopes_at = team.matrix(slice_units, group_rows);
 

@@ -15,13 +15,13 @@ struct Work {
   int members = 1;
   std::int64_t rows = 0;  ///< For each member, in a step or in a piece of a prediction.
   bool trains = false;
+  int targets = 0;
   math::LossSettings loss{};
 
   [[nodiscard]] int slots() const { return gradient_slots(precision == Precision::fp32); }
   [[nodiscard]] int kept_inputs() const {
     return shallow_inputs(architecture.inputs(), precision == Precision::fp32);
   }
-  [[nodiscard]] int targets() const { return trains ? loss.terms_per_row(architecture.outputs()) : 0; }
 };
 
 Work work_of(const Problem& problem);

@@ -46,11 +46,17 @@ class ResidentEngine final : public DeviceEngine {
   explicit ResidentEngine(const TrainingSetup& setup)
       : DeviceEngine(setup, block_width),
         network_(arrange_resident(work_of(setup), geometry_of(plan()))),
-        held_out_(context(), networks(), work_of(setup), held_out_geometry(), training_rows()) {}
+        held_out_(context(), networks(), held_out_work(setup), held_out_geometry(), training_rows()) {}
 
  private:
   // A card that also drives a display cuts off a kernel that runs for seconds.
   static constexpr int steps_per_launch = 512;
+
+  static Work held_out_work(const TrainingSetup& setup) {
+    Work work = work_of(setup);
+    work.trains = false;
+    return work;
+  }
 
   // Unlike the steps, the held-out rows can use the whole card.
   Geometry held_out_geometry() {
