@@ -6,7 +6,7 @@ find_package(FastFloat REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
 # Debian's packages of these have no CMake files.
-foreach(name utf8proc xxhash)
+foreach(name lbfgs utf8proc xxhash)
   find_path(${name}_INCLUDE_DIR ${name}.h REQUIRED)
   find_library(${name}_LIBRARY ${name} REQUIRED)
   add_library(hingefit::${name} UNKNOWN IMPORTED)

@@ -10,11 +10,20 @@ namespace hingefit {
 
 enum class Activation : std::uint8_t { sigmoid, hard_sigmoid, relu, tanh, silu };
 enum class Loss : std::uint8_t { mse, mae, huber, cross_entropy };
-enum class Optimizer : std::uint8_t { sgd, adam, adamw };
+enum class Optimizer : std::uint8_t { sgd, adam, adamw, lbfgs };
 enum class Schedule : std::uint8_t { constant, linear, cosine, exponential };
 enum class Precision : std::uint8_t { fp64, fp32, tf32, fp16, bf16 };
 enum class Preset : std::uint8_t { automatic, plain };
 enum class Task : std::uint8_t { regression, classification };
+/// What a network sees of each number.
+enum class Features : std::uint8_t {
+  plain,   ///< Its standardised value.
+  ramps,   ///< That, and ramps between its quantiles.
+  waves,   ///< Those, and triangle waves, which tell near values apart.
+  detail,  ///< Ramps and waves only where the target changes over short distances, as with a latitude.
+};
+/// Which rows are held out: any at random, the latest, or whole groups.
+enum class Split : std::uint8_t { random, time, group };
 
 /// How the command line and the model file spell each choice, in the order of its enumerators.
 template <class Choice>
@@ -30,7 +39,7 @@ struct Spellings<Loss> {
 };
 template <>
 struct Spellings<Optimizer> {
-  static constexpr std::array all{"sgd", "adam", "adamw"};
+  static constexpr std::array all{"sgd", "adam", "adamw", "lbfgs"};
 };
 template <>
 struct Spellings<Schedule> {
@@ -47,6 +56,15 @@ struct Spellings<Preset> {
 template <>
 struct Spellings<Task> {
   static constexpr std::array all{"regression", "classification"};
+};
+
+template <>
+struct Spellings<Features> {
+  static constexpr std::array all{"plain", "ramps", "waves", "detail"};
+};
+template <>
+struct Spellings<Split> {
+  static constexpr std::array all{"random", "time", "group"};
 };
 
 template <class Choice>

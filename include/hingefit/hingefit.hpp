@@ -9,6 +9,7 @@
 #include "hingefit/model.hpp"
 #include "hingefit/output_file.hpp"
 #include "hingefit/predictor.hpp"
+#include "hingefit/sweep.hpp"
 #include "hingefit/synthetic.hpp"
 #include "hingefit/text.hpp"
 #include "hingefit/train.hpp"

@@ -16,6 +16,7 @@ namespace hingefit {
 struct Recipe {
   std::vector<int> hidden{};
   Activation activation = Activation::relu;
+  Features features = Features::plain;
   Loss loss = Loss::mse;
   double huber_delta = 1;
   Optimizer optimizer = Optimizer::adam;
@@ -28,8 +29,17 @@ struct Recipe {
   std::int64_t batch_size = 1;
   std::int64_t epochs = 0;
   int models = 1;
+  /// If above 0, an epoch has `noisy_copies` of each row, with noise of this deviation on its features.
+  double input_noise = 0;
+  int noisy_copies = 1;
   std::int64_t held_out_rows = 0;  ///< Per member.
   std::optional<std::int64_t> patience{};
+};
+
+/// A recipe that the auto preset tried. All are scored on the same rows.
+struct Candidate {
+  Recipe recipe{};
+  double held_out_loss = 0;
 };
 
 enum class Ending : std::uint8_t { completed, stopped_early, cancelled };
@@ -48,7 +58,9 @@ struct TrainReport {
   std::optional<double> first_loss{};     ///< Of the first batch.
   std::optional<double> training_loss{};  ///< The mean over the last epoch's batches.
   std::optional<double> held_out_loss{};  ///< Of the weights that were returned.
+  std::int64_t judged_rows = 0;           ///< How many different rows that loss is from.
   std::vector<EpochReport> history{};     ///< Thinned evenly to at most 2,048 epochs.
+  std::vector<Candidate> candidates{};
   std::vector<std::string> warnings{};
 };
 

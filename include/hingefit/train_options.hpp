@@ -12,6 +12,7 @@
 
 #include "hingefit/choices.hpp"
 #include "hingefit/compute.hpp"
+#include "hingefit/dataset.hpp"
 
 namespace hingefit {
 
@@ -37,7 +38,10 @@ struct EpochReport {
   std::optional<double> held_out_loss{};
 };
 
+/// The auto preset does several fits, one after another. Each counts its own steps and epochs.
 struct Progress {
+  int fit = 1;
+  int total_fits = 1;
   std::int64_t step = 0;
   std::int64_t total_steps = 0;  ///< Early stopping may end the run before this.
   std::int64_t epochs_done = 0;
@@ -61,6 +65,7 @@ struct TrainOptions {
 
   Hidden hidden{};
   std::optional<Activation> activation{};
+  std::optional<Features> features{};
   std::optional<Loss> loss{};
   std::optional<double> huber_delta{};  ///< In standard deviations of the target, unless scaling is off.
 
@@ -77,6 +82,11 @@ struct TrainOptions {
   std::optional<int> models{};             ///< Members of the ensemble.
   std::optional<double> held_out{};        ///< The share of rows that each member sets aside; 0 for none.
   std::optional<std::int64_t> patience{};  ///< Stop after this many epochs with no better held-out loss.
+  Split split = Split::random;
+  /// The column with each row's time or group. Without one, time is the order of the rows.
+  std::string split_column{};
+  /// Rows to judge by, in place of held-out ones.
+  std::optional<Dataset> validation{};
 
   std::uint64_t seed = 0;
   bool shuffle = true;

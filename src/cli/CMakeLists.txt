@@ -8,8 +8,10 @@ add_executable(hingefit_cli
   options.cpp
   paths.cpp
   predict.cpp
+  sweep.cpp
   synth.cpp
   train.cpp
+  training_command.cpp
   verify.cpp)
 target_link_libraries(hingefit_cli PRIVATE
   hingefit hingefit_warnings fmt::fmt CLI11::CLI11 nlohmann_json::nlohmann_json)

@@ -23,6 +23,7 @@ class Command {
 };
 
 std::unique_ptr<Command> train_command();
+std::unique_ptr<Command> sweep_command();
 std::unique_ptr<Command> predict_command();
 std::unique_ptr<Command> evaluate_command();
 std::unique_ptr<Command> verify_command();

@@ -44,7 +44,8 @@ std::string describe(const EngineInfo& engine) {
 
 void ProgressDisplay::show(const Progress& progress) {
   const Clock::time_point now = Clock::now();
-  if (first_step_ < 0) {
+  if (progress.fit != fit_) {
+    fit_ = progress.fit;
     first_step_ = progress.step;
     first_time_ = now;
   }
@@ -57,6 +58,7 @@ void ProgressDisplay::show(const Progress& progress) {
                        static_cast<double>(std::max<std::int64_t>(progress.total_steps, 1));
   std::string line = fmt::format("{:3.0f}%  epoch {}/{}  loss {:.4g}", 100 * share, progress.epochs_done,
                                  progress.total_epochs, progress.training_loss);
+  if (progress.total_fits > 1) line.insert(0, fmt::format("fit {}/{} ", progress.fit, progress.total_fits));
   if (progress.held_out_loss) line += fmt::format("  held out {:.4g}", *progress.held_out_loss);
   if (progress.step > first_step_) {
     const double per_step = std::chrono::duration<double>(now - first_time_).count() /

@@ -32,7 +32,8 @@ class ProgressDisplay {
   std::chrono::duration<double> pause_{2};
   // A resumed run does not start at step 0.
   Clock::time_point first_time_;
-  std::int64_t first_step_ = -1;
+  std::int64_t first_step_ = 0;
+  int fit_ = 0;
 };
 
 }  // namespace hingefit::cli

@@ -37,6 +37,7 @@ Json to_json(const Check& check) {
 Json to_json(const Recipe& recipe) {
   Json json{{"hidden", recipe.hidden},
             {"activation", name_of(recipe.activation)},
+            {"features", name_of(recipe.features)},
             {"loss", name_of(recipe.loss)},
             {"optimizer", name_of(recipe.optimizer)},
             {"learning_rate", recipe.learning_rate},
@@ -50,6 +51,8 @@ Json to_json(const Recipe& recipe) {
             {"held_out_rows", recipe.held_out_rows}};
   if (recipe.loss == Loss::huber) json["huber_delta"] = recipe.huber_delta;
   if (recipe.optimizer != Optimizer::sgd) json["beta2"] = recipe.beta2;
+  if (recipe.input_noise > 0)
+    json.update({{"input_noise", recipe.input_noise}, {"noisy_copies", recipe.noisy_copies}});
   add_if_set(json, "patience", recipe.patience);
   return json;
 }
@@ -70,12 +73,28 @@ void print_json(const TrainResult& result, const Dataset& data) {
   add_if_set(json, "first_loss", report.first_loss);
   add_if_set(json, "training_loss", report.training_loss);
   add_if_set(json, "held_out_loss", report.held_out_loss);
+  json["judged_rows"] = report.judged_rows;
   json["recipe"] = to_json(report.recipe);
+  for (const Candidate& candidate : report.candidates) {
+    json["candidates"].push_back(
+        {{"recipe", to_json(candidate.recipe)}, {"held_out_loss", candidate.held_out_loss}});
+  }
   for (const ColumnInfo& column : data.columns()) {
     json["columns"].push_back(
         {{"name", column.name}, {"kind", name_of(column.kind)}, {"role", name_of(column.role)}});
   }
   json["warnings"] = report.warnings;
+  emit(json);
+}
+
+void print_json(const SweepResult& result) {
+  Json json{{"best", result.best_row}};
+  for (const SweepRow& row : result.rows) {
+    Json entry{{"recipe", to_json(row.recipe)}, {"parameters", row.parameters}, {"diverged", row.diverged}};
+    if (!row.diverged)
+      entry.update({{"training_loss", row.training_loss}, {"held_out_loss", row.held_out_loss}});
+    json["models"].push_back(entry);
+  }
   emit(json);
 }
 

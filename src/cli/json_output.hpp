@@ -10,6 +10,7 @@
 namespace hingefit::cli {
 
 void print_json(const TrainResult& result, const Dataset& data);
+void print_json(const SweepResult& result);
 void print_json(const Metrics& metrics);
 void print_json(std::span<const Check> checks);
 void print_json(const BenchmarkResult& result, const BenchmarkOptions& options);

@@ -21,6 +21,7 @@ constexpr std::array commands{
     Entry{"train", "Fit a model to a table", train_command},
     Entry{"predict", "Write a model's predictions as CSV", predict_command},
     Entry{"evaluate", "Score a model on rows with known targets", evaluate_command},
+    Entry{"sweep", "Compare networks, from too simple to overfitted", sweep_command},
     Entry{"verify", "Check every usable engine against the reference", verify_command},
     Entry{"bench", "Time training on random data", bench_command},
     Entry{"synth", "Write a synthetic data set", synth_command},

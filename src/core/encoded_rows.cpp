@@ -114,6 +114,16 @@ bool EncodedRows::is_ordinary(RowRange rows) const {
          });
 }
 
+void EncodedRows::check_magnitudes(const Table& table) const {
+  for (std::int64_t row = 0; row < table.rows; ++row) {
+    for (const std::vector<BoundColumn>* columns : {&binding_.inputs, &binding_.targets}) {
+      for (const BoundColumn& column : *columns) {
+        if (!std::isnan(column[row])) check_magnitude(table, column.column(), row, column[row]);
+      }
+    }
+  }
+}
+
 std::int64_t EncodedRows::table_row(std::int64_t row) const {
   return row + (std::ranges::upper_bound(gaps_, row) - gaps_.begin());
 }

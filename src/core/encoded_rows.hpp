@@ -34,6 +34,8 @@ class EncodedRows final : public RowSource {
 
   /// Whether these rows of a source for prediction need no closer look: all is finite, and no label is met.
   [[nodiscard]] bool is_ordinary(RowRange rows) const;
+  /// Throws InputError for an infinite number, in a table other than the one that was fitted.
+  void check_magnitudes(const Table& table) const;
 
  private:
   EncodedRows(RowShape shape, const Encoding& encoding, Binding binding);

@@ -33,15 +33,16 @@ DenseRows::DenseRows(RowShape shape)
       stride_(shape.inputs + shape.targets + (shape.weighted ? 1 : 0)),
       values_(shape.rows * stride_) {}
 
-DenseRows DenseRows::copy_of(const RowSource& source) {
-  const RowShape& shape = source.shape();
+DenseRows DenseRows::copy_of(const RowSource& source, RowRange range) {
+  RowShape shape = source.shape();
+  shape.rows = range.count;
   DenseRows copy(shape);
   std::vector<float> weights(shape.weighted ? shape.rows : 0);
-  source.read({.first = 0, .count = shape.rows}, {.inputs = copy.row(0),
-                                                  .input_stride = copy.stride_,
-                                                  .targets = copy.row(0) + shape.inputs,
-                                                  .target_stride = copy.stride_,
-                                                  .weights = weights.data()});
+  source.read(range, {.inputs = copy.row(0),
+                      .input_stride = copy.stride_,
+                      .targets = copy.row(0) + shape.inputs,
+                      .target_stride = copy.stride_,
+                      .weights = weights.data()});
   for (std::int64_t i = 0; i < std::ssize(weights); ++i) copy.row(i)[copy.stride_ - 1] = weights[i];
   return copy;
 }

@@ -68,8 +68,10 @@ class RowSource {
 class DenseRows final : public RowSource {
  public:
   explicit DenseRows(RowShape shape);
-  /// Copies the whole of `source`.
-  static DenseRows copy_of(const RowSource& source);
+  static DenseRows copy_of(const RowSource& source, RowRange range);
+  static DenseRows copy_of(const RowSource& source) {
+    return copy_of(source, {.first = 0, .count = source.shape().rows});
+  }
 
   void gather(std::span<const std::int64_t> rows, const RowBuffer& out) const override;
   void prefetch(std::span<const std::int64_t> rows) const override;

@@ -1,3 +1,18 @@
 hingefit_layer(train
-  SOURCES checkpoint.cpp fit.cpp initialization.cpp recipe.cpp train.cpp training_rows.cpp
-  USES hingefit_engine hingefit_io)
+  SOURCES
+    auto_recipes.cpp
+    checkpoint.cpp
+    features.cpp
+    fit.cpp
+    folds.cpp
+    initialization.cpp
+    judge.cpp
+    lbfgs.cpp
+    options.cpp
+    polyline.cpp
+    recipe.cpp
+    sweep.cpp
+    train.cpp
+    trainer.cpp
+    training_rows.cpp
+  USES hingefit_engine hingefit_io hingefit::lbfgs)

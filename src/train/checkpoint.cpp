@@ -27,6 +27,7 @@ std::map<std::string, std::string> settings_of(const TrainOptions& options, cons
   add("--preset", std::optional(options.preset));
   add("--task", std::optional(encoding.task()));
   add("--activation", options.activation);
+  add("--features", options.features);
   add("--loss", options.loss);
   add("--huber-delta", options.huber_delta);
   add("--optimizer", options.optimizer);
@@ -45,6 +46,9 @@ std::map<std::string, std::string> settings_of(const TrainOptions& options, cons
   add("--precision", std::optional(options.compute.precision));
   if (const auto& widths = options.hidden.widths)
     settings["--hidden"] = widths->empty() ? "none" : fmt::to_string(fmt::join(*widths, ","));
+  if (options.split != Split::random) settings["--split"] = name_of(options.split);
+  if (!options.split_column.empty()) settings["--split-column"] = options.split_column;
+  if (options.validation) settings["--validation"] = fmt::format("{} rows", options.validation->rows());
   if (!options.shuffle) settings["--no-shuffle"] = "set";
   if (!options.scaling) settings["--no-scaling"] = "set";
   return settings;
@@ -131,6 +135,8 @@ void Checkpointer::record(const FitState& state) {
   const auto array = [&](std::string_view name) -> std::vector<double>& { return data_.arrays[key(name)]; };
   array("step") = {static_cast<double>(state.step)};
   array("stopped_early") = {state.stopped_early ? 1.0 : 0.0};
+  array("finished") = {state.finished ? 1.0 : 0.0};
+  array("average") = state.average;
   array("parameters") = state.networks.parameters;
   array("means") = state.networks.means;
   array("squares") = state.networks.squares;
@@ -169,13 +175,18 @@ FitState Checkpointer::saved_state(const Job& job, std::int64_t epochs) const {
 
   const auto members = std::ssize(job.members);
   const std::int64_t parameters = members * job.architecture.parameter_count();
-  FitState state{.step = count("step", number("step"), job.batching.steps_per_epoch()),
-                 .stopped_early = number("stopped_early") != 0,
-                 .networks = {.parameters = array("parameters", parameters),
-                              .means = array("means", parameters),
-                              .squares = array("squares", parameters)},
-                 .first_loss = number("first_loss"),
-                 .epoch_loss_sum = number("epoch_loss_sum")};
+  const auto has = [&](std::string_view name) { return data_.arrays.contains(key(name)) && size(name) > 0; };
+  const bool finished = has("finished") && number("finished") != 0;
+  FitState state{
+      .step = count("step", number("step"), job.batching.steps_per_epoch()),
+      .stopped_early = number("stopped_early") != 0,
+      .finished = finished,
+      .networks = {.parameters = array("parameters", finished && has("best.losses") ? 0 : parameters),
+                   .means = array("means", finished ? 0 : parameters),
+                   .squares = array("squares", finished ? 0 : parameters)},
+      .first_loss = number("first_loss"),
+      .epoch_loss_sum = number("epoch_loss_sum")};
+  if (has("average")) state.average = array("average", parameters);
   if (state.step >= job.batching.steps_per_epoch()) state.last_epoch_loss = number("last_epoch_loss");
   if (size("best.losses") > 0) {
     state.best = {.parameters = array("best.parameters", parameters),
@@ -183,7 +194,7 @@ FitState Checkpointer::saved_state(const Job& job, std::int64_t epochs) const {
     for (const double epoch : array("best.epochs", members))
       state.best.epochs.push_back(count("best.epochs", epoch, 1));
   }
-  require(!state.stopped_early || (state.last_epoch_loss && !state.best.losses.empty()), "stopped_early");
+  require(!state.stopped_early || state.last_epoch_loss, "stopped_early");
   const std::vector<double>& history = array("history", size("history") / 3 * 3);
   for (std::size_t i = 0; i < history.size(); i += 3) {
     state.history.push_back({.epoch = count("history", history[i], 1), .training_loss = history[i + 1]});

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <limits>
 #include <numeric>
@@ -17,6 +18,7 @@ namespace {
 // Long enough to hide the wait for the engine, and short enough for a progress bar and Ctrl-C.
 constexpr std::chrono::duration<double> run_time = std::chrono::milliseconds(100);
 constexpr std::int64_t most_losses_per_run = 1 << 16;
+constexpr double averaging_rate = 0.3;
 constexpr std::int64_t most_epochs_in_history = 2048;
 
 double mean(std::span<const double> values) {
@@ -59,19 +61,13 @@ const FitState& Fit::state() {
   return state_;
 }
 
-std::vector<float> Fit::parameters() {
-  const std::vector<double>& chosen =
-      state_.best.losses.empty() ? state().networks.parameters : state_.best.parameters;
-  if (!std::ranges::all_of(chosen, is_finite)) diverged(NAN);
-  return {chosen.begin(), chosen.end()};
-}
-
 Ending Fit::run(const std::function<void()>& between_runs) {
   auto reported = Clock::now();
   while (state_.step < progress_.total_steps && !state_.stopped_early) {
     const std::int64_t pause = next_pause();
-    run_steps(std::min(steps_per_run_, pause - state_.step));
-    Next next = state_.step == pause ? finish_epoch() : Next::go_on;
+    run_steps(settings_.converged_after ? pause - state_.step
+                                        : std::min(steps_per_run_, pause - state_.step));
+    Next next = state_.step == pause || state_.stopped_early ? finish_epoch() : Next::go_on;
 
     const bool is_over = state_.step == progress_.total_steps || state_.stopped_early;
     if (settings_.on_progress && (is_over || Clock::now() - reported >= run_time / 2)) {
@@ -83,16 +79,37 @@ Ending Fit::run(const std::function<void()>& between_runs) {
     if (next == Next::stop && !is_over) return Ending::cancelled;
     if (between_runs && !is_over) between_runs();
   }
-  if (state_.step > 0) check_final_weights();
+  finish();
   return state_.stopped_early ? Ending::stopped_early : Ending::completed;
+}
+
+void Fit::finish() {
+  static_cast<void>(state());
+  if (!std::ranges::all_of(state_.parameters(), is_finite)) diverged(NAN);
+  if (state_.step > 0) check_final_weights();
+  state_.finished = true;
+  state_.average = {};
+  state_.networks = {.parameters = state_.best.losses.empty() ? std::move(state_.networks.parameters)
+                                                              : std::vector<double>()};
+}
+
+// The first epoch after this one that ends with a check. Noisy data is fitted best very early, so checks
+// begin close together.
+std::int64_t Fit::next_check(std::int64_t epoch) const {
+  const std::int64_t interval = settings_.epochs_per_check;
+  const bool is_early = epoch < interval && !settings_.converged_after;
+  const std::int64_t next =
+      is_early ? std::min(interval, std::max<std::int64_t>(2 * std::bit_floor<std::uint64_t>(epoch), 1))
+               : (epoch / interval + 1) * interval;
+  return std::min(next, total_epochs_);
 }
 
 // The next step before which the host has something to do. It always ends an epoch.
 std::int64_t Fit::next_pause() const {
-  if (!settings_.on_epoch && !holds_out()) return progress_.total_steps;
-  const std::int64_t epochs = settings_.on_epoch ? 1 : std::min(settings_.epochs_per_check, total_epochs_);
-  const std::int64_t interval = epochs * steps_per_epoch_;
-  return std::min(progress_.total_steps, (state_.step / interval + 1) * interval);
+  const std::int64_t epoch = state_.step / steps_per_epoch_;
+  if (settings_.on_epoch && !settings_.converged_after) return (epoch + 1) * steps_per_epoch_;
+  return settings_.keeps_best || settings_.converged_after ? next_check(epoch) * steps_per_epoch_
+                                                           : progress_.total_steps;
 }
 
 void Fit::run_steps(std::int64_t count) {
@@ -100,6 +117,10 @@ void Fit::run_steps(std::int64_t count) {
   const auto start = Clock::now();
   std::vector<double> losses(count * members);
   engine_->run(state_.step, step_scalars(job_->optimizer, settings_.schedule, state_.step, count), losses);
+  if (const auto used = settings_.converged_after ? settings_.converged_after() : std::nullopt) {
+    count = *used;
+    state_.stopped_early = true;
+  }
   for (std::int64_t i = 0; i < count; ++i) record_step(mean(std::span(losses).subspan(i * members, members)));
   progress_.training_loss = mean(losses) * settings_.loss_scale;
 
@@ -119,9 +140,7 @@ void Fit::record_step(double loss) {
   state_.last_epoch_loss =
       std::exchange(state_.epoch_loss_sum, 0.0) / static_cast<double>(job_->batching.training_rows);
   const std::int64_t epoch = state_.step / steps_per_epoch_;
-  const std::int64_t checks = total_epochs_ / settings_.epochs_per_check;
-  const std::int64_t spacing = settings_.epochs_per_check * (checks / most_epochs_in_history + 1);
-  if (epoch % spacing == 0 || epoch == total_epochs_) {
+  if (epoch % (total_epochs_ / most_epochs_in_history + 1) == 0 || epoch == total_epochs_) {
     state_.history.push_back(
         {.epoch = epoch, .training_loss = *state_.last_epoch_loss * settings_.loss_scale});
   }
@@ -130,7 +149,7 @@ void Fit::record_step(double loss) {
 Next Fit::finish_epoch() {
   EpochReport report{.epoch = state_.step / steps_per_epoch_,
                      .training_loss = *state_.last_epoch_loss * settings_.loss_scale};
-  if (holds_out() && (report.epoch % settings_.epochs_per_check == 0 || report.epoch == total_epochs_)) {
+  if (settings_.keeps_best && (state_.stopped_early || next_check(report.epoch - 1) == report.epoch)) {
     progress_.held_out_loss = report.held_out_loss = check_held_out(report.epoch) * settings_.loss_scale;
     if (!state_.history.empty() && state_.history.back().epoch == report.epoch)
       state_.history.back() = report;
@@ -139,25 +158,49 @@ Next Fit::finish_epoch() {
 }
 
 double Fit::check_held_out(std::int64_t epoch) {
-  const std::vector<double> losses = engine_->held_out_losses();
+  const auto judged = [&](const std::vector<double>& parameters) {
+    return std::vector(job_->members.size(), settings_.judge(parameters));
+  };
+  const std::vector<double> losses =
+      settings_.judge ? judged(state().networks.parameters) : engine_->held_out_losses();
+  if (!std::ranges::all_of(losses, is_finite)) diverged(mean(losses));
+  BestSoFar& best = state_.best;
+  // Exporting the weights is the costly part, so it waits until they are wanted.
+  if (best.losses.empty() || !std::ranges::equal(losses, best.losses, std::greater_equal())) {
+    keep_if_better(state().networks.parameters, losses, epoch);
+  }
+  double loss = mean(losses);
+
+  if (settings_.averages_weights) {
+    const std::vector<double>& latest = state().networks.parameters;
+    std::vector<double>& average = state_.average;
+    if (average.empty()) average = latest;
+    for (std::size_t i = 0; i < average.size(); ++i) average[i] += averaging_rate * (latest[i] - average[i]);
+    const std::vector<double> average_losses = judged(average);
+    keep_if_better(average, average_losses, epoch);
+    loss = std::min(loss, mean(average_losses));
+  }
+  if (settings_.patience && epoch < total_epochs_ &&
+      epoch - std::ranges::max(best.epochs) >= *settings_.patience) {
+    state_.stopped_early = true;
+  }
+  return loss;
+}
+
+void Fit::keep_if_better(const std::vector<double>& parameters, const std::vector<double>& losses,
+                         std::int64_t epoch) {
   BestSoFar& best = state_.best;
   if (best.losses.empty()) {
-    best = {.parameters = state().networks.parameters,
-            .losses = losses,
-            .epochs = std::vector(losses.size(), epoch)};
+    best = {.parameters = parameters, .losses = losses, .epochs = std::vector(losses.size(), epoch)};
   }
   const std::int64_t count = job_->architecture.parameter_count();
   for (std::int64_t member = 0; member < std::ssize(losses); ++member) {
-    if (!is_finite(losses[member])) diverged(losses[member]);
-    if (losses[member] >= best.losses[member]) continue;
-    best.losses[member] = losses[member];
-    best.epochs[member] = epoch;
-    std::copy_n(state().networks.parameters.begin() + (member * count), count,
-                best.parameters.begin() + (member * count));
+    if (losses[member] < best.losses[member]) {
+      best.losses[member] = losses[member];
+      best.epochs[member] = epoch;
+      std::copy_n(parameters.begin() + (member * count), count, best.parameters.begin() + (member * count));
+    }
   }
-  state_.stopped_early = settings_.patience && epoch < total_epochs_ &&
-                         epoch - std::ranges::max(best.epochs) >= *settings_.patience;
-  return mean(losses);
 }
 
 // A training can blow up without ever overflowing, or in its very last update.
@@ -165,10 +208,10 @@ void Fit::check_final_weights() {
   const double bearable =
       1000 * std::max(state_.first_loss, loss_of_knowing_nothing(*rows_, job_->loss.kind));
   if (*state_.last_epoch_loss > bearable) diverged(*state_.last_epoch_loss);
-  if (holds_out() && mean(state_.best.losses) <= bearable) return;
+  if (settings_.converged_after) return;  // A line search never goes uphill.
+  if (settings_.keeps_best && mean(state_.best.losses) <= bearable) return;
 
   // A step that changes no weight gives the loss of one batch, which varies more than an epoch's.
-  static_cast<void>(state());
   std::vector<double> losses(job_->members.size());
   engine_->run(state_.step, std::vector{StepScalars{.rate_factor = 0}}, losses);
   if (const double loss = mean(losses); std::isnan(loss) || loss > 100 * bearable) diverged(loss);

@@ -20,19 +20,34 @@ struct BestSoFar {
 struct FitState {
   std::int64_t step = 0;
   bool stopped_early = false;
+  bool finished = false;  ///< If so, only what parameters() and the report need is left.
   TrainingState networks{};
   BestSoFar best{};
-  double first_loss = 0;      ///< Losses are in the network's units, apart from those in `history`.
-  double epoch_loss_sum = 0;  ///< Over the rows of this epoch so far.
+  std::vector<double> average{};  ///< A moving average of the parameters at each check.
+  double first_loss = 0;          ///< Losses are in the network's units, apart from those in `history`.
+  double epoch_loss_sum = 0;      ///< Over the rows of this epoch so far.
   std::optional<double> last_epoch_loss{};
   std::vector<EpochReport> history{};
+
+  /// Each member's best weights if any were judged, and otherwise its last.
+  [[nodiscard]] const std::vector<double>& parameters() const {
+    return best.losses.empty() ? networks.parameters : best.parameters;
+  }
 };
 
 struct FitSettings {
   RateSchedule schedule{};  ///< Its total_steps is the length of the training.
   std::optional<std::int64_t> patience{};
   std::int64_t epochs_per_check = 1;  ///< Of the held-out loss.
+  bool keeps_best = false;            ///< Whether to make those checks at all.
   double loss_scale = 1;              ///< From the network's units to the user's.
+  /// Scores the members' parameters as one ensemble. Without it, each member is on its own, with the loss
+  /// that the engine gives it.
+  std::function<double(std::span<const double>)> judge{};
+  bool averages_weights = false;  ///< Whether the judge also sees their moving average.
+  /// For an engine that needs each run to be the steps between two checks: if the last run reached the
+  /// optimum, after how many of its steps.
+  std::function<std::optional<std::int64_t>()> converged_after{};
   std::function<Next(const EpochReport&)> on_epoch{};
   std::function<Next(const Progress&)> on_progress{};
 };
@@ -50,19 +65,19 @@ class Fit {
   /// May be called from a callback.
   [[nodiscard]] const FitState& state();
 
-  /// Each member's best weights if it holds out rows, and otherwise its last.
-  [[nodiscard]] std::vector<float> parameters();
-
  private:
   using Clock = std::chrono::steady_clock;
 
-  [[nodiscard]] bool holds_out() const { return job_->members.front().held_out.count > 0; }
+  [[nodiscard]] std::int64_t next_check(std::int64_t epoch) const;
   [[nodiscard]] std::int64_t next_pause() const;
   void run_steps(std::int64_t count);
   void record_step(double loss);
   [[nodiscard]] Next finish_epoch();
   [[nodiscard]] double check_held_out(std::int64_t epoch);
+  void keep_if_better(const std::vector<double>& parameters, const std::vector<double>& losses,
+                      std::int64_t epoch);
   void check_final_weights();
+  void finish();
   [[noreturn]] void diverged(double loss) const;
 
   Engine* engine_;

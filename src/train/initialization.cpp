@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "train/polyline.hpp"
 #include "train/training_rows.hpp"
 
 namespace hingefit {
@@ -73,7 +74,7 @@ void initialize(const Architecture& architecture, const DenseRows& sample, math:
 
 }  // namespace
 
-std::vector<double> initial_parameters(const Job& job, const RowSource& source) {
+std::vector<double> initial_parameters(const Job& job, const RowSource& source, bool follows_curve) {
   const std::int64_t count = job.architecture.parameter_count();
   const auto members = std::ssize(job.members);
   // Large networks make do with a small sample, so that this takes milliseconds.
@@ -87,6 +88,14 @@ std::vector<double> initial_parameters(const Job& job, const RowSource& source) 
   for (std::int64_t member = 0; member < members; ++member) {
     initialize(job.architecture, sample, math::Random(job.members[member].seed).fork(weights_fork),
                std::span(parameters).subspan(member * count, count));
+  }
+  const bool traces =
+      follows_curve && draws_polyline(job.architecture) && job.loss.kind != Loss::cross_entropy;
+  for (std::int64_t member = 0; member < members && traces; ++member) {
+    const Member& own = job.members[member];
+    trace_polyline(job.architecture,
+                   sample_rows(source, 8192, math::Random(own.seed).fork(sample_fork), own.held_out),
+                   std::span(parameters).subspan(member * count, count));
   }
   for (double& parameter : parameters) parameter = static_cast<float>(parameter);
   return parameters;

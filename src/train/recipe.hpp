@@ -1,20 +1,23 @@
 #pragma once
 
+#include "core/architecture.hpp"
 #include "core/encoding.hpp"
-#include "engine/engine.hpp"
 #include "hingefit/train.hpp"
 
 namespace hingefit {
 
-/// The task that the options ask for, if they say. Throws OptionError if they contradict each other.
-std::optional<Task> requested_task(const TrainOptions& options);
+/// The recipe of the plain preset, and of L-BFGS under either preset.
+Recipe plain_defaults(Optimizer optimizer);
 
-/// Throws OptionError for a value out of range.
-void check_options(const TrainOptions& options);
+/// `defaults`, with whatever the caller set in their place. Throws OptionError if that does not suit the
+/// data.
+Recipe overridden(Recipe defaults, const TrainOptions& options, Task task, std::int64_t rows,
+                  std::int64_t held_out_rows);
 
-/// The caller's settings, with the preset's for the rest. Throws OptionError if one does not suit the data.
-Recipe choose_recipe(const TrainOptions& options, const Encoding& encoding, std::int64_t rows);
+/// Throws OptionError if the networks would be too large.
+Architecture architecture_of(const Recipe& recipe, const Encoding& encoding);
 
-Job job_of(const Recipe& recipe, const TrainOptions& options, const Encoding& encoding, std::int64_t rows);
+/// From a loss in the network's units to one in the user's, where there is such a factor.
+double loss_scale(const Encoding& encoding, Loss loss);
 
 }  // namespace hingefit

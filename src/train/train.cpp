@@ -2,100 +2,96 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <numeric>
-
-#include "core/model.hpp"
-#include "engine/choice.hpp"
-#include "hingefit/errors.hpp"
-#include "train/checkpoint.hpp"
-#include "train/fit.hpp"
-#include "train/initialization.hpp"
+#include "core/text.hpp"
+#include "train/auto_recipes.hpp"
 #include "train/recipe.hpp"
-#include "train/training_rows.hpp"
 
 namespace hingefit {
 namespace {
 
-constexpr std::uint64_t split_fork = ~std::uint64_t{0};
+bool was_cancelled(const Trained& trained) { return trained.report.ending == Ending::cancelled; }
 
-double loss_scale(const Encoding& encoding, Loss loss) {
-  if (loss == Loss::cross_entropy || encoding.outputs() > 1) return 1;
-  const double scale = encoding.target_scale(0);
-  return loss == Loss::mae ? scale : scale * scale;
+// On held-out rows, against the targets as they are, and in their units.
+double mean_absolute_error(const Trainer& trainer, const Trained& trained) {
+  Schema schema = trained.group.encoding.schema();
+  schema.targets.front().limit = 0;
+  Group group = trained.group;
+  group.encoding = Encoding(std::move(schema), group.encoding.data_digest());
+  group.recipe.loss = Loss::mae;
+  return trainer.judge(group, trained.parameters).loss() * group.encoding.target_scale(0);
 }
 
-FitSettings fit_settings(const Recipe& recipe, const Job& job, const TrainOptions& options,
-                         const Encoding& encoding) {
-  std::int64_t steps = 0;
-  if (__builtin_mul_overflow(recipe.epochs, job.batching.steps_per_epoch(), &steps)) {
-    throw OptionError(fmt::format("{} epochs are more steps than can be counted", recipe.epochs));
+// A few far-out targets may be mistakes, or the steep end of a curve. Only a fit each way can tell.
+bool should_tame_target(Trainer& trainer, std::optional<Trained>& cancelled) {
+  const TrainOptions& options = trainer.options();
+  if (options.loss || !options.scaling || trainer.judged_rows() == 0 ||
+      !trainer.features().has_far_out_targets()) {
+    return false;
   }
-  return {
-      .schedule = {.kind = recipe.schedule,
-                   .warm_up_steps = static_cast<std::int64_t>(recipe.warm_up * static_cast<double>(steps)),
-                   .total_steps = steps},
-      .patience = recipe.patience,
-      .loss_scale = loss_scale(encoding, recipe.loss),
-      .on_epoch = options.on_epoch,
-      .on_progress = options.on_progress};
+  std::vector<double> errors;
+  for (const bool tames : {false, true}) {
+    std::vector<Group> pilots = auto_pilots(trainer, tames);
+    trainer.expect_fits(static_cast<int>(pilots.size()) + (tames ? 2 : 3));
+    Group& curved = pilots[pilots.size() > 1 && pilots.front().recipe.hidden.empty() ? 1 : 0];
+    if (!options.epochs) curved.recipe.epochs = (curved.recipe.epochs + 1) / 2;
+    Trained trained = trainer.fit(std::move(curved));
+    if (was_cancelled(trained)) {
+      cancelled = std::move(trained);
+      return false;
+    }
+    errors.push_back(mean_absolute_error(trainer, trained));
+  }
+  if (errors[1] >= errors[0]) return false;
+  trainer.warn(fmt::format(
+      "target {} has a few far-out values that the inputs do not explain, so they count for less; --loss mse "
+      "counts them in full",
+      quote(trainer.plain_encoding().schema().targets.front().name)));
+  return true;
 }
 
-FitState fresh_state(const Job& job, const RowSource& rows) {
-  FitState state{.networks = {.parameters = initial_parameters(job, rows)}};
-  state.networks.means.assign(state.networks.parameters.size(), 0.0);
-  state.networks.squares = state.networks.means;
-  return state;
-}
+// Trains each pilot, and then the rest of the best one's ensemble.
+Trained train_automatically(Trainer& trainer) {
+  std::optional<Trained> best;
+  const bool tames_target = should_tame_target(trainer, best);
+  if (best) return std::move(*best);
 
-void summarize(const FitState& state, const Job& job, double scale, TrainReport& report) {
-  report.steps = state.step;
-  report.epochs = job.batching.epoch(state.step);
-  report.history = state.history;
-  if (state.step > 0) report.first_loss = state.first_loss * scale;
-  if (state.last_epoch_loss) report.training_loss = *state.last_epoch_loss * scale;
-  const std::vector<double>& losses = state.best.losses;
-  if (losses.empty()) return;
-  report.best_epoch = std::ranges::max(state.best.epochs);
-  report.held_out_loss =
-      scale * std::reduce(losses.begin(), losses.end()) / static_cast<double>(losses.size());
+  std::vector<Group> pilots = auto_pilots(trainer, tames_target);
+  const Group& any = pilots.front();
+  trainer.expect_fits(static_cast<int>(pilots.size()) + (any.members < any.recipe.models ? 1 : 0));
+  std::vector<Candidate> candidates;
+  for (Group& pilot : pilots) {
+    Trained trained = trainer.fit(std::move(pilot));
+    if (was_cancelled(trained) || pilots.size() == 1) return trained;
+    const Group& group = trained.group;
+    candidates.push_back(
+        {.recipe = group.recipe,
+         .held_out_loss = trained.verdict.loss() * loss_scale(group.encoding, group.recipe.loss)});
+    // Only a straight line extrapolates as one, so it keeps its place unless a curve is plainly better.
+    const bool wins =
+        !best || (best->group.recipe.hidden.empty() ? trained.verdict.clearly_beats(best->verdict)
+                                                    : trained.verdict.loss() < best->verdict.loss());
+    if (wins) best = std::move(trained);
+  }
+  best->report.candidates = std::move(candidates);
+
+  Group rest = rest_of_ensemble(*best, trainer.options());
+  if (rest.members == 0) return std::move(*best);
+  best->append(trainer.fit(std::move(rest)));
+  // Where every member has the same held-out rows, the whole ensemble can be scored on them.
+  const bool shares_rows = trainer.options().validation || trainer.options().split == Split::time;
+  if (shares_rows && !was_cancelled(*best)) best->verdict = trainer.judge(best->group, best->parameters);
+  return std::move(*best);
 }
 
 }  // namespace
 
 TrainResult train(const Dataset& data, const TrainOptions& options) {
-  const auto start = std::chrono::steady_clock::now();
-  check_options(options);
-  choose_backend(options.compute);  // A missing device should not wait for the data to be scanned.
-
-  TrainReport report{.warnings = data.warnings()};
-  const Warn warn = [&](std::string_view warning) {
-    report.warnings.emplace_back(warning);
-    if (options.on_warning) options.on_warning(warning);
-  };
-  const Encoding encoding = Encoding::fit(data.table(), requested_task(options), options.scaling, warn);
-  Checkpointer checkpointer(options, encoding);
-  std::unique_ptr<RowSource> rows = encoding.training_rows(data.table());
-  report.rows = rows->shape().rows;
-  report.recipe = choose_recipe(options, encoding, report.rows);
-  const Job job = job_of(report.recipe, options, encoding, report.rows);
-  const bool mixes = options.shuffle && report.recipe.held_out_rows > 0;
-  rows = arrange_rows(std::move(rows),
-                      mixes ? std::optional(math::Random(options.seed).fork(split_fork)) : std::nullopt);
-
-  const std::unique_ptr<Engine> engine = make_engine(job, *rows, options.compute);
-  const FitSettings settings = fit_settings(report.recipe, job, options, encoding);
-  std::optional<FitState> saved = checkpointer.begin(job, report.recipe);
-  if (saved) report.resumed_steps = saved->step;
-  Fit fit(*engine, job, *rows, settings, saved ? std::move(*saved) : fresh_state(job, *rows));
-  report.ending = checkpointer.run(fit);
-  report.engine = engine->info();
-  summarize(fit.state(), job, settings.loss_scale, report);
-
-  Model model =
-      make_model({.encoding = encoding, .architecture = job.architecture, .parameters = fit.parameters()});
-  report.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-  return {.model = std::move(model), .report = std::move(report)};
+  Trainer trainer(data, options);
+  if (options.preset == Preset::automatic && options.optimizer != Optimizer::lbfgs) {
+    return trainer.result_of(train_automatically(trainer));
+  }
+  const Recipe recipe = trainer.recipe_from(plain_defaults(options.optimizer.value_or(Optimizer::adam)));
+  return trainer.result_of(trainer.fit(trainer.plain_group(recipe)));
 }
 
 }  // namespace hingefit

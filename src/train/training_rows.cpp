@@ -8,13 +8,12 @@ namespace {
 
 constexpr std::int64_t most_values_to_keep = std::int64_t{4} << 20;
 
-// The first `count` rows of a source, in a keyed order.
-class MixedRows final : public RowSource {
+// `count` rows of a source: row i is the source's row order(i).
+template <class Order>
+class ReorderedRows : public RowSource {
  public:
-  MixedRows(std::shared_ptr<const RowSource> source, std::int64_t count, math::Random random)
-      : RowSource(with_rows(source->shape(), count)),
-        order_(source->shape().rows, random),
-        source_(std::move(source)) {}
+  ReorderedRows(std::shared_ptr<const RowSource> source, std::int64_t count, Order order)
+      : RowSource(with_rows(source->shape(), count)), order_(order), source_(std::move(source)) {}
 
   void gather(std::span<const std::int64_t> rows, const RowBuffer& out) const override {
     in_parts(rows, [&](std::span<const std::int64_t> part, std::int64_t done) {
@@ -41,23 +40,73 @@ class MixedRows final : public RowSource {
     }
   }
 
-  math::Permutation order_;
+  Order order_;
   std::shared_ptr<const RowSource> source_;
+};
+
+std::shared_ptr<const RowSource> borrowed(const RowSource& source) {
+  return {std::shared_ptr<void>(), &source};
+}
+
+struct Original {
+  int copies;
+  std::int64_t operator()(std::int64_t row) const { return row / copies; }
+};
+
+class NoisyRows final : public ReorderedRows<Original> {
+ public:
+  NoisyRows(const RowSource& source, int copies, double deviation, math::Random random)
+      : ReorderedRows(borrowed(source), source.shape().rows * copies, {copies}),
+        random_(random),
+        scale_(static_cast<float>(deviation * std::sqrt(12.0) / 256)) {}
+
+  void gather(std::span<const std::int64_t> rows, const RowBuffer& out) const override {
+    ReorderedRows::gather(rows, out);
+    const int width = shape().inputs;
+    for (std::int64_t i = 0; i < std::ssize(rows); ++i) {
+      float* values = out.inputs + (i * out.input_stride);
+      // Uniform noise, from a byte each.
+      std::uint64_t bits = 0;
+      for (int k = 0; k < width; ++k, bits >>= 8) {
+        if (k % 8 == 0) bits = random_.bits((rows[i] * width) + k);
+        values[k] += scale_ * (static_cast<float>(bits & 255) - 127.5F);
+      }
+    }
+  }
+
+ private:
+  math::Random random_;
+  float scale_;
 };
 
 }  // namespace
 
-std::unique_ptr<RowSource> arrange_rows(std::unique_ptr<RowSource> source,
-                                        std::optional<math::Random> mixing) {
-  const RowShape shape = source->shape();
-  if (mixing) source = std::make_unique<MixedRows>(std::move(source), shape.rows, *mixing);
+std::unique_ptr<RowSource> noisy_rows(const RowSource& source, int copies, double deviation,
+                                      math::Random random) {
+  return std::make_unique<NoisyRows>(source, copies, deviation, random);
+}
+
+std::unique_ptr<RowSource> mixed_rows(std::unique_ptr<RowSource> source, math::Random random) {
+  const math::Permutation order(source->shape().rows, random);
+  return std::make_unique<ReorderedRows<math::Permutation>>(std::move(source), order.size(), order);
+}
+
+std::unique_ptr<RowSource> listed_rows(std::unique_ptr<RowSource> source,
+                                       std::span<const std::int64_t> order) {
+  const auto look_up = [order](std::int64_t row) { return order[row]; };
+  return std::make_unique<ReorderedRows<decltype(look_up)>>(std::move(source), std::ssize(order), look_up);
+}
+
+std::unique_ptr<RowSource> kept_if_small(std::unique_ptr<RowSource> source) {
+  const RowShape& shape = source->shape();
   if (shape.rows * (shape.inputs + shape.targets) > most_values_to_keep) return source;
   return std::make_unique<DenseRows>(DenseRows::copy_of(*source));
 }
 
-DenseRows sample_rows(const RowSource& source, std::int64_t count, math::Random random) {
-  const std::shared_ptr<const RowSource> borrowed(std::shared_ptr<void>(), &source);
-  return DenseRows::copy_of(MixedRows(borrowed, std::min(count, source.shape().rows), random));
+DenseRows sample_rows(const RowSource& source, std::int64_t count, math::Random random, RowRange left_out) {
+  const std::int64_t rows = source.shape().rows - left_out.count;
+  const math::EpochOrder order({.training_rows = rows}, {.seed = random.bits(0), .held_out = left_out}, 0);
+  return DenseRows::copy_of(ReorderedRows(borrowed(source), std::min(count, rows), order));
 }
 
 }  // namespace hingefit

@@ -1,18 +1,27 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 
 #include "core/row_source.hpp"
 
 namespace hingefit {
 
-/// The rows as an engine should see them. With a `mixing` key they come in a random order, so that any range
-/// is a fair set to hold out. Rows that take little memory are encoded once and kept.
-std::unique_ptr<RowSource> arrange_rows(std::unique_ptr<RowSource> source,
-                                        std::optional<math::Random> mixing);
+/// The rows in a random order, so that any range is a fair set to hold out.
+std::unique_ptr<RowSource> mixed_rows(std::unique_ptr<RowSource> source, math::Random random);
+
+/// The rows in the order of a list, which must outlive the result.
+std::unique_ptr<RowSource> listed_rows(std::unique_ptr<RowSource> source,
+                                       std::span<const std::int64_t> order);
+
+/// Each row `copies` times over, each time with other noise on its inputs. `source` must outlive the result.
+std::unique_ptr<RowSource> noisy_rows(const RowSource& source, int copies, double deviation,
+                                      math::Random random);
+
+/// Rows that take little memory are encoded once and kept.
+std::unique_ptr<RowSource> kept_if_small(std::unique_ptr<RowSource> source);
 
 /// Up to `count` rows, drawn at random without repeats.
-DenseRows sample_rows(const RowSource& source, std::int64_t count, math::Random random);
+DenseRows sample_rows(const RowSource& source, std::int64_t count, math::Random random,
+                      RowRange left_out = {});
 
 }  // namespace hingefit

@@ -1,0 +1,169 @@
+#include "train/auto_recipes.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+#include "engine/choice.hpp"
+#include "train/recipe.hpp"
+
+namespace hingefit {
+namespace {
+
+// Enough held-out rows to compare two kinds of model.
+constexpr std::int64_t rows_to_compare = 800;
+
+constexpr std::int64_t most_values_to_copy_with_noise = 4 << 20;
+
+struct Style {
+  std::vector<int> hidden;
+  Activation activation;
+  Features features;
+  double learning_rate;
+  double total_decay;  ///< The weight decay times the learning rate times the steps.
+  bool adds_noise = false;
+};
+
+// A straight line; smooth curves; curves with corners; and fine detail, in every column or in a few.
+std::vector<Style> styles_for(Trainer& trainer) {
+  const TrainOptions& options = trainer.options();
+  const int width = trainer.folds().rows() < 2000 ? 64 : 128;
+  std::vector<Style> styles{
+      {{}, Activation::relu, Features::plain, 3e-2, 0},
+      {{width, width, width}, Activation::silu, Features::plain, 8e-3, 8},
+      {{width, width, width}, Activation::silu, Features::ramps, 8e-3, 2},
+      {{128, 128}, Activation::relu, Features::waves, 4e-3, 3},
+      {{128, 128}, Activation::relu, Features::detail, 4e-3, 3},
+  };
+  // A network that the caller gave is trained as it is, and may well be too small to need reining in.
+  if (options.hidden.widths) return {{*options.hidden.widths, Activation::silu, Features::plain, 1e-2, 0.2}};
+  if (options.features) return {styles[1 + static_cast<int>(*options.features)]};
+  if (trainer.judged_rows() == 0 || options.epochs == 0) return {styles[1]};
+  std::erase_if(styles, [&](const Style& style) {
+    return style.features != Features::plain &&
+           !(options.scaling && trainer.features().can_add(style.features));
+  });
+  // Where rows are few, noise widens the margin between classes.
+  const Encoding& encoding = trainer.plain_encoding();
+  if (encoding.task() == Task::classification && options.scaling && !options.epochs && !options.patience &&
+      trainer.folds().rows() * encoding.features() <= most_values_to_copy_with_noise) {
+    styles.push_back({{width, width, width}, Activation::silu, Features::plain, 8e-3, 2, true});
+  }
+  if (options.activation) styles.erase(styles.begin());
+  return styles;
+}
+
+// In cycles of a processor with 16 lanes. The recipe must not depend on the machine, so nothing is timed.
+double cycles_per_row(const Group& group) {
+  const Architecture architecture = architecture_of(group.recipe, group.encoding);
+  double units = 0;
+  for (const int width : architecture.widths) units += width;
+  const auto parameters = static_cast<double>(architecture.parameter_count());
+  return 40 + (architecture.training_flops_per_row() / 56) + units +
+         (0.8 * parameters / static_cast<double>(group.recipe.batch_size));
+}
+
+// Two cores take about 2 s for 1,000 rows and 20 s for 50,000. Beyond that, more rows get less work each.
+double cycles_to_spend(const Trainer& trainer) {
+  const auto rows = static_cast<double>(trainer.folds().rows());
+  const double growth =
+      std::pow(std::clamp(rows / 1000, 1.0, 50.0), 0.57) * std::pow(std::max(rows / 50'000, 1.0), 0.25);
+  const bool is_slow = &choose_backend(trainer.options().compute) == &reference_backend();
+  return 13e9 * growth / (is_slow ? 40 : 1);
+}
+
+Recipe recipe_of(const Trainer& trainer, const Style& style, bool tames_target) {
+  const auto rows = static_cast<double>(trainer.folds().rows());
+  const bool is_sgd = trainer.options().optimizer == Optimizer::sgd;
+  return trainer.recipe_from(
+      {.hidden = style.hidden,
+       .activation = style.activation,
+       .features = style.features,
+       .loss = tames_target ? Loss::huber : Loss::mse,
+       .optimizer = Optimizer::adamw,
+       .learning_rate = is_sgd ? 2e-2 : style.learning_rate,
+       .schedule = Schedule::cosine,
+       .warm_up = 0.03,
+       .momentum = is_sgd ? 0 : 0.9,
+       .beta2 = 0.95,
+       .batch_size = std::clamp<std::int64_t>(
+           std::bit_floor(static_cast<std::uint64_t>(1.5 * std::sqrt(rows))), 32, 1024),
+       .models = rows < 500 ? 16 : 8});
+}
+
+// Sets the epochs, and the weight decay that goes with them.
+void set_length(Recipe& recipe, const Trainer& trainer, const Style& style, double affordable_epochs) {
+  const auto rows = static_cast<double>(trainer.folds().rows());
+  const double steps_per_epoch =
+      std::ceil((rows - static_cast<double>(recipe.held_out_rows)) / static_cast<double>(recipe.batch_size));
+  const double enough_steps = (recipe.hidden.empty() ? 3000 : 10'000) * std::pow(rows / 1000, 0.25);
+  const TrainOptions& options = trainer.options();
+  recipe.epochs = options.epochs.value_or(
+      std::max(1.0, std::min(affordable_epochs, std::ceil(enough_steps / steps_per_epoch))));
+  const double steps = std::max(1.0, static_cast<double>(recipe.epochs) * steps_per_epoch);
+  const double decay = recipe.optimizer == Optimizer::adamw
+                           ? std::min(style.total_decay / (recipe.learning_rate * steps), 0.3)
+                           : 0;
+  recipe.weight_decay = options.weight_decay.value_or(std::round(decay * 1e5) / 1e5);
+  if (!style.adds_noise) return;
+  recipe.input_noise = std::min(0.5, std::round(6 * std::sqrt(trainer.plain_encoding().features())) / 100);
+  recipe.noisy_copies = static_cast<int>(std::clamp<std::int64_t>(recipe.epochs / 4, 1, 16));
+  recipe.epochs /= recipe.noisy_copies;
+}
+
+}  // namespace
+
+std::vector<Group> auto_pilots(Trainer& trainer, bool tames_target) {
+  const std::vector<Style> styles = styles_for(trainer);
+  std::vector<Group> pilots;
+  double pilot_cycles = 0;
+  double most_for_the_rest = 0;
+  for (const Style& style : styles) {
+    const Recipe recipe = recipe_of(trainer, style, tames_target);
+    const int per_fold = recipe.models >= 4 ? 2 : 1;
+    const std::int64_t folds = trainer.options().split == Split::time || trainer.options().validation
+                                   ? 1
+                                   : 1 + (rows_to_compare / std::max<std::int64_t>(trainer.judged_rows(), 1));
+    // Taming would bend a straight line.
+    const bool tames_inputs = trainer.options().scaling && !recipe.hidden.empty();
+    pilots.push_back({.encoding = trainer.features().make(recipe.features, tames_inputs, tames_target),
+                      .recipe = recipe,
+                      .members = styles.size() == 1 ? recipe.models
+                                                    : static_cast<int>(std::min<std::int64_t>(
+                                                          folds * per_fold, recipe.models)),
+                      .members_per_fold = per_fold,
+                      .selection = Selection::best_together});
+    const double cycles = cycles_per_row(pilots.back());
+    pilot_cycles += cycles * pilots.back().members;
+    most_for_the_rest = std::max(most_for_the_rest, cycles * (recipe.models - pilots.back().members));
+  }
+  const auto training_rows = static_cast<double>(trainer.folds().rows() - trainer.folds().held_out_rows());
+  const double epochs = cycles_to_spend(trainer) / (training_rows * (pilot_cycles + most_for_the_rest));
+  for (std::size_t i = 0; i < styles.size(); ++i) set_length(pilots[i].recipe, trainer, styles[i], epochs);
+  return pilots;
+}
+
+Group rest_of_ensemble(const Trained& pilot, const TrainOptions& options) {
+  Group rest = pilot.group;
+  // If the pilot was at its best early, the time is better spent on more members with a shorter schedule.
+  const std::int64_t enough_epochs = 2 + (pilot.report.best_epoch.value_or(0) * 8 / 5);
+  if (!options.epochs && !rest.recipe.hidden.empty() && enough_epochs < rest.recipe.epochs * 2 / 3) {
+    rest.recipe.epochs = enough_epochs;
+    rest.recipe.models = options.models.value_or(16);
+  }
+  rest.first_member = pilot.group.members;
+  rest.members = rest.recipe.models - rest.first_member;
+  return rest;
+}
+
+Recipe auto_recipe_for(Trainer& trainer, std::vector<int> hidden, Activation activation) {
+  const Style style{std::move(hidden), activation, Features::plain, 1e-2, 0};
+  Recipe recipe = recipe_of(trainer, style, false);
+  recipe.models = 1;
+  const double per_epoch =
+      cycles_per_row(trainer.plain_group(recipe)) * static_cast<double>(trainer.folds().rows());
+  set_length(recipe, trainer, style, cycles_to_spend(trainer) / 8 / per_epoch);
+  return recipe;
+}
+
+}  // namespace hingefit

@@ -1,0 +1,162 @@
+#include "train/features.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace hingefit {
+namespace {
+
+constexpr double input_limit = 5;
+constexpr double target_limit = 8;
+constexpr int most_ramps_in_all = 384;
+
+using Sorted = std::vector<double>;
+
+constexpr int detail_ramps = 48;
+
+struct Point {
+  double value;
+  double target;
+};
+
+// By rising value. Equal values are in random order.
+std::vector<Point> sample_of(const BoundColumn& column, const EncodedRows& rows, std::int64_t count) {
+  const math::Permutation order(rows.shape().rows, math::Random(0));
+  std::vector<Point> points;
+  for (std::int64_t i = 0; i < std::min(count, order.size()); ++i) {
+    const std::int64_t row = rows.table_row(order(i));
+    if (!std::isnan(column[row]))
+      points.push_back({.value = column[row], .target = rows.binding().targets.front()[row]});
+  }
+  std::ranges::stable_sort(points, {}, &Point::value);
+  return points;
+}
+
+Sorted values_of(const std::vector<Point>& points) {
+  Sorted values(points.size());
+  std::ranges::transform(points, values.begin(), &Point::value);
+  return values;
+}
+
+// Whether next-door rows have targets that are plainly more alike than those of rows a ramp's length apart.
+bool shows_detail(const std::vector<Point>& points, Task task) {
+  const auto unlikeness = [&](std::size_t distance) {
+    double sum = 0;
+    for (std::size_t i = distance; i < points.size(); ++i) {
+      const double difference = points[i].target - points[i - distance].target;
+      sum += task == Task::classification ? std::min(std::abs(difference), 1.0) : difference * difference;
+    }
+    return sum / static_cast<double>(points.size() - distance);
+  };
+  const std::size_t apart = points.size() / detail_ramps;
+  // By chance, the ratio of the two varies by about one over the root of the count.
+  return apart > 1 && unlikeness(1) < unlikeness(apart) * (1 - (7 / std::sqrt(points.size())));
+}
+
+// What the standard deviation would be if the middle nine tenths of the values were from a normal curve.
+double robust_spread(const Sorted& values) {
+  if (values.size() < 8) return 0;
+  const std::size_t tail = std::max<std::size_t>(values.size() / 20, 1);
+  return (values[values.size() - 1 - tail] - values[tail]) / 3.29;
+}
+
+bool is_dominated_by_a_few(const ColumnEncoding& column, const Sorted& values) {
+  return std::isnormal(robust_spread(values)) && column.scale > 3 * robust_spread(values);
+}
+
+void centre_on_the_bulk(ColumnEncoding& column, const Sorted& values, double limit) {
+  column.fill = column.offset = values[values.size() / 2];
+  column.scale = robust_spread(values);
+  column.limit = limit;
+}
+
+std::int64_t count_distinct(const Sorted& values) {
+  std::int64_t count = values.empty() ? 0 : 1;
+  for (std::size_t i = 1; i < values.size(); ++i) count += values[i] == values[i - 1] ? 0 : 1;
+  return count;
+}
+
+void tame_input(ColumnEncoding& column, const Sorted& values) {
+  if (is_dominated_by_a_few(column, values)) return centre_on_the_bulk(column, values, input_limit);
+  // A count or a grade that is nearly always the same has a tiny deviation, which would make its rare values
+  // huge.
+  if (robust_spread(values) == 0 || count_distinct(values) <= 32) {
+    column.scale = std::max(column.scale, (values.back() - values.front()) / 3);
+  }
+  const double furthest = std::max(column.offset - values.front(), values.back() - column.offset);
+  if (furthest > 1.5 * input_limit * column.scale) column.limit = input_limit;
+}
+
+void add_ramps(ColumnEncoding& column, const Sorted& values, int ramps) {
+  for (std::int64_t i = 0; i <= ramps; ++i) {
+    const float knot = column.encode_value(values[(std::ssize(values) - 1) * i / ramps]);
+    if (column.knots.empty() || knot > column.knots.back() + 1e-6F) column.knots.push_back(knot);
+  }
+  // A single ramp would only repeat the value.
+  if (column.knots.size() < 3) column.knots.clear();
+}
+
+// The finest wave tells apart values that are a few rows from each other.
+void add_waves(ColumnEncoding& column, const Sorted& values, int count, std::int64_t rows) {
+  const double finest =
+      std::min({static_cast<double>(count_distinct(values)) / 2, 2 * std::sqrt(rows), 1024.0});
+  count = std::min(count, static_cast<int>(1.5 * std::log2(finest)));
+  for (int i = 1; i <= count && !column.knots.empty(); ++i) {
+    column.wave_turns.push_back(static_cast<float>(std::pow(finest, static_cast<double>(i) / count)));
+  }
+}
+
+}  // namespace
+
+FeatureMaker::FeatureMaker(const Encoding& plain, const EncodedRows& rows)
+    : plain_(&plain), rows_(rows.shape().rows) {
+  const Schema& schema = plain.schema();
+  const std::int64_t count = std::clamp<std::int64_t>(1'000'000 / std::ssize(schema.inputs), 64, 16'384);
+  for (std::size_t i = 0; i < schema.inputs.size(); ++i) {
+    const bool varies = schema.inputs[i].kind != ColumnKind::category && schema.inputs[i].scale > 0;
+    const auto points = varies ? sample_of(rows.binding().inputs[i], rows, count) : std::vector<Point>();
+    inputs_.push_back(values_of(points));
+    has_detail_.push_back(count_distinct(inputs_.back()) > 2 * detail_ramps &&
+                          shows_detail(points, schema.task));
+  }
+  if (schema.task == Task::regression && schema.targets.size() == 1) {
+    target_ = values_of(sample_of(rows.binding().targets.front(), rows, count));
+  }
+}
+
+int FeatureMaker::ramps_per_column() const {
+  const auto columns =
+      std::ranges::count_if(inputs_, [](const Sorted& values) { return count_distinct(values) > 2; });
+  if (columns == 0) return 0;
+  const auto by_rows =
+      std::clamp<std::int64_t>(std::llround(std::sqrt(rows_) / 2), std::min<std::int64_t>(16, rows_ / 2), 48);
+  return static_cast<int>(std::min(by_rows, most_ramps_in_all / columns));
+}
+
+bool FeatureMaker::can_add(Features features) const {
+  if (features == Features::detail) return std::ranges::count(has_detail_, true) > 0;
+  return features == Features::plain || ramps_per_column() >= 3;
+}
+
+bool FeatureMaker::has_far_out_targets() const {
+  return is_dominated_by_a_few(plain_->schema().targets.front(), target_);
+}
+
+Encoding FeatureMaker::make(Features features, bool tames_inputs, bool tames_target) const {
+  Schema schema = plain_->schema();
+  const bool is_selective = features == Features::detail;
+  const auto detailed = static_cast<int>(std::max<std::int64_t>(std::ranges::count(has_detail_, true), 1));
+  const int ramps =
+      std::max(is_selective ? std::min(detail_ramps, most_ramps_in_all / detailed) : ramps_per_column(), 2);
+  for (std::size_t i = 0; i < inputs_.size(); ++i) {
+    if (inputs_[i].empty()) continue;
+    if (tames_inputs) tame_input(schema.inputs[i], inputs_[i]);
+    if (features == Features::plain || (is_selective && !has_detail_[i])) continue;
+    add_ramps(schema.inputs[i], inputs_[i], ramps);
+    if (features != Features::ramps) add_waves(schema.inputs[i], inputs_[i], std::max(ramps / 3, 1), rows_);
+  }
+  if (tames_target) centre_on_the_bulk(schema.targets.front(), target_, target_limit);
+  return Encoding(std::move(schema), plain_->data_digest());
+}
+
+}  // namespace hingefit

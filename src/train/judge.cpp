@@ -1,0 +1,116 @@
+#include "train/judge.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "engine/choice.hpp"
+
+namespace hingefit {
+namespace {
+
+constexpr std::int64_t most_values_at_once = 1 << 18;
+constexpr std::int64_t most_ranked_errors = 1999;
+
+// `outputs` is [member][row][output].
+void score(const Judge& judge, const DenseRows& rows, std::span<const float> outputs, int members,
+           Verdict& verdict) {
+  const RowShape& shape = rows.shape();
+  const int width = judge.architecture.outputs();
+  std::vector<double> probabilities(width);
+  for (std::int64_t row = 0; row < shape.rows; ++row) {
+    const float* targets = rows.row(row) + shape.inputs;
+    double loss = 0;
+    double allowance = 0;
+    if (judge.loss.kind == Loss::cross_entropy) {
+      judge.encoding->decode_row(&outputs[row * width], members, shape.rows * width, probabilities.data());
+      // The floor keeps one row of a class that its fold alone has from deciding everything.
+      loss = -std::log(std::max(probabilities[static_cast<int>(targets[0])], 1e-6));
+    }
+    for (int t = 0; t < width && judge.loss.kind != Loss::cross_entropy; ++t) {
+      double sum = 0;
+      double squares = 0;
+      for (int member = 0; member < members; ++member) {
+        const double own = outputs[(((member * shape.rows) + row) * width) + t] - targets[t];
+        sum += own;
+        squares += own * own;
+      }
+      const double error = sum / members;
+      verdict.errors.push_back(static_cast<float>(error));
+      loss += math::regression_term(judge.loss.kind, error, judge.loss.huber_delta).value / width;
+      if (judge.loss.kind != Loss::mse || members == 1 || members >= judge.ensemble_size) continue;
+      const double variance = (squares - (sum * error)) / (members - 1);
+      allowance += variance * ((1.0 / members) - (1.0 / judge.ensemble_size)) / width;
+    }
+    const double weight = shape.weighted ? targets[shape.targets] : 1;
+    verdict.row_losses.push_back(weight * (loss - allowance));
+    verdict.measured_sum += weight * loss;
+  }
+}
+
+}  // namespace
+
+Verdict Judge::operator()(std::span<const float> parameters) const {
+  const std::int64_t size = architecture.parameter_count();
+  Verdict verdict;
+  for (auto first = ranges.begin(); first != ranges.end();) {
+    const RowRange range = *first;
+    const auto end =
+        std::find_if(first, ranges.end(), [&](const RowRange& other) { return other.first != range.first; });
+    const auto members = static_cast<int>(end - first);
+    const auto inference =
+        make_inference({.architecture = architecture,
+                        .parameters = parameters.subspan((first - ranges.begin()) * size, members * size)},
+                       compute);
+    const std::int64_t per_row = std::int64_t{members} * architecture.outputs();
+    const std::int64_t block = 1 + (most_values_at_once / (architecture.inputs() + per_row));
+    for (std::int64_t done = 0; done < range.count; done += block) {
+      const std::int64_t count = std::min(block, range.count - done);
+      const DenseRows part = DenseRows::copy_of(*rows, RowRange{.first = range.first + done, .count = count});
+      std::vector<float> outputs(count * per_row);
+      inference->forward(part, {.first = 0, .count = count}, outputs);
+      score(*this, part, outputs, members, verdict);
+    }
+    first = end;
+  }
+  return verdict;
+}
+
+double Verdict::loss() const {
+  const double sum = std::accumulate(row_losses.begin(), row_losses.end(), 0.0);
+  // On a few rows, the allowance for a larger ensemble can come out absurdly large.
+  return std::max(sum, measured_sum / 4) / static_cast<double>(row_losses.size());
+}
+
+void Verdict::append(const Verdict& other) {
+  measured_sum += other.measured_sum;
+  row_losses.insert(row_losses.end(), other.row_losses.begin(), other.row_losses.end());
+  errors.insert(errors.end(), other.errors.begin(), other.errors.end());
+}
+
+bool Verdict::clearly_beats(const Verdict& other) const {
+  const double gain = other.loss() - loss();
+  double squares = 0;
+  for (std::size_t i = 0; i < row_losses.size(); ++i)
+    squares += std::pow(other.row_losses[i] - row_losses[i] - gain, 2);
+  const double standard_error = std::sqrt(squares) / static_cast<double>(row_losses.size());
+  // Where a few rows carry the loss, the standard error is nearly the whole gain, however great that is.
+  return gain > 2 * standard_error || loss() < other.loss() / 4;
+}
+
+std::vector<float> Verdict::ranked_errors() const {
+  const auto rows = std::ssize(row_losses);
+  const std::int64_t targets = rows == 0 ? 0 : std::ssize(errors) / rows;
+  const std::int64_t kept = std::min(rows, most_ranked_errors);
+  std::vector<float> ranked;
+  std::vector<float> sizes(rows);
+  for (std::int64_t t = 0; t < targets; ++t) {
+    for (std::int64_t row = 0; row < rows; ++row) sizes[row] = std::abs(errors[(row * targets) + t]);
+    std::ranges::sort(sizes);
+    for (std::int64_t rank = 1; rank <= kept; ++rank)
+      ranked.push_back(sizes[(rank * (rows + 1) / (kept + 1)) - 1]);
+  }
+  return ranked;
+}
+
+}  // namespace hingefit

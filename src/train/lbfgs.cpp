@@ -1,0 +1,153 @@
+#include "train/lbfgs.hpp"
+
+#include <lbfgs.h>
+
+#include <algorithm>
+#include <cmath>
+#include <exception>
+#include <limits>
+#include <numeric>
+
+#include "engine/choice.hpp"
+
+namespace hingefit {
+namespace {
+
+constexpr double infinity = std::numeric_limits<double>::infinity();
+// Rows times parameters. At this size the reference takes about a millisecond an iteration.
+constexpr double most_work_in_double = 250'000;
+
+void import_parameters(Engine& engine, std::span<const double> parameters) {
+  const std::vector<double> zeros(parameters.size(), 0.0);
+  engine.import_state(
+      {.parameters = {parameters.begin(), parameters.end()}, .means = zeros, .squares = zeros});
+}
+
+// One member's part of a run.
+class Descent {
+ public:
+  Descent(Engine& engine, std::span<double> parameters, double weight_decay)
+      : engine_(&engine), best_(parameters), weight_decay_(weight_decay) {}
+
+  /// The loss before each iteration, then after the last. There are fewer than asked for if it converged.
+  std::vector<double> run(std::int64_t iterations) {
+    // The library may be built for vector instructions, which need this padding and its own allocator.
+    const auto size = static_cast<int>((best_.size() + 15) / 16 * 16);
+    const std::unique_ptr<double, void (*)(double*)> x(lbfgs_malloc(size), lbfgs_free);
+    if (!x) throw std::bad_alloc();
+    lbfgs_parameter_t settings;
+    lbfgs_parameter_init(&settings);
+    settings.m = std::clamp(4'000'000 / size, 6, 64);
+    settings.epsilon = 0;
+    settings.linesearch = LBFGS_LINESEARCH_BACKTRACKING_WOLFE;  // The weak conditions cope with kinks.
+
+    // A line search fails at a kink or at the limit of precision. Starting afresh tells the two apart.
+    for (double before = infinity; std::ssize(losses_) <= iterations; before = best_loss_) {
+      std::fill(std::ranges::copy(best_, x.get()).out, x.get() + size, 0.0);
+      settings.max_iterations =
+          static_cast<int>(iterations - std::max<std::int64_t>(std::ssize(losses_) - 1, 0));
+      if (lbfgs(size, x.get(), nullptr, evaluate, progress, this, &settings) == LBFGSERR_OUTOFMEMORY)
+        throw std::bad_alloc();
+      if (failure_) std::rethrow_exception(failure_);
+      if (best_loss_ >= before * (1 - 1e-9) || !std::isfinite(best_loss_)) break;
+    }
+    return losses_;
+  }
+
+ private:
+  static double evaluate(void* self, const double* x, double* gradient, int size, double /*step*/) {
+    auto& descent = *static_cast<Descent*>(self);
+    std::fill_n(gradient, size, 0.0);
+    try {
+      return descent.failure_ ? infinity : descent.loss_and_gradient({x, descent.best_.size()}, gradient);
+    } catch (...) {
+      descent.failure_ = std::current_exception();  // It must not pass through C.
+      return infinity;
+    }
+  }
+
+  static int progress(void* self, const double* /*x*/, const double* /*gradient*/, double /*loss*/,
+                      double /*x_norm*/, double /*gradient_norm*/, double /*step*/, int /*size*/,
+                      int /*iteration*/, int /*trials*/) {
+    auto& descent = *static_cast<Descent*>(self);
+    descent.losses_.push_back(descent.best_loss_);
+    return 0;
+  }
+
+  // A step of plain SGD that goes nowhere leaves the gradient in its momentum.
+  double loss_and_gradient(std::span<const double> x, double* gradient) {
+    import_parameters(*engine_, x);
+    double loss = 0;
+    engine_->run(0, std::array{StepScalars{.rate_factor = 0}}, {&loss, 1});
+    std::ranges::copy(engine_->export_state().means, gradient);
+    loss += weight_decay_ / 2 * std::inner_product(x.begin(), x.end(), x.begin(), 0.0);
+    if (losses_.empty()) losses_.push_back(loss);
+    if (loss < best_loss_) {
+      best_loss_ = loss;
+      std::ranges::copy(x, best_.begin());
+    }
+    return std::isnan(loss) ? infinity : loss;
+  }
+
+  Engine* engine_;
+  std::span<double> best_;
+  double weight_decay_;
+  double best_loss_ = infinity;
+  std::vector<double> losses_;
+  std::exception_ptr failure_;
+};
+
+}  // namespace
+
+LbfgsEngine::LbfgsEngine(const Job& job, const RowSource& rows, Compute compute)
+    : weight_decay_(job.optimizer.weight_decay) {
+  // A row's fixed costs are those of about this many parameters.
+  const double work = static_cast<double>(job.batching.training_rows) *
+                      static_cast<double>(job.architecture.parameter_count() + 20);
+  if (work <= most_work_in_double && compute.engine.empty() && compute.device.kind != Device::Kind::cuda) {
+    compute = {.device = Device::reference()};
+  }
+  // At most about half a second on a CPU, so that it can be interrupted.
+  const double affordable = (compute.device.kind == Device::Kind::reference ? 1.2e8 : 6e9) / work;
+  steps_per_run_ = static_cast<std::int64_t>(
+      std::clamp(affordable / static_cast<double>(job.members.size()), 10.0, 1000.0));
+
+  Job single = job;
+  single.optimizer = {.kind = Optimizer::sgd, .beta1 = 0, .weight_decay = weight_decay_};
+  for (const Member& member : job.members) {
+    single.members = {member};
+    members_.push_back(make_engine(single, rows, compute));
+  }
+}
+
+std::span<double> LbfgsEngine::parameters(std::size_t member) {
+  const std::size_t count = state_.parameters.size() / members_.size();
+  return std::span(state_.parameters).subspan(member * count, count);
+}
+
+void LbfgsEngine::run(std::int64_t /*first_step*/, std::span<const StepScalars> steps,
+                      std::span<double> losses) {
+  std::int64_t most_used = 1;
+  bool converged = true;
+  for (std::size_t member = 0; member < members_.size(); ++member) {
+    const std::vector<double> own =
+        Descent(*members_[member], parameters(member), weight_decay_).run(std::ssize(steps));
+    for (std::size_t i = 0; i < steps.size(); ++i)
+      losses[(i * members_.size()) + member] = own[std::min(i, own.size() - 1)];
+    most_used = std::max(most_used, std::min(std::ssize(own), std::ssize(steps)));
+    const bool has_stalled = own.front() - own.back() < 1e-7 * static_cast<double>(steps.size()) * own.back();
+    converged = converged && (own.size() <= steps.size() || has_stalled);
+  }
+  converged_after_ = converged ? std::optional(most_used) : std::nullopt;
+}
+
+std::vector<double> LbfgsEngine::held_out_losses() {
+  std::vector<double> losses;
+  for (std::size_t member = 0; member < members_.size(); ++member) {
+    import_parameters(*members_[member], parameters(member));
+    losses.push_back(members_[member]->held_out_losses().front());
+  }
+  return losses;
+}
+
+}  // namespace hingefit

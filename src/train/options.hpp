@@ -1,0 +1,13 @@
+#pragma once
+
+#include "hingefit/train_options.hpp"
+
+namespace hingefit {
+
+/// The task that the options ask for, if they say. Throws OptionError if they contradict each other.
+std::optional<Task> requested_task(const TrainOptions& options);
+
+/// Throws OptionError for a value out of range, or one that the other options would leave without effect.
+void check_options(const TrainOptions& options);
+
+}  // namespace hingefit

@@ -1,0 +1,123 @@
+#include "hingefit/sweep.hpp"
+
+#include "hingefit/errors.hpp"
+#include "train/auto_recipes.hpp"
+#include "train/options.hpp"
+#include "train/recipe.hpp"
+
+namespace hingefit {
+namespace {
+
+template <class T>
+std::vector<T> or_else(const std::vector<T>& given, std::vector<T> usual) {
+  return given.empty() ? usual : given;
+}
+
+TrainOptions shared_options(const SweepOptions& options) {
+  TrainOptions shared = options.train;
+  if (shared.hidden.widths || shared.activation || shared.learning_rate || shared.models) {
+    throw OptionError(
+        "a sweep takes its hidden layers, activations and learning rates as lists, and has no --models");
+  }
+  if (shared.patience || shared.held_out == 0 || !shared.checkpoint.path.empty()) {
+    throw OptionError("a sweep needs held-out rows, and has no --patience or --checkpoint");
+  }
+  for (const double rate : options.learning_rates)
+    check_options({.optimizer = shared.optimizer, .learning_rate = rate});
+  if (!shared.validation) shared.held_out = shared.held_out.value_or(0.2);
+  return shared;
+}
+
+class Sweep {
+ public:
+  Sweep(const Dataset& data, const TrainOptions& options) : trainer_(data, options) {}
+
+  void expect_fits(int count) { trainer_.expect_fits(count); }
+
+  /// Trains one network at each rate, side by side.
+  void add(const std::vector<int>& hidden, Activation activation, const std::vector<double>& rates) {
+    if (cancelled_) return;
+    Group group = trainer_.plain_group(recipe_for(hidden, activation));
+    group.learning_rates = or_else(rates, {group.recipe.learning_rate});
+    group.members_per_fold = group.members = static_cast<int>(group.learning_rates.size());
+    group.selection = Selection::last;
+    try {
+      record(trainer_.fit(group));
+    } catch (const DivergenceError&) {
+      // One member ends the whole group, so they try again alone.
+      for (const double rate : rates.size() > 1 ? rates : std::vector<double>())
+        add(hidden, activation, {rate});
+      group.recipe.learning_rate = group.learning_rates.front();
+      if (rates.size() <= 1)
+        rows_.push_back({.recipe = group.recipe, .parameters = size_of(group), .diverged = true});
+    }
+  }
+
+  SweepResult result() {
+    if (!best_) throw DivergenceError("every model of the sweep diverged; try lower learning rates");
+    if (cancelled_) best_->report.ending = Ending::cancelled;
+    return {.rows = rows_, .best_row = best_row_, .best = trainer_.result_of(std::move(*best_))};
+  }
+
+ private:
+  static std::int64_t size_of(const Group& group) {
+    return architecture_of(group.recipe, group.encoding).parameter_count();
+  }
+
+  Recipe recipe_for(const std::vector<int>& hidden, Activation activation) {
+    const TrainOptions& options = trainer_.options();
+    if (options.preset == Preset::automatic && options.optimizer != Optimizer::lbfgs) {
+      return auto_recipe_for(trainer_, hidden, activation);
+    }
+    Recipe recipe = trainer_.recipe_from(plain_defaults(options.optimizer.value_or(Optimizer::adam)));
+    recipe.hidden = hidden;
+    recipe.activation = activation;
+    return recipe;
+  }
+
+  void record(const Trained& all) {
+    cancelled_ = all.report.ending == Ending::cancelled;
+    const std::int64_t size = size_of(all.group);
+    for (int member = 0; member < all.group.members && !(cancelled_ && best_); ++member) {
+      const auto first = all.parameters.begin() + (member * size);
+      Trained one{.group = all.group, .parameters = {first, first + size}, .report = all.report};
+      one.group.members = 1;
+      one.report.recipe.learning_rate = all.group.learning_rates[member];
+      one.verdict = trainer_.judge(one.group, one.parameters);
+      const double scale = loss_scale(one.group.encoding, one.group.recipe.loss);
+      one.report.training_loss = scale * trainer_.judge_on_training_rows(one.group, one.parameters).loss();
+      rows_.push_back({.recipe = one.report.recipe,
+                       .parameters = size,
+                       .training_loss = *one.report.training_loss,
+                       .held_out_loss = scale * one.verdict.loss()});
+      if (best_ && rows_.back().held_out_loss >= rows_[best_row_].held_out_loss) continue;
+      best_ = std::move(one);
+      best_row_ = rows_.size() - 1;
+    }
+  }
+
+  Trainer trainer_;
+  std::vector<SweepRow> rows_;
+  std::optional<Trained> best_;
+  std::size_t best_row_ = 0;
+  bool cancelled_ = false;
+};
+
+}  // namespace
+
+SweepResult sweep(const Dataset& data, const SweepOptions& options) {
+  const TrainOptions shared = shared_options(options);
+  auto networks = or_else(options.hidden, {{4}, {16}, {64}, {64, 64}, {128, 128, 128}});
+  std::erase(networks, std::vector<int>());
+  const auto activations = or_else(options.activations, {Activation::relu});
+
+  Sweep all(data, shared);
+  all.expect_fits(static_cast<int>(1 + (networks.size() * activations.size())));
+  all.add({}, activations.front(), {});
+  for (const std::vector<int>& hidden : networks) {
+    for (const Activation activation : activations) all.add(hidden, activation, options.learning_rates);
+  }
+  return all.result();
+}
+
+}  // namespace hingefit

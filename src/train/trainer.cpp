@@ -1,0 +1,252 @@
+#include "train/trainer.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/model.hpp"
+#include "engine/choice.hpp"
+#include "hingefit/errors.hpp"
+#include "train/initialization.hpp"
+#include "train/lbfgs.hpp"
+#include "train/options.hpp"
+#include "train/recipe.hpp"
+#include "train/training_rows.hpp"
+
+namespace hingefit {
+namespace {
+
+constexpr std::int64_t checks_per_fit = 24;
+
+// Also fails early for bad options or a missing device, before the data is scanned.
+Compute compute_for_judging(const TrainOptions& options) {
+  check_options(options);
+  const bool on_gpu = &choose_backend(options.compute) == &cuda_backend();
+  return {.device = on_gpu ? Device::cuda(options.compute.device.index) : Device::cpu(),
+          .threads = options.compute.threads};
+}
+
+std::vector<float> to_floats(std::span<const double> values) { return {values.begin(), values.end()}; }
+
+FitState fresh_state(const Job& job, const RowSource& rows, bool follows_curve) {
+  FitState state{.networks = {.parameters = initial_parameters(job, rows, follows_curve)}};
+  state.networks.means.assign(state.networks.parameters.size(), 0.0);
+  state.networks.squares = state.networks.means;
+  return state;
+}
+
+void summarize(const FitState& state, const Job& job, double scale, TrainReport& report) {
+  if (state.finished) report.ending = state.stopped_early ? Ending::stopped_early : Ending::completed;
+  report.steps = state.step;
+  report.epochs = job.batching.epoch(state.step);
+  report.history = state.history;
+  if (state.step > 0) report.first_loss = state.first_loss * scale;
+  if (state.last_epoch_loss) report.training_loss = *state.last_epoch_loss * scale;
+  if (!state.best.epochs.empty()) report.best_epoch = std::ranges::max(state.best.epochs);
+}
+
+}  // namespace
+
+void Trained::append(const Trained& others) {
+  group.members += others.group.members;
+  group.recipe.models = group.members;
+  parameters.insert(parameters.end(), others.parameters.begin(), others.parameters.end());
+  verdict.append(others.verdict);
+  report.ending = others.report.ending;
+  report.best_epoch = std::max(report.best_epoch, others.report.best_epoch);
+}
+
+Trainer::Trainer(const Dataset& data, const TrainOptions& options)
+    : table_(&data.table()),
+      options_(&options),
+      warnings_(data.warnings()),
+      judging_(compute_for_judging(options)),
+      encoding_(Encoding::fit(*table_, requested_task(options), options.scaling,
+                              [this](std::string_view warning) { warn(warning); })),
+      checkpointer_(options, encoding_),
+      rows_(EncodedRows::for_training(encoding_, *table_)),
+      folds_(options, *table_, rows_) {
+  if (!options.validation) return;
+  const EncodedRows rows = EncodedRows::for_training(encoding_, options.validation->table());
+  if (rows.shape().rows == 0)
+    throw InputError(options.validation->table().source + " has no row with a target");
+  rows.check_magnitudes(options.validation->table());
+}
+
+void Trainer::warn(std::string_view warning) {
+  warnings_.emplace_back(warning);
+  if (options_->on_warning) options_->on_warning(warning);
+}
+
+std::int64_t Trainer::judged_rows() const {
+  return options_->validation ? options_->validation->rows() : folds_.held_out_rows();
+}
+
+const FeatureMaker& Trainer::features() {
+  if (!features_) features_.emplace(encoding_, rows_);
+  return *features_;
+}
+
+Recipe Trainer::recipe_from(Recipe defaults) const {
+  return overridden(std::move(defaults), *options_, encoding_.task(), folds_.rows(), folds_.held_out_rows());
+}
+
+Group Trainer::plain_group(const Recipe& recipe) {
+  return {.encoding =
+              recipe.features == Features::plain ? encoding_ : features().make(recipe.features, false, false),
+          .recipe = recipe,
+          .members = recipe.models};
+}
+
+std::unique_ptr<RowSource> Trainer::training_rows(const Group& group) const {
+  return folds_.arrange(group.encoding.training_rows(*table_));
+}
+
+std::unique_ptr<RowSource> Trainer::validation_rows(const Group& group) const {
+  return options_->validation ? kept_if_small(group.encoding.training_rows(options_->validation->table()))
+                              : nullptr;
+}
+
+Job Trainer::job_of(const Group& group) const {
+  const Recipe& recipe = group.recipe;
+  Job job{.architecture = architecture_of(recipe, group.encoding),
+          .loss = {.kind = recipe.loss, .huber_delta = recipe.huber_delta},
+          .optimizer = {.kind = recipe.optimizer,
+                        .beta1 = recipe.momentum,
+                        .beta2 = recipe.beta2,
+                        .weight_decay = recipe.weight_decay},
+          .batching = {.training_rows = (folds_.rows() - folds_.held_out_rows()) * recipe.noisy_copies,
+                       .batch_size = recipe.batch_size,
+                       .shuffle = options_->shuffle}};
+  for (int i = 0; i < group.members; ++i) {
+    const int member = group.first_member + i;
+    const RowRange fold = folds_.held_out(member / group.members_per_fold);
+    job.members.push_back(
+        {.seed = math::Random(options_->seed).bits(member),
+         .learning_rate = group.learning_rates.empty() ? recipe.learning_rate : group.learning_rates[i],
+         .held_out = {.first = fold.first * recipe.noisy_copies, .count = fold.count * recipe.noisy_copies}});
+  }
+  return job;
+}
+
+Judge Trainer::judge_of(const Group& group, const RowSource& rows) const {
+  const Job job = job_of(group);
+  Judge judge{.encoding = &group.encoding,
+              .rows = &rows,
+              .architecture = job.architecture,
+              .loss = job.loss,
+              .ensemble_size = group.selection == Selection::best_together ? group.recipe.models : 1,
+              .compute = judging_};
+  for (int member = group.first_member; member < group.first_member + group.members; ++member) {
+    judge.ranges.push_back(options_->validation ? RowRange{.first = 0, .count = rows.shape().rows}
+                                                : folds_.judged(member / group.members_per_fold));
+  }
+  return judge;
+}
+
+Verdict Trainer::judge(const Group& group, std::span<const float> parameters) const {
+  const auto rows = options_->validation ? validation_rows(group) : training_rows(group);
+  return judge_of(group, *rows)(parameters);
+}
+
+Verdict Trainer::judge_on_training_rows(const Group& group, std::span<const float> parameters) const {
+  constexpr std::int64_t enough = 20'000;
+  const auto rows = training_rows(group);
+  Judge judge = judge_of(group, *rows);
+  // The first fold is the last rows.
+  judge.ranges.assign(group.members, {.first = 0, .count = std::min(folds_.held_out(0).first, enough)});
+  return judge(parameters);
+}
+
+FitSettings Trainer::settings_of(const Group& group, const Job& job) {
+  const Recipe& recipe = group.recipe;
+  std::int64_t steps = 0;
+  if (__builtin_mul_overflow(recipe.epochs, job.batching.steps_per_epoch(), &steps)) {
+    throw OptionError(fmt::format("{} epochs are more steps than can be counted", recipe.epochs));
+  }
+  const bool together = group.selection == Selection::best_together;
+  FitSettings settings{
+      .schedule = {.kind = recipe.schedule,
+                   .warm_up_steps = static_cast<std::int64_t>(recipe.warm_up * static_cast<double>(steps)),
+                   .total_steps = steps},
+      .patience = recipe.patience,
+      .epochs_per_check =
+          together && !recipe.patience ? std::max<std::int64_t>(recipe.epochs / checks_per_fit, 1) : 1,
+      .keeps_best = judged_rows() > 0 && group.selection != Selection::last,
+      .loss_scale = loss_scale(group.encoding, recipe.loss),
+      .averages_weights = together && judged_rows() > 0,
+      .on_epoch = options_->on_epoch};
+  if (!options_->on_progress) return settings;
+  settings.on_progress = [this](Progress progress) {
+    progress.fit = fits_;
+    progress.total_fits = std::max(fits_, total_fits_);
+    return options_->on_progress(progress);
+  };
+  return settings;
+}
+
+Trained Trainer::fit(Group group) {
+  ++fits_;
+  const Job job = job_of(group);
+  const auto clean = training_rows(group);
+  const auto noisy = group.recipe.input_noise > 0
+                         ? noisy_rows(*clean, group.recipe.noisy_copies, group.recipe.input_noise,
+                                      math::Random(~options_->seed))
+                         : nullptr;
+  const RowSource& rows = noisy ? *noisy : *clean;
+  const auto validation = validation_rows(group);
+  const Judge judge = judge_of(group, validation ? *validation : *clean);
+  FitSettings settings = settings_of(group, job);
+  if (validation || settings.averages_weights) {
+    settings.judge = [&](std::span<const double> parameters) { return judge(to_floats(parameters)).loss(); };
+  }
+
+  std::unique_ptr<Engine> engine;
+  if (group.recipe.optimizer == Optimizer::lbfgs) {
+    auto lbfgs = std::make_unique<LbfgsEngine>(job, rows, options_->compute);
+    settings.epochs_per_check = lbfgs->steps_per_run();
+    settings.converged_after = [own = lbfgs.get()] { return own->converged_after(); };
+    engine = std::move(lbfgs);
+  } else {
+    engine = make_engine(job, rows, options_->compute);
+  }
+
+  TrainReport report{
+      .engine = engine->info(), .recipe = group.recipe, .ending = Ending::cancelled, .rows = folds_.rows()};
+  std::optional<FitState> state = checkpointer_.begin(job, group.recipe);
+  if (state) resumed_steps_ += state->step;
+  if (!state || !state->finished) {
+    const bool follows_curve =
+        options_->preset == Preset::automatic || group.recipe.optimizer == Optimizer::lbfgs;
+    Fit fit(*engine, job, rows, settings, state ? std::move(*state) : fresh_state(job, rows, follows_curve));
+    checkpointer_.run(fit);
+    state = fit.state();
+  }
+  summarize(*state, job, settings.loss_scale, report);
+  std::vector<float> parameters = to_floats(state->parameters());
+  Verdict verdict = judged_rows() > 0 && state->finished ? judge(parameters) : Verdict();
+  return {.group = std::move(group),
+          .parameters = std::move(parameters),
+          .verdict = std::move(verdict),
+          .report = std::move(report)};
+}
+
+TrainResult Trainer::result_of(Trained trained) {
+  const Group& group = trained.group;
+  TrainReport& report = trained.report;
+  report.recipe.models = group.members;
+  report.resumed_steps = resumed_steps_;
+  report.warnings = warnings_;
+  if (const auto scored = std::ssize(trained.verdict.row_losses); scored > 0) {
+    report.held_out_loss = trained.verdict.loss() * loss_scale(group.encoding, group.recipe.loss);
+    report.judged_rows = options_->validation ? scored : std::min(scored, folds_.rows());
+  }
+  Model model = make_model({.encoding = group.encoding,
+                            .architecture = architecture_of(group.recipe, group.encoding),
+                            .parameters = std::move(trained.parameters),
+                            .errors = trained.verdict.ranked_errors()});
+  report.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
+  return {.model = std::move(model), .report = std::move(report)};
+}
+
+}  // namespace hingefit

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <chrono>
+#include <optional>
+
+#include "train/checkpoint.hpp"
+#include "train/features.hpp"
+#include "train/folds.hpp"
+#include "train/judge.hpp"
+
+namespace hingefit {
+
+/// Which weights a fit returns, where it has held-out rows.
+enum class Selection : std::uint8_t {
+  each_best,      ///< Each member's best.
+  best_together,  ///< The best for the ensemble as a whole, from among the weights and their moving average.
+  last,
+};
+
+/// Some members of an ensemble, to be trained side by side.
+struct Group {
+  Encoding encoding;
+  Recipe recipe;
+  int first_member = 0;
+  int members = 1;
+  int members_per_fold = 1;
+  Selection selection = Selection::each_best;
+  std::vector<double> learning_rates{};  ///< One per member, in place of the recipe's.
+};
+
+struct Trained {
+  Group group;
+  std::vector<float> parameters{};  ///< [member][parameter]
+  Verdict verdict{};                ///< Empty if no rows were held out.
+  TrainReport report{};
+
+  /// Takes in further members of the same ensemble.
+  void append(const Trained& others);
+};
+
+/// What the fits of one training share: the data, its folds, the checkpoint and the caller's callbacks.
+class Trainer {
+ public:
+  /// The data and the options must outlive it. Throws InputError, OptionError or DeviceError.
+  Trainer(const Dataset& data, const TrainOptions& options);
+  Trainer(const Trainer&) = delete;
+  Trainer& operator=(const Trainer&) = delete;
+
+  [[nodiscard]] const TrainOptions& options() const { return *options_; }
+  [[nodiscard]] const Encoding& plain_encoding() const { return encoding_; }
+  [[nodiscard]] const Folds& folds() const { return folds_; }
+  /// How many rows each member is scored on.
+  [[nodiscard]] std::int64_t judged_rows() const;
+  [[nodiscard]] const FeatureMaker& features();
+
+  [[nodiscard]] Recipe recipe_from(Recipe defaults) const;
+  /// The recipe's members, all at once, each for itself.
+  [[nodiscard]] Group plain_group(const Recipe& recipe);
+
+  /// Says how many fits are still to come, for progress reports.
+  void expect_fits(int count) { total_fits_ = fits_ + count; }
+  Trained fit(Group group);
+  /// Scores a group's parameters on its held-out rows, by the group's encoding and loss.
+  [[nodiscard]] Verdict judge(const Group& group, std::span<const float> parameters) const;
+  /// The same, on a sample of the rows that the first member trained on.
+  [[nodiscard]] Verdict judge_on_training_rows(const Group& group, std::span<const float> parameters) const;
+
+  void warn(std::string_view warning);
+  TrainResult result_of(Trained trained);
+
+ private:
+  [[nodiscard]] std::unique_ptr<RowSource> training_rows(const Group& group) const;
+  [[nodiscard]] std::unique_ptr<RowSource> validation_rows(const Group& group) const;
+  [[nodiscard]] Job job_of(const Group& group) const;
+  [[nodiscard]] Judge judge_of(const Group& group, const RowSource& rows) const;
+  [[nodiscard]] FitSettings settings_of(const Group& group, const Job& job);
+
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+  const Table* table_;
+  const TrainOptions* options_;
+  std::vector<std::string> warnings_;
+  Compute judging_;
+  Encoding encoding_;
+  Checkpointer checkpointer_;
+  EncodedRows rows_;
+  Folds folds_;
+  std::optional<FeatureMaker> features_;
+  int fits_ = 0;
+  int total_fits_ = 1;
+  std::int64_t resumed_steps_ = 0;
+};
+
+}  // namespace hingefit
