@@ -91,7 +91,9 @@ def main() -> None:
     args = parser.parse_args()
     warnings.simplefilter("ignore")
 
-    print("| set | training rows | hingefit | MLP | boosted trees | dropout net | ratio | 90% interval holds |")
+    print(
+        "| set | training rows | hingefit | MLP | boosted trees | dropout net | ratio | 90% interval holds |"
+    )
     print("|---|---|---|---|---|---|---|---|")
     ratios = []
     for name in args.sets:
@@ -99,7 +101,9 @@ def main() -> None:
         runs = [run_hingefit(args.hingefit, s, classifies) | run_rivals(s, classifies) for s in splits]
         mean = pd.DataFrame(runs).mean()
         shape = ".2%" if classifies else "#.4g" if mean["hingefit"] < 1000 else ".0f"
-        cells = [f"{mean[who]:{shape}} in {mean[f'{who} seconds']:.1f} s" for who in ("hingefit", "MLP", "trees")]
+        cells = [
+            f"{mean[who]:{shape}} in {mean[f'{who} seconds']:.1f} s" for who in ("hingefit", "MLP", "trees")
+        ]
         ratio = mean["hingefit"] / min(mean["MLP"], mean["trees"], DROPOUT_NET.get(name, np.inf))
         ratios += [ratio] if name in DROPOUT_NET else []
         cells += [str(DROPOUT_NET.get(name, ""))]

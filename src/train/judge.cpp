@@ -21,7 +21,6 @@ void score(const Judge& judge, const DenseRows& rows, std::span<const float> out
   for (std::int64_t row = 0; row < shape.rows; ++row) {
     const float* targets = rows.row(row) + shape.inputs;
     double loss = 0;
-    double allowance = 0;
     if (judge.loss.kind == Loss::cross_entropy) {
       judge.encoding->decode_row(&outputs[row * width], members, shape.rows * width, probabilities.data());
       // The floor keeps one row of a class that its fold alone has from deciding everything.
@@ -29,22 +28,13 @@ void score(const Judge& judge, const DenseRows& rows, std::span<const float> out
     }
     for (int t = 0; t < width && judge.loss.kind != Loss::cross_entropy; ++t) {
       double sum = 0;
-      double squares = 0;
-      for (int member = 0; member < members; ++member) {
-        const double own = outputs[(((member * shape.rows) + row) * width) + t] - targets[t];
-        sum += own;
-        squares += own * own;
-      }
-      const double error = sum / members;
+      for (int member = 0; member < members; ++member)
+        sum += outputs[(((member * shape.rows) + row) * width) + t];
+      const double error = (sum / members) - targets[t];
       verdict.errors.push_back(static_cast<float>(error));
       loss += math::regression_term(judge.loss.kind, error, judge.loss.huber_delta).value / width;
-      if (judge.loss.kind != Loss::mse || members == 1 || members >= judge.ensemble_size) continue;
-      const double variance = (squares - (sum * error)) / (members - 1);
-      allowance += variance * ((1.0 / members) - (1.0 / judge.ensemble_size)) / width;
     }
-    const double weight = shape.weighted ? targets[shape.targets] : 1;
-    verdict.row_losses.push_back(weight * (loss - allowance));
-    verdict.measured_sum += weight * loss;
+    verdict.row_losses.push_back(loss * (shape.weighted ? targets[shape.targets] : 1));
   }
 }
 
@@ -77,13 +67,10 @@ Verdict Judge::operator()(std::span<const float> parameters) const {
 }
 
 double Verdict::loss() const {
-  const double sum = std::accumulate(row_losses.begin(), row_losses.end(), 0.0);
-  // On a few rows, the allowance for a larger ensemble can come out absurdly large.
-  return std::max(sum, measured_sum / 4) / static_cast<double>(row_losses.size());
+  return std::accumulate(row_losses.begin(), row_losses.end(), 0.0) / static_cast<double>(row_losses.size());
 }
 
 void Verdict::append(const Verdict& other) {
-  measured_sum += other.measured_sum;
   row_losses.insert(row_losses.end(), other.row_losses.begin(), other.row_losses.end());
   errors.insert(errors.end(), other.errors.begin(), other.errors.end());
 }

@@ -10,7 +10,6 @@ namespace hingefit {
 /// How an ensemble did on rows that it was not trained on, in the network's units.
 struct Verdict {
   std::vector<double> row_losses{};  ///< Weighted.
-  double measured_sum = 0;           ///< Their sum without the allowance that Judge describes.
   std::vector<float> errors{};       ///< [row][target], for regression.
 
   [[nodiscard]] double loss() const;
@@ -22,15 +21,13 @@ struct Verdict {
 };
 
 /// Scores each range of rows with the average of the members that it belongs to. A member that fits its own
-/// rows too closely can still be a good part of an ensemble, which its own loss would not show. For the
-/// squared error, it takes off the part of their disagreement that the whole ensemble will average away.
+/// rows too closely can still be a good part of an ensemble, which its own loss would not show.
 struct Judge {
   const Encoding* encoding;
   const RowSource* rows;
   Architecture architecture;
   math::LossSettings loss;
   std::vector<RowRange> ranges;  ///< One per member. Those that share a range are neighbours.
-  int ensemble_size;
   Compute compute;
 
   [[nodiscard]] Verdict operator()(std::span<const float> parameters) const;

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <cmath>
+
 #include "core/text.hpp"
 #include "train/auto_recipes.hpp"
 #include "train/recipe.hpp"
@@ -11,14 +13,22 @@ namespace {
 
 bool was_cancelled(const Trained& trained) { return trained.report.ending == Ending::cancelled; }
 
+struct RawErrors {
+  double typical;
+  double root_mean_square;
+};
+
 // On held-out rows, against the targets as they are, and in their units.
-double mean_absolute_error(const Trainer& trainer, const Trained& trained) {
+RawErrors raw_errors(const Trainer& trainer, const Trained& trained) {
   Schema schema = trained.group.encoding.schema();
   schema.targets.front().limit = 0;
   Group group = trained.group;
   group.encoding = Encoding(std::move(schema), group.encoding.data_digest());
-  group.recipe.loss = Loss::mae;
-  return trainer.judge(group, trained.parameters).loss() * group.encoding.target_scale(0);
+  group.recipe.loss = Loss::mse;
+  const Verdict verdict = trainer.judge(group, trained.parameters);
+  const std::vector<float> sizes = verdict.ranked_errors();
+  const double scale = group.encoding.target_scale(0);
+  return {.typical = scale * sizes[sizes.size() / 2], .root_mean_square = scale * std::sqrt(verdict.loss())};
 }
 
 // A few far-out targets may be mistakes, or the steep end of a curve. Only a fit each way can tell.
@@ -28,7 +38,7 @@ bool should_tame_target(Trainer& trainer, std::optional<Trained>& cancelled) {
       !trainer.features().has_far_out_targets()) {
     return false;
   }
-  std::vector<double> errors;
+  std::vector<RawErrors> errors;
   for (const bool tames : {false, true}) {
     std::vector<Group> pilots = auto_pilots(trainer, tames);
     trainer.expect_fits(static_cast<int>(pilots.size()) + (tames ? 2 : 3));
@@ -39,9 +49,10 @@ bool should_tame_target(Trainer& trainer, std::optional<Trained>& cancelled) {
       cancelled = std::move(trained);
       return false;
     }
-    errors.push_back(mean_absolute_error(trainer, trained));
+    errors.push_back(raw_errors(trainer, trained));
   }
-  if (errors[1] >= errors[0]) return false;
+  const bool are_explained = errors[0].root_mean_square < 0.9 * errors[1].root_mean_square;
+  if (are_explained || errors[0].typical < 2 * errors[1].typical) return false;
   trainer.warn(fmt::format(
       "target {} has a few far-out values that the inputs do not explain, so they count for less; --loss mse "
       "counts them in full",

@@ -135,7 +135,6 @@ Judge Trainer::judge_of(const Group& group, const RowSource& rows) const {
               .rows = &rows,
               .architecture = job.architecture,
               .loss = job.loss,
-              .ensemble_size = group.selection == Selection::best_together ? group.recipe.models : 1,
               .compute = judging_};
   for (int member = group.first_member; member < group.first_member + group.members; ++member) {
     judge.ranges.push_back(options_->validation ? RowRange{.first = 0, .count = rows.shape().rows}

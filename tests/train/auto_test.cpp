@@ -24,7 +24,7 @@ TEST(Auto, ReachesTheNoiseAndKnowsIt) {
 TEST(Auto, AStraightLineExtrapolates) {
   const auto line = [](double a, double b) { return (3 * a) - b + 2; };
   for (const auto& [rows, noise] : {std::pair{10, 0.0}, {200, 0.05}}) {
-    const Model model = train(Curve(rows, line, noise).data(), {.compute = on_cpu}).model;
+    const Model model = train(Curve(rows, line, noise).data(), briefly(rows < 100 ? 500 : 100)).model;
     EXPECT_NEAR(Predictor(model)(std::vector{100.0, -50.0}), line(100, -50), 3) << rows;
   }
 }

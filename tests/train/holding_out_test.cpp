@@ -8,7 +8,7 @@ namespace {
 double held_out_rmse(const Dataset& data, Split split, const std::string& column) {
   const TrainOptions options{.hidden = {64, 64},
                              .features = Features::waves,
-                             .epochs = 40,
+                             .epochs = 200,
                              .models = 4,
                              .held_out = 0.25,
                              .split = split,

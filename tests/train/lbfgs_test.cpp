@@ -55,7 +55,6 @@ TEST(Lbfgs, ResumesWithTheSameBytes) {
   const Curve curve(300, [](double a, double b) { return std::sin(4 * a) * b; }, 0);
   TrainOptions options = lbfgs(10, Activation::tanh);
   options.epochs = 2500;
-  options.compute.engine = "cpu";
   const std::string expected = bytes_of(train(curve.data(), options).model);
   const Scratch scratch;
   options.checkpoint.path = scratch / "checkpoint";
