@@ -25,9 +25,9 @@ struct Style {
 };
 
 // A straight line; smooth curves; curves with corners; and fine detail, in every column or in a few.
-std::vector<Style> styles_for(Trainer& trainer) {
-  const TrainOptions& options = trainer.options();
-  const int width = trainer.folds().rows() < 2000 ? 64 : 128;
+std::vector<Style> styles_for(Training& training) {
+  const TrainOptions& options = training.options();
+  const int width = training.folds().rows() < 2000 ? 64 : 128;
   std::vector<Style> styles{
       {{}, Activation::relu, Features::plain, 3e-2, 0},
       {{width, width, width}, Activation::silu, Features::plain, 8e-3, 8},
@@ -38,15 +38,15 @@ std::vector<Style> styles_for(Trainer& trainer) {
   // A network that the caller gave is trained as it is, and may well be too small to need reining in.
   if (options.hidden.widths) return {{*options.hidden.widths, Activation::silu, Features::plain, 1e-2, 0.2}};
   if (options.features) return {styles[1 + static_cast<int>(*options.features)]};
-  if (trainer.judged_rows() == 0 || options.epochs == 0) return {styles[1]};
+  if (training.judged_rows() == 0 || options.epochs == 0) return {styles[1]};
   std::erase_if(styles, [&](const Style& style) {
     return style.features != Features::plain &&
-           !(options.scaling && trainer.features().can_add(style.features));
+           !(options.scaling && training.features().can_add(style.features));
   });
   // Where rows are few, noise widens the margin between classes.
-  const Encoding& encoding = trainer.plain_encoding();
+  const Encoding& encoding = training.plain_encoding();
   if (encoding.task() == Task::classification && options.scaling && !options.epochs && !options.patience &&
-      trainer.folds().rows() * encoding.features() <= most_values_to_copy_with_noise) {
+      training.folds().rows() * encoding.features() <= most_values_to_copy_with_noise) {
     styles.push_back({{width, width, width}, Activation::silu, Features::plain, 8e-3, 2, true});
   }
   if (options.activation) styles.erase(styles.begin());
@@ -64,18 +64,18 @@ double cycles_per_row(const Group& group) {
 }
 
 // Two cores take about 2 s for 1,000 rows and 20 s for 50,000. Beyond that, more rows get less work each.
-double cycles_to_spend(const Trainer& trainer) {
-  const auto rows = static_cast<double>(trainer.folds().rows());
+double cycles_to_spend(const Training& training) {
+  const auto rows = static_cast<double>(training.folds().rows());
   const double growth =
       std::pow(std::clamp(rows / 1000, 1.0, 50.0), 0.57) * std::pow(std::max(rows / 50'000, 1.0), 0.25);
-  const bool is_slow = &choose_backend(trainer.options().compute) == &reference_backend();
+  const bool is_slow = &choose_backend(training.options().compute) == &reference_backend();
   return 13e9 * growth / (is_slow ? 40 : 1);
 }
 
-Recipe recipe_of(const Trainer& trainer, const Style& style, bool tames_target) {
-  const auto rows = static_cast<double>(trainer.folds().rows());
-  const bool is_sgd = trainer.options().optimizer == Optimizer::sgd;
-  return trainer.recipe_from(
+Recipe recipe_of(const Training& training, const Style& style, bool tames_target) {
+  const auto rows = static_cast<double>(training.folds().rows());
+  const bool is_sgd = training.options().optimizer == Optimizer::sgd;
+  return training.recipe_from(
       {.hidden = style.hidden,
        .activation = style.activation,
        .features = style.features,
@@ -92,12 +92,12 @@ Recipe recipe_of(const Trainer& trainer, const Style& style, bool tames_target) 
 }
 
 // Sets the epochs, and the weight decay that goes with them.
-void set_length(Recipe& recipe, const Trainer& trainer, const Style& style, double affordable_epochs) {
-  const auto rows = static_cast<double>(trainer.folds().rows());
+void set_length(Recipe& recipe, const Training& training, const Style& style, double affordable_epochs) {
+  const auto rows = static_cast<double>(training.folds().rows());
   const double steps_per_epoch =
       std::ceil((rows - static_cast<double>(recipe.held_out_rows)) / static_cast<double>(recipe.batch_size));
   const double enough_steps = (recipe.hidden.empty() ? 3000 : 10'000) * std::pow(rows / 1000, 0.25);
-  const TrainOptions& options = trainer.options();
+  const TrainOptions& options = training.options();
   recipe.epochs = options.epochs.value_or(
       std::max(1.0, std::min(affordable_epochs, std::ceil(enough_steps / steps_per_epoch))));
   const double steps = std::max(1.0, static_cast<double>(recipe.epochs) * steps_per_epoch);
@@ -106,27 +106,28 @@ void set_length(Recipe& recipe, const Trainer& trainer, const Style& style, doub
                            : 0;
   recipe.weight_decay = options.weight_decay.value_or(std::round(decay * 1e5) / 1e5);
   if (!style.adds_noise) return;
-  recipe.input_noise = std::min(0.5, std::round(6 * std::sqrt(trainer.plain_encoding().features())) / 100);
+  recipe.input_noise = std::min(0.5, std::round(6 * std::sqrt(training.plain_encoding().features())) / 100);
   recipe.noisy_copies = static_cast<int>(std::clamp<std::int64_t>(recipe.epochs / 4, 1, 16));
   recipe.epochs /= recipe.noisy_copies;
 }
 
 }  // namespace
 
-std::vector<Group> auto_pilots(Trainer& trainer, bool tames_target) {
-  const std::vector<Style> styles = styles_for(trainer);
+std::vector<Group> auto_pilots(Training& training, bool tames_target) {
+  const std::vector<Style> styles = styles_for(training);
   std::vector<Group> pilots;
   double pilot_cycles = 0;
   double most_for_the_rest = 0;
   for (const Style& style : styles) {
-    const Recipe recipe = recipe_of(trainer, style, tames_target);
+    const Recipe recipe = recipe_of(training, style, tames_target);
     const int per_fold = recipe.models >= 4 ? 2 : 1;
-    const std::int64_t folds = trainer.options().split == Split::time || trainer.options().validation
-                                   ? 1
-                                   : 1 + (rows_to_compare / std::max<std::int64_t>(trainer.judged_rows(), 1));
+    const std::int64_t folds =
+        training.options().split == Split::time || training.options().validation
+            ? 1
+            : 1 + (rows_to_compare / std::max<std::int64_t>(training.judged_rows(), 1));
     // Taming would bend a straight line.
-    const bool tames_inputs = trainer.options().scaling && !recipe.hidden.empty();
-    pilots.push_back({.encoding = trainer.features().make(recipe.features, tames_inputs, tames_target),
+    const bool tames_inputs = training.options().scaling && !recipe.hidden.empty();
+    pilots.push_back({.encoding = training.features().make(recipe.features, tames_inputs, tames_target),
                       .recipe = recipe,
                       .members = styles.size() == 1 ? recipe.models
                                                     : static_cast<int>(std::min<std::int64_t>(
@@ -137,9 +138,9 @@ std::vector<Group> auto_pilots(Trainer& trainer, bool tames_target) {
     pilot_cycles += cycles * pilots.back().members;
     most_for_the_rest = std::max(most_for_the_rest, cycles * (recipe.models - pilots.back().members));
   }
-  const auto training_rows = static_cast<double>(trainer.folds().rows() - trainer.folds().held_out_rows());
-  const double epochs = cycles_to_spend(trainer) / (training_rows * (pilot_cycles + most_for_the_rest));
-  for (std::size_t i = 0; i < styles.size(); ++i) set_length(pilots[i].recipe, trainer, styles[i], epochs);
+  const auto training_rows = static_cast<double>(training.folds().rows() - training.folds().held_out_rows());
+  const double epochs = cycles_to_spend(training) / (training_rows * (pilot_cycles + most_for_the_rest));
+  for (std::size_t i = 0; i < styles.size(); ++i) set_length(pilots[i].recipe, training, styles[i], epochs);
   return pilots;
 }
 
@@ -156,13 +157,13 @@ Group rest_of_ensemble(const Trained& pilot, const TrainOptions& options) {
   return rest;
 }
 
-Recipe auto_recipe_for(Trainer& trainer, std::vector<int> hidden, Activation activation) {
+Recipe auto_recipe_for(Training& training, std::vector<int> hidden, Activation activation) {
   const Style style{std::move(hidden), activation, Features::plain, 1e-2, 0};
-  Recipe recipe = recipe_of(trainer, style, false);
+  Recipe recipe = recipe_of(training, style, false);
   recipe.models = 1;
   const double per_epoch =
-      cycles_per_row(trainer.plain_group(recipe)) * static_cast<double>(trainer.folds().rows());
-  set_length(recipe, trainer, style, cycles_to_spend(trainer) / 8 / per_epoch);
+      cycles_per_row(training.plain_group(recipe)) * static_cast<double>(training.folds().rows());
+  set_length(recipe, training, style, cycles_to_spend(training) / 8 / per_epoch);
   return recipe;
 }
 

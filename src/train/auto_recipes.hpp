@@ -2,19 +2,19 @@
 
 #include <vector>
 
-#include "train/trainer.hpp"
+#include "train/training.hpp"
 
 namespace hingefit {
 
 /// The kinds of model that the auto preset tries, simplest first, with sizes and lengths that suit the data
 /// and whatever the caller set. Each group is a pilot: just enough of its ensemble to tell it from the
 /// others.
-std::vector<Group> auto_pilots(Trainer& trainer, bool tames_target);
+std::vector<Group> auto_pilots(Training& training, bool tames_target);
 
 /// The members that the winning pilot still lacks. There may be none.
 Group rest_of_ensemble(const Trained& pilot, const TrainOptions& options);
 
 /// The auto preset's settings for a network that is given, with no ensemble.
-Recipe auto_recipe_for(Trainer& trainer, std::vector<int> hidden, Activation activation);
+Recipe auto_recipe_for(Training& training, std::vector<int> hidden, Activation activation);
 
 }  // namespace hingefit

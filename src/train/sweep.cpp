@@ -30,19 +30,19 @@ TrainOptions shared_options(const SweepOptions& options) {
 
 class Sweep {
  public:
-  Sweep(const Dataset& data, const TrainOptions& options) : trainer_(data, options) {}
+  Sweep(const Dataset& data, const TrainOptions& options) : training_(data, options) {}
 
-  void expect_fits(int count) { trainer_.expect_fits(count); }
+  void expect_fits(int count) { training_.expect_fits(count); }
 
   /// Trains one network at each rate, side by side.
   void add(const std::vector<int>& hidden, Activation activation, const std::vector<double>& rates) {
     if (cancelled_) return;
-    Group group = trainer_.plain_group(recipe_for(hidden, activation));
+    Group group = training_.plain_group(recipe_for(hidden, activation));
     group.learning_rates = or_else(rates, {group.recipe.learning_rate});
     group.members_per_fold = group.members = static_cast<int>(group.learning_rates.size());
     group.selection = Selection::last;
     try {
-      record(trainer_.fit(group));
+      record(training_.fit(group));
     } catch (const DivergenceError&) {
       // One member ends the whole group, so they try again alone.
       for (const double rate : rates.size() > 1 ? rates : std::vector<double>())
@@ -56,7 +56,7 @@ class Sweep {
   SweepResult result() {
     if (!best_) throw DivergenceError("every model of the sweep diverged; try lower learning rates");
     if (cancelled_) best_->report.ending = Ending::cancelled;
-    return {.rows = rows_, .best_row = best_row_, .best = trainer_.result_of(std::move(*best_))};
+    return {.rows = rows_, .best_row = best_row_, .best = training_.result_of(std::move(*best_))};
   }
 
  private:
@@ -65,11 +65,11 @@ class Sweep {
   }
 
   Recipe recipe_for(const std::vector<int>& hidden, Activation activation) {
-    const TrainOptions& options = trainer_.options();
+    const TrainOptions& options = training_.options();
     if (options.preset == Preset::automatic && options.optimizer != Optimizer::lbfgs) {
-      return auto_recipe_for(trainer_, hidden, activation);
+      return auto_recipe_for(training_, hidden, activation);
     }
-    Recipe recipe = trainer_.recipe_from(plain_defaults(options.optimizer.value_or(Optimizer::adam)));
+    Recipe recipe = training_.recipe_from(plain_defaults(options.optimizer.value_or(Optimizer::adam)));
     recipe.hidden = hidden;
     recipe.activation = activation;
     return recipe;
@@ -83,9 +83,9 @@ class Sweep {
       Trained one{.group = all.group, .parameters = {first, first + size}, .report = all.report};
       one.group.members = 1;
       one.report.recipe.learning_rate = all.group.learning_rates[member];
-      one.verdict = trainer_.judge(one.group, one.parameters);
+      one.verdict = training_.judge(one.group, one.parameters);
       const double scale = loss_scale(one.group.encoding, one.group.recipe.loss);
-      one.report.training_loss = scale * trainer_.judge_on_training_rows(one.group, one.parameters).loss();
+      one.report.training_loss = scale * training_.judge_on_training_rows(one.group, one.parameters).loss();
       rows_.push_back({.recipe = one.report.recipe,
                        .parameters = size,
                        .training_loss = *one.report.training_loss,
@@ -96,7 +96,7 @@ class Sweep {
     }
   }
 
-  Trainer trainer_;
+  Training training_;
   std::vector<SweepRow> rows_;
   std::optional<Trained> best_;
   std::size_t best_row_ = 0;

@@ -19,59 +19,59 @@ struct RawErrors {
 };
 
 // On held-out rows, against the targets as they are, and in their units.
-RawErrors raw_errors(const Trainer& trainer, const Trained& trained) {
+RawErrors raw_errors(const Training& training, const Trained& trained) {
   Schema schema = trained.group.encoding.schema();
   schema.targets.front().limit = 0;
   Group group = trained.group;
   group.encoding = Encoding(std::move(schema), group.encoding.data_digest());
   group.recipe.loss = Loss::mse;
-  const Verdict verdict = trainer.judge(group, trained.parameters);
+  const Verdict verdict = training.judge(group, trained.parameters);
   const std::vector<float> sizes = verdict.ranked_errors();
   const double scale = group.encoding.target_scale(0);
   return {.typical = scale * sizes[sizes.size() / 2], .root_mean_square = scale * std::sqrt(verdict.loss())};
 }
 
 // A few far-out targets may be mistakes, or the steep end of a curve. Only a fit each way can tell.
-bool should_tame_target(Trainer& trainer, std::optional<Trained>& cancelled) {
-  const TrainOptions& options = trainer.options();
-  if (options.loss || !options.scaling || trainer.judged_rows() == 0 ||
-      !trainer.features().has_far_out_targets()) {
+bool should_tame_target(Training& training, std::optional<Trained>& cancelled) {
+  const TrainOptions& options = training.options();
+  if (options.loss || !options.scaling || training.judged_rows() == 0 ||
+      !training.features().has_far_out_targets()) {
     return false;
   }
   std::vector<RawErrors> errors;
   for (const bool tames : {false, true}) {
-    std::vector<Group> pilots = auto_pilots(trainer, tames);
-    trainer.expect_fits(static_cast<int>(pilots.size()) + (tames ? 2 : 3));
+    std::vector<Group> pilots = auto_pilots(training, tames);
+    training.expect_fits(static_cast<int>(pilots.size()) + (tames ? 2 : 3));
     Group& curved = pilots[pilots.size() > 1 && pilots.front().recipe.hidden.empty() ? 1 : 0];
     if (!options.epochs) curved.recipe.epochs = (curved.recipe.epochs + 1) / 2;
-    Trained trained = trainer.fit(std::move(curved));
+    Trained trained = training.fit(std::move(curved));
     if (was_cancelled(trained)) {
       cancelled = std::move(trained);
       return false;
     }
-    errors.push_back(raw_errors(trainer, trained));
+    errors.push_back(raw_errors(training, trained));
   }
   const bool are_explained = errors[0].root_mean_square < 0.9 * errors[1].root_mean_square;
   if (are_explained || errors[0].typical < 2 * errors[1].typical) return false;
-  trainer.warn(fmt::format(
+  training.warn(fmt::format(
       "target {} has a few far-out values that the inputs do not explain, so they count for less; --loss mse "
       "counts them in full",
-      quote(trainer.plain_encoding().schema().targets.front().name)));
+      quote(training.plain_encoding().schema().targets.front().name)));
   return true;
 }
 
 // Trains each pilot, and then the rest of the best one's ensemble.
-Trained train_automatically(Trainer& trainer) {
+Trained train_automatically(Training& training) {
   std::optional<Trained> best;
-  const bool tames_target = should_tame_target(trainer, best);
+  const bool tames_target = should_tame_target(training, best);
   if (best) return std::move(*best);
 
-  std::vector<Group> pilots = auto_pilots(trainer, tames_target);
+  std::vector<Group> pilots = auto_pilots(training, tames_target);
   const Group& any = pilots.front();
-  trainer.expect_fits(static_cast<int>(pilots.size()) + (any.members < any.recipe.models ? 1 : 0));
+  training.expect_fits(static_cast<int>(pilots.size()) + (any.members < any.recipe.models ? 1 : 0));
   std::vector<Candidate> candidates;
   for (Group& pilot : pilots) {
-    Trained trained = trainer.fit(std::move(pilot));
+    Trained trained = training.fit(std::move(pilot));
     if (was_cancelled(trained) || pilots.size() == 1) return trained;
     const Group& group = trained.group;
     candidates.push_back(
@@ -85,24 +85,24 @@ Trained train_automatically(Trainer& trainer) {
   }
   best->report.candidates = std::move(candidates);
 
-  Group rest = rest_of_ensemble(*best, trainer.options());
+  Group rest = rest_of_ensemble(*best, training.options());
   if (rest.members == 0) return std::move(*best);
-  best->append(trainer.fit(std::move(rest)));
+  best->append(training.fit(std::move(rest)));
   // Where every member has the same held-out rows, the whole ensemble can be scored on them.
-  const bool shares_rows = trainer.options().validation || trainer.options().split == Split::time;
-  if (shares_rows && !was_cancelled(*best)) best->verdict = trainer.judge(best->group, best->parameters);
+  const bool shares_rows = training.options().validation || training.options().split == Split::time;
+  if (shares_rows && !was_cancelled(*best)) best->verdict = training.judge(best->group, best->parameters);
   return std::move(*best);
 }
 
 }  // namespace
 
 TrainResult train(const Dataset& data, const TrainOptions& options) {
-  Trainer trainer(data, options);
+  Training training(data, options);
   if (options.preset == Preset::automatic && options.optimizer != Optimizer::lbfgs) {
-    return trainer.result_of(train_automatically(trainer));
+    return training.result_of(train_automatically(training));
   }
-  const Recipe recipe = trainer.recipe_from(plain_defaults(options.optimizer.value_or(Optimizer::adam)));
-  return trainer.result_of(trainer.fit(trainer.plain_group(recipe)));
+  const Recipe recipe = training.recipe_from(plain_defaults(options.optimizer.value_or(Optimizer::adam)));
+  return training.result_of(training.fit(training.plain_group(recipe)));
 }
 
 }  // namespace hingefit

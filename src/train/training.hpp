@@ -39,12 +39,12 @@ struct Trained {
 };
 
 /// What the fits of one training share: the data, its folds, the checkpoint and the caller's callbacks.
-class Trainer {
+class Training {
  public:
   /// The data and the options must outlive it. Throws InputError, OptionError or DeviceError.
-  Trainer(const Dataset& data, const TrainOptions& options);
-  Trainer(const Trainer&) = delete;
-  Trainer& operator=(const Trainer&) = delete;
+  Training(const Dataset& data, const TrainOptions& options);
+  Training(const Training&) = delete;
+  Training& operator=(const Training&) = delete;
 
   [[nodiscard]] const TrainOptions& options() const { return *options_; }
   [[nodiscard]] const Encoding& plain_encoding() const { return encoding_; }

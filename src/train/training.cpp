@@ -1,4 +1,4 @@
-#include "train/trainer.hpp"
+#include "train/training.hpp"
 
 #include <fmt/core.h>
 
@@ -56,7 +56,7 @@ void Trained::append(const Trained& others) {
   report.best_epoch = std::max(report.best_epoch, others.report.best_epoch);
 }
 
-Trainer::Trainer(const Dataset& data, const TrainOptions& options)
+Training::Training(const Dataset& data, const TrainOptions& options)
     : table_(&data.table()),
       options_(&options),
       warnings_(data.warnings()),
@@ -73,41 +73,41 @@ Trainer::Trainer(const Dataset& data, const TrainOptions& options)
   rows.check_magnitudes(options.validation->table());
 }
 
-void Trainer::warn(std::string_view warning) {
+void Training::warn(std::string_view warning) {
   warnings_.emplace_back(warning);
   if (options_->on_warning) options_->on_warning(warning);
 }
 
-std::int64_t Trainer::judged_rows() const {
+std::int64_t Training::judged_rows() const {
   return options_->validation ? options_->validation->rows() : folds_.held_out_rows();
 }
 
-const FeatureMaker& Trainer::features() {
+const FeatureMaker& Training::features() {
   if (!features_) features_.emplace(encoding_, rows_);
   return *features_;
 }
 
-Recipe Trainer::recipe_from(Recipe defaults) const {
+Recipe Training::recipe_from(Recipe defaults) const {
   return overridden(std::move(defaults), *options_, encoding_.task(), folds_.rows(), folds_.held_out_rows());
 }
 
-Group Trainer::plain_group(const Recipe& recipe) {
+Group Training::plain_group(const Recipe& recipe) {
   return {.encoding =
               recipe.features == Features::plain ? encoding_ : features().make(recipe.features, false, false),
           .recipe = recipe,
           .members = recipe.models};
 }
 
-std::unique_ptr<RowSource> Trainer::training_rows(const Group& group) const {
+std::unique_ptr<RowSource> Training::training_rows(const Group& group) const {
   return folds_.arrange(group.encoding.training_rows(*table_));
 }
 
-std::unique_ptr<RowSource> Trainer::validation_rows(const Group& group) const {
+std::unique_ptr<RowSource> Training::validation_rows(const Group& group) const {
   return options_->validation ? kept_if_small(group.encoding.training_rows(options_->validation->table()))
                               : nullptr;
 }
 
-Job Trainer::job_of(const Group& group) const {
+Job Training::job_of(const Group& group) const {
   const Recipe& recipe = group.recipe;
   Job job{.architecture = architecture_of(recipe, group.encoding),
           .loss = {.kind = recipe.loss, .huber_delta = recipe.huber_delta},
@@ -129,7 +129,7 @@ Job Trainer::job_of(const Group& group) const {
   return job;
 }
 
-Judge Trainer::judge_of(const Group& group, const RowSource& rows) const {
+Judge Training::judge_of(const Group& group, const RowSource& rows) const {
   const Job job = job_of(group);
   Judge judge{.encoding = &group.encoding,
               .rows = &rows,
@@ -143,12 +143,12 @@ Judge Trainer::judge_of(const Group& group, const RowSource& rows) const {
   return judge;
 }
 
-Verdict Trainer::judge(const Group& group, std::span<const float> parameters) const {
+Verdict Training::judge(const Group& group, std::span<const float> parameters) const {
   const auto rows = options_->validation ? validation_rows(group) : training_rows(group);
   return judge_of(group, *rows)(parameters);
 }
 
-Verdict Trainer::judge_on_training_rows(const Group& group, std::span<const float> parameters) const {
+Verdict Training::judge_on_training_rows(const Group& group, std::span<const float> parameters) const {
   constexpr std::int64_t enough = 20'000;
   const auto rows = training_rows(group);
   Judge judge = judge_of(group, *rows);
@@ -157,7 +157,7 @@ Verdict Trainer::judge_on_training_rows(const Group& group, std::span<const floa
   return judge(parameters);
 }
 
-FitSettings Trainer::settings_of(const Group& group, const Job& job) {
+FitSettings Training::settings_of(const Group& group, const Job& job) {
   const Recipe& recipe = group.recipe;
   std::int64_t steps = 0;
   if (__builtin_mul_overflow(recipe.epochs, job.batching.steps_per_epoch(), &steps)) {
@@ -184,7 +184,7 @@ FitSettings Trainer::settings_of(const Group& group, const Job& job) {
   return settings;
 }
 
-Trained Trainer::fit(Group group) {
+Trained Training::fit(Group group) {
   ++fits_;
   const Job job = job_of(group);
   const auto clean = training_rows(group);
@@ -230,7 +230,7 @@ Trained Trainer::fit(Group group) {
           .report = std::move(report)};
 }
 
-TrainResult Trainer::result_of(Trained trained) {
+TrainResult Training::result_of(Trained trained) {
   const Group& group = trained.group;
   TrainReport& report = trained.report;
   report.recipe.models = group.members;
