@@ -26,11 +26,11 @@ def onnx_model() -> bytes:
         nodes.append(helper.make_node("Gemm", [value, f"w{k}", f"b{k}"], [value := f"z{k}"]))
         if k + 2 < len(LAYERS):
             nodes.append(helper.make_node("Relu", [value], [value := f"h{k}"]))
-    ends = [
+    first, last = [
         [helper.make_tensor_value_info(name, TensorProto.FLOAT, ["rows", width])]
         for name, width in (("x", LAYERS[0]), (value, LAYERS[-1]))
     ]
-    graph = helper.make_graph(nodes, "network", *ends, weights)
+    graph = helper.make_graph(nodes, "network", first, last, weights)
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
     return bytes(model.SerializeToString())
 

@@ -100,7 +100,8 @@ def build(stage: Stage) -> None:
 def require_tests_ran(stage: Stage, output: str) -> None:
     if "no usable GPU" in output:
         stage.problems.append("no usable GPU")
-    stage.report = "```\n" + lines_matching(r"\[  (PASSED|FAILED|SKIPPED ] \d)|=+ .*SUMMARY", output) + "\n```"
+    summary = lines_matching(r"\[  (PASSED|FAILED|SKIPPED ] \d)|=+ .*SUMMARY", output)
+    stage.report = f"```\n{summary}\n```"
 
 
 def test(stage: Stage) -> None:
