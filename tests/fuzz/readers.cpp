@@ -87,14 +87,19 @@ bool accepts_checkpoint(const std::string& bytes) {
   static const Table table = read_table(file_of(fixture("mixed.csv")), {});
   static const Encoding encoding = Encoding::fit(table, std::nullopt, true, {});
   const TrainOptions options = fixture_options();
-  const Recipe recipe = choose_recipe(options, encoding, table.rows);
-  const Job job = job_of(recipe, options, encoding, table.rows);
+  const std::int64_t held_out = table.rows / 4;
+  const Recipe recipe =
+      overridden(plain_defaults(Optimizer::adam), options, encoding.task(), table.rows, held_out);
+  Job job{.architecture = architecture_of(recipe, encoding), .members = std::vector<Member>(recipe.models)};
+  job.batching.training_rows = table.rows - held_out;
+  job.batching.batch_size = recipe.batch_size;
   return succeeds([&] {
     Checkpointer checkpointer(options, encoding);
     checkpointer.load(resealed(bytes));
     const std::optional<FitState> state = checkpointer.begin(job, recipe);
-    require(!state || (state->step >= 0 && std::ssize(state->networks.squares) ==
-                                               recipe.models * job.architecture.parameter_count()),
+    if (!state) return;
+    const std::int64_t squares = state->finished ? 0 : recipe.models * job.architecture.parameter_count();
+    require(state->step >= 0 && std::ssize(state->networks.squares) == squares,
             "the state does not suit the job");
   });
 }
