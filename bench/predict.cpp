@@ -11,6 +11,7 @@
 namespace {
 
 constexpr int inputs = 16;
+const int all_cores = static_cast<int>(std::thread::hardware_concurrency());
 
 const hingefit::Model& model() {
   static const hingefit::Model trained =
@@ -35,11 +36,11 @@ void describe(benchmark::State& state, int cores) {
 }
 
 void with_predictor(benchmark::State& state) {
-  const hingefit::Predictor predictor(model());
+  const hingefit::Predictor predictor(model(), static_cast<int>(state.range(1)));
   const std::vector<float> rows = random_rows(state.range());
   std::vector<float> results(state.range());
   for ([[maybe_unused]] const auto iteration : state) predictor.predict(rows, results);
-  describe(state, 1);
+  describe(state, static_cast<int>(state.range(1)));
 }
 
 void with_model(benchmark::State& state) {
@@ -48,10 +49,14 @@ void with_model(benchmark::State& state) {
   for ([[maybe_unused]] const auto iteration : state) {
     benchmark::DoNotOptimize(model().predict(view, {.compute = {.device = hingefit::Device::cpu()}}));
   }
-  describe(state, static_cast<int>(std::thread::hardware_concurrency()));
+  describe(state, all_cores);
 }
 
-BENCHMARK(with_predictor)->Name("Predictor")->Arg(1)->Arg(4096)->Arg(1 << 20)->UseRealTime();
+BENCHMARK(with_predictor)
+    ->Name("Predictor")
+    ->Args({1, 1})
+    ->ArgsProduct({{4096, 1 << 20}, {1, all_cores}})
+    ->UseRealTime();
 BENCHMARK(with_model)->Name("Model::predict")->Arg(4096)->Arg(1 << 20)->UseRealTime();
 
 }  // namespace

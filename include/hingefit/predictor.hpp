@@ -12,7 +12,9 @@ namespace hingefit {
 /// are cheap, and any number of threads may use one.
 class HINGEFIT_API Predictor {
  public:
-  explicit Predictor(const Model& model);
+  /// With more than one of `threads`, it keeps the others ready and shares large batches with them, which
+  /// takes a few small allocations a call.
+  explicit Predictor(const Model& model, int threads = 1);
 
   /// Values in a row, in the order of Model::inputs(). A category is its label's index, and NaN is missing.
   [[nodiscard]] int inputs() const;

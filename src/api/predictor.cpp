@@ -9,6 +9,7 @@
 #include "core/model.hpp"
 #include "engine/cpu/cpu_inference.hpp"
 #include "engine/cpu/packing.hpp"
+#include "engine/cpu/plan.hpp"
 #include "hingefit/errors.hpp"
 
 namespace hingefit {
@@ -16,6 +17,7 @@ namespace {
 
 constexpr std::int64_t stack_floats = 16 << 10;
 constexpr int stack_results = 256;
+constexpr double cycles_worth_sharing = 20'000;
 
 const cpu::Kernels& best_kernels() { return *cpu::supported_kernels().front(); }
 
@@ -36,13 +38,17 @@ int tile_rows_that_fit_the_stack(const ModelData& model) {
 
 class Predictor::Prepared {
  public:
-  explicit Prepared(const Model& model)
+  Prepared(const Model& model, int threads)
       : model_(model),
         networks_({.architecture = model.data().architecture, .parameters = model.data().parameters},
                   best_kernels(), tile_rows_that_fit_the_stack(model.data())),
         inputs_(static_cast<int>(model.data().encoding.schema().inputs.size())),
         outputs_(model.data().encoding.outputs()),
-        scratch_floats_(scratch_floats(networks_.layout(), networks_.members())) {}
+        scratch_floats_(scratch_floats(networks_.layout(), networks_.members())),
+        rows_worth_sharing_(
+            1 + static_cast<std::int64_t>(cycles_worth_sharing / model.members() /
+                                          cpu::forward_cycles(model.data().architecture, best_kernels()))),
+        crew_(threads) {}
 
   [[nodiscard]] int inputs() const { return inputs_; }
   [[nodiscard]] int outputs() const { return outputs_; }
@@ -55,6 +61,29 @@ class Predictor::Prepared {
           fmt::format("the model takes {} values a row and gives {}, but {} were passed with room for {}",
                       inputs_, outputs_, rows.size(), results.size()));
     }
+    const std::int64_t parts = std::min<std::int64_t>(count / rows_worth_sharing_, 4L * crew_.size());
+    // The crew serves one caller at a time, and any other does its own work.
+    if (std::unique_lock lock(crew_mutex_, std::defer_lock);
+        crew_.size() > 1 && parts > 1 && lock.try_lock()) {
+      std::atomic<bool> failed = false;
+      crew_.run(1, static_cast<int>(parts), [&](std::int64_t /*phase*/, int part, int /*thread*/) {
+        const std::int64_t first = count * part / parts;
+        const std::int64_t size = (count * (part + 1) / parts) - first;
+        try {
+          predict_alone(rows.subspan(first * inputs_, size * inputs_), size,
+                        results.subspan(first * outputs_));
+        } catch (const std::exception&) {
+          failed = true;  // The caller's thread then meets the fault itself.
+        }
+      });
+      if (!failed) return;
+    }
+    predict_alone(rows, count, results);
+  }
+
+ private:
+  template <Real T>
+  void predict_alone(std::span<const T> rows, std::int64_t count, std::span<T> results) const {
     check_finite(rows);
     if (scratch_floats_ <= stack_floats && outputs_ <= stack_results) {
       alignas(64) std::array<float, stack_floats> scratch;
@@ -71,7 +100,6 @@ class Predictor::Prepared {
     predict_in(scratch.data(), decoded.data(), rows.data(), count, results.data());
   }
 
- private:
   template <Real T>
   void check_finite(std::span<const T> values) const {
     const auto is_infinite = [](T value) { return std::abs(value) == std::numeric_limits<T>::infinity(); };
@@ -110,9 +138,15 @@ class Predictor::Prepared {
   int inputs_;
   int outputs_;
   std::int64_t scratch_floats_;
+  std::int64_t rows_worth_sharing_;
+  mutable std::mutex crew_mutex_;
+  mutable cpu::Crew crew_;
 };
 
-Predictor::Predictor(const Model& model) : prepared_(std::make_shared<const Prepared>(model)) {}
+Predictor::Predictor(const Model& model, int threads) {
+  if (threads < 1) throw OptionError(fmt::format("a Predictor needs at least one thread, not {}", threads));
+  prepared_ = std::make_shared<const Prepared>(model, threads);
+}
 
 int Predictor::inputs() const { return prepared_->inputs(); }
 int Predictor::outputs() const { return prepared_->outputs(); }

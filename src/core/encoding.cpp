@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <numbers>
+#include <numeric>
 
 #include "core/architecture.hpp"
 #include "hingefit/errors.hpp"
@@ -99,14 +101,23 @@ void Encoding::encode_input(int input, double value, float* features) const {
 
 template <Real T>
 void Encoding::encode_rows(const T* inputs, int count, float* features, std::int64_t feature_stride) const {
-  static constexpr std::array<std::int64_t, 1> only_row{0};
+  static constexpr auto in_order = [] {
+    std::array<std::int64_t, 64> rows{};
+    std::iota(rows.begin(), rows.end(), 0);
+    return rows;
+  }();
   const auto width = std::ssize(schema_.inputs);
-  for (int row = 0; row < count; ++row, inputs += width, features += feature_stride) {
-    if (plain_) {
-      cpu::standardize(cpu::Gather<T>{.from = inputs, .columns = features_, .rows = only_row, .to = features},
-                       scaling());
-      continue;
-    }
+  for (std::int64_t done = 0; plain_ && done < count; done += std::ssize(in_order)) {
+    cpu::standardize(
+        cpu::Gather<T>{.from = inputs + (done * width),
+                       .from_stride = width,
+                       .columns = features_,
+                       .rows = std::span(in_order).first(std::min(std::ssize(in_order), count - done)),
+                       .to = features + (done * feature_stride),
+                       .to_stride = feature_stride},
+        scaling());
+  }
+  for (int row = 0; !plain_ && row < count; ++row, inputs += width, features += feature_stride) {
     for (int i = 0; i < width; ++i) {
       const bool is_number = slots_[i].value >= 0;
       encode_input(i, is_number && missing_.contains(inputs[i]) ? NAN : inputs[i], features);

@@ -39,10 +39,10 @@ struct RowBuffer {
 inline void prefetch_row(const void* row, std::int64_t bytes) {
   constexpr std::int64_t line = 64;
   const char* first = static_cast<const char*>(row);
-  const char* end = first + (bytes < 8 * line ? bytes : 8 * line);
-  // From the start of the first line, so that no line is asked for twice.
-  first -= reinterpret_cast<std::uintptr_t>(first) % line;
-  for (; first < end; first += line) __builtin_prefetch(first);
+  const std::int64_t last = (bytes < 8 * line ? bytes : 8 * line) - 1;
+  // Asking twice for a line costs less than a branch on where the row starts.
+  for (std::int64_t offset = 0; offset < last; offset += line) __builtin_prefetch(first + offset);
+  __builtin_prefetch(first + last);
 }
 
 /// Rows in the network's units: encoded, scaled and finite. Any thread may read them at any time.

@@ -73,8 +73,9 @@ TEST_F(Predicting, AllocatesNothing) {
 }
 
 TEST_F(Predicting, EightThreadsShareOneModel) {
-  const Model model = trained({64, 64});
-  const Predictor predictor(model);
+  // Large enough for its own threads to share a batch.
+  const Model model = trained({128, 128});
+  const Predictor predictor(model, 3);
   const std::vector<double> serial = expected(model);
   std::atomic<int> agreed = 0;
   std::vector<std::jthread> threads(8);

@@ -42,8 +42,8 @@ EngineInfo CpuInference::info() const {
 void CpuInference::forward(const RowSource& source, RowRange rows, std::span<float> outputs) {
   const PackedNetwork& layout = networks_.layout();
   const std::int64_t tiles = divide_up(rows.count, layout.tile_rows);
-  // Starting a thread costs about as much as a tenth of this.
-  constexpr double cycles_per_thread = 500'000;
+  // On a busy machine, waiting for a thread to start and end can cost this much.
+  constexpr double cycles_per_thread = 1'000'000;
   const double worthwhile = static_cast<double>(rows.count) * cycles_per_row_ / cycles_per_thread;
   const auto threads = static_cast<int>(std::clamp<double>(worthwhile, 1, most_threads_));
   if (!crew_ || crew_->size() < threads) crew_.emplace(threads);
