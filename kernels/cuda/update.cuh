@@ -37,7 +37,7 @@ struct SumAndUpdate : UpdateArguments {
     const int thread = static_cast<int>(threadIdx.x);
     const int quad = thread & (piece.lanes - 1);
     const bool owner = thread < piece.quads;
-    const int64_t at = (member * state.member_stride) + piece.offset + (int64_t{4} * quad);
+    const int64_t at = (member * state.member_stride) + (piece.offset + (4 * quad));
 
     // Loaded ahead of the sum, so that the two latencies overlap.
     const math::Update<float> rule(optimizer, members[member].learning_rate, step->scalars);

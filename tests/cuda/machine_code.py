@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Fails if a kernel uses local memory, or a 16-bit matrix kernel has no tensor-core instructions.
+"""Fails if a kernel uses local memory, or has lost its tensor-core instructions or its 16-byte stores.
 
     machine_code.py CUOBJDUMP LIBRARY
 
@@ -14,7 +14,9 @@ from collections import Counter
 from pathlib import Path
 
 # The kernels that must multiply on tensor cores, by their demangled names.
-MATRIX_KERNELS = re.compile(r"fused::(?!Sum)\w+<(__half|__nv_bfloat16)")
+MATRIX_KERNELS = re.compile(r"fused::\w+<(__half|__nv_bfloat16)")
+# Those bound by memory. nvcc splits their stores if it loses sight of the alignment.
+STREAMING_KERNELS = re.compile(r"SumAndUpdate|Gather|Activate|Backward|NarrowHead|LossAndDeltas")
 SHOWN = ("HMMA", "FFMA", "MUFU", "LDSM", "LDS", "STS", "LDG", "LDGSTS", "STG", "BAR", "LDL", "STL")
 
 Kernel = tuple[int, str]  # compute capability, mangled name
@@ -45,6 +47,8 @@ def faults(capability: int, name: str, stack: int, counts: Counter[str]) -> list
         found.append(f"{name} uses {stack} bytes of local memory on sm_{capability}")
     if MATRIX_KERNELS.search(name) and not counts["HMMA"]:
         found.append(f"{name} has no tensor-core instructions on sm_{capability}")
+    if STREAMING_KERNELS.search(name) and not counts["STG.E.128"]:
+        found.append(f"{name} has no 16-byte stores on sm_{capability}")
     return found
 
 
@@ -62,6 +66,7 @@ def main() -> None:
         counts = Counter(re.findall(r"/\*[0-9a-f]{4,}\*/\s+(?:@!?U?P\w+ )?([A-Z0-9]+)", text))
         columns = "".join(f"{counts[opcode]:7}" for opcode in SHOWN)
         print(f"{name:50} {capability:<3} {registers:4} {counts.total():5}{columns}")
+        counts["STG.E.128"] = text.count("STG.E.128")
         problems += faults(capability, name, stack, counts)
     if problems:
         sys.exit("\n".join(problems))
