@@ -7,11 +7,23 @@
 
 #include "core/text.hpp"
 #include "hingefit/errors.hpp"
+#include "io/checksum.hpp"
 
 namespace hingefit {
 namespace {
 
 constexpr const char* data_setting = "data";
+
+std::string hash_of(const RowSource& rows) {
+  const std::int64_t block = 1 + ((1 << 16) / rows.shape().inputs);
+  Checksum checksum;
+  for (std::int64_t first = 0; first < rows.shape().rows; first += block) {
+    const std::int64_t count = std::min(block, rows.shape().rows - first);
+    const DenseRows part = DenseRows::copy_of(rows, {.first = first, .count = count});
+    checksum.add({reinterpret_cast<const char*>(part.row(0)), count * part.stride() * sizeof(float)});
+  }
+  return checksum.text();
+}
 
 /// The options that were given, under the command line's names. The hardware is not among them, so that a
 /// training can move to another machine.
@@ -48,7 +60,9 @@ std::map<std::string, std::string> settings_of(const TrainOptions& options, cons
     settings["--hidden"] = widths->empty() ? "none" : fmt::to_string(fmt::join(*widths, ","));
   if (options.split != Split::random) settings["--split"] = name_of(options.split);
   if (!options.split_column.empty()) settings["--split-column"] = options.split_column;
-  if (options.validation) settings["--validation"] = fmt::format("{} rows", options.validation->rows());
+  if (options.validation)
+    settings["--validation"] =
+        "the rows with hash " + hash_of(*encoding.training_rows(options.validation->table()));
   if (!options.shuffle) settings["--no-shuffle"] = "set";
   if (!options.scaling) settings["--no-scaling"] = "set";
   return settings;

@@ -52,5 +52,25 @@ TEST_F(RealFiles, EachTrainsAsItIs) {
       1 + 1797);
 }
 
+TEST_F(RealFiles, TheDefaultsReachTheirAccuracy) {
+  SKIP_WITHOUT_PUBLIC_DATA();
+  const auto score = [&](const std::string& options, const std::string& test, const char* key) -> double {
+    output_of("hingefit train --output model " + options);
+    return nlohmann::json::parse(output_of("hingefit evaluate --json model " + test))[key];
+  };
+  EXPECT_GT(score(raw("optdigits.tra") + " --task classification", raw("optdigits.tes"), "accuracy"), 0.98);
+
+  // The first standard split.
+  output_of(fmt::format(
+      "awk 'NR == 1 {{ for (i = 1; i <= NF; i++) test[$i + 2] }} NR == FNR {{ next }} "
+      "FNR == 1 || FNR in test {{ print > \"test.csv\" }} !(FNR in test) {{ print > \"train.csv\" }}' "
+      "'{0}.test-rows.txt' '{0}.csv'",
+      (public_data() / "uci/power").string()));
+  for (const std::string activation : {"sigmoid", "hard-sigmoid", "relu"}) {
+    EXPECT_LT(score("train.csv --hidden 50 --activation " + activation, "test.csv", "rmse"), 4.5)
+        << activation;
+  }
+}
+
 }  // namespace
 }  // namespace hingefit::test

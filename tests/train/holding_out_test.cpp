@@ -57,6 +57,21 @@ TEST(HoldingOut, AValidationSetPicksTheEpochAndLeavesEveryRowForTraining) {
   }
 }
 
+TEST(HoldingOut, ACheckpointKnowsItsValidationRows) {
+  const auto target = [](double a, double b) { return a * b; };
+  const Curve curve(64, target, 0.3);
+  const Curve other(64, target, 0.3, 1);
+  const Scratch scratch;
+  TrainOptions options = quick();
+  options.validation = other.data();
+  options.checkpoint.path = scratch / "checkpoint";
+  options.on_epoch = [](const EpochReport&) { return Next::stop; };
+  train(curve.data(), options);
+  EXPECT_GT(train(curve.data(), options).report.resumed_steps, 0);
+  options.validation = curve.data();
+  EXPECT_TRUE(has(message_of<InputError>([&] { train(curve.data(), options); }), "--validation"));
+}
+
 TEST(HoldingOut, ContradictionsAreRefused) {
   const Curve curve(64, [](double a, double /*b*/) { return a; }, 0);
   const auto refusal = [&](const TrainOptions& options) {
