@@ -76,7 +76,7 @@ Ending Fit::run(const std::function<void()>& between_runs) {
       if (settings_.on_progress(progress_) == Next::stop) next = Next::stop;
       reported = Clock::now();
     }
-    if (next == Next::stop && !is_over) return Ending::cancelled;
+    if (next == Next::stop && !(is_over && settings_.stands_alone)) return Ending::cancelled;
     if (between_runs && !is_over) between_runs();
   }
   finish();

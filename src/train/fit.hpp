@@ -39,8 +39,9 @@ struct FitSettings {
   RateSchedule schedule{};  ///< Its total_steps is the length of the training.
   std::optional<std::int64_t> patience{};
   std::int64_t epochs_per_check = 1;  ///< Of the held-out loss.
-  bool keeps_best = false;            ///< Whether to make those checks at all.
-  double loss_scale = 1;              ///< From the network's units to the user's.
+  bool stands_alone = true;  ///< If so, a request to stop that comes at the very end has nothing to cancel.
+  bool keeps_best = false;   ///< Whether to make those checks at all.
+  double loss_scale = 1;     ///< From the network's units to the user's.
   /// Scores the members' parameters as one ensemble. Without it, each member is on its own, with the loss
   /// that the engine gives it.
   std::function<double(std::span<const double>)> judge{};

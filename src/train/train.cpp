@@ -72,15 +72,20 @@ Trained train_automatically(Training& training) {
   std::vector<Candidate> candidates;
   for (Group& pilot : pilots) {
     Trained trained = training.fit(std::move(pilot));
+    if (was_cancelled(trained) && best) {
+      best->report.ending = Ending::cancelled;
+      return std::move(*best);
+    }
     if (was_cancelled(trained) || pilots.size() == 1) return trained;
     const Group& group = trained.group;
     candidates.push_back(
         {.recipe = group.recipe,
          .held_out_loss = trained.verdict.loss() * loss_scale(group.encoding, group.recipe.loss)});
     // Only a straight line extrapolates as one, so it keeps its place unless a curve is plainly better.
-    const bool wins =
-        !best || (best->group.recipe.hidden.empty() ? trained.verdict.clearly_beats(best->verdict)
-                                                    : trained.verdict.loss() < best->verdict.loss());
+    const bool is_line =
+        best && best->group.recipe.hidden.empty() && group.encoding.task() == Task::regression;
+    const bool wins = !best || (is_line ? trained.verdict.clearly_beats(best->verdict)
+                                        : trained.verdict.loss() < best->verdict.loss());
     if (wins) best = std::move(trained);
   }
   best->report.candidates = std::move(candidates);

@@ -171,6 +171,7 @@ FitSettings Training::settings_of(const Group& group, const Job& job) {
       .patience = recipe.patience,
       .epochs_per_check =
           together && !recipe.patience ? std::max<std::int64_t>(recipe.epochs / checks_per_fit, 1) : 1,
+      .stands_alone = total_fits_ == 1,
       .keeps_best = judged_rows() > 0 && group.selection != Selection::last,
       .loss_scale = loss_scale(group.encoding, recipe.loss),
       .averages_weights = together && judged_rows() > 0,

@@ -119,6 +119,15 @@ TEST(Auto, ResumesFromAnyFitWithTheSameBytes) {
   EXPECT_EQ(bytes_of(train(curve.data(), options).model), expected);
 }
 
+TEST(Auto, AStopAtTheEndOfOneFitCancelsTheRest) {
+  const Curve curve(100, hill, 0.1);
+  TrainOptions options = briefly(3);
+  int calls = 0;
+  options.on_epoch = [&](const EpochReport&) { return ++calls == 3 ? Next::stop : Next::go_on; };
+  EXPECT_EQ(train(curve.data(), options).report.ending, Ending::cancelled);
+  EXPECT_EQ(calls, 3);
+}
+
 TEST(Auto, IntervalsNeedHeldOutRows) {
   const Curve curve(40, hill, 0.1);
   const auto refusal = [&](const TrainOptions& options, double share) {
