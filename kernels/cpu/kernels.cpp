@@ -36,14 +36,30 @@ namespace hingefit::cpu::HWY_NAMESPACE {
   for (std::int64_t& row : rows) row = order.skip_held_out(row);
 }
 
-template <class T>
-[[gnu::flatten]] void standardize(const Gather<T>& gather, const math::Scaling& shared_scaling) {
-  gather.in_pieces([scaling = shared_scaling](const T* from, int first, auto length, float* to) {
-    // A local array cannot overlap the constants, which lets the compiler use whole vectors.
-    std::array<float, length> piece;
-    scaling.from(first).apply(from, length, piece.data());
+// Local copies cannot overlap the rows, which lets the compiler use whole vectors and keep them in registers.
+template <int Length>
+struct PieceScaling {
+  std::array<double, Length> offsets;
+  std::array<double, Length> inverse_scales;
+  std::array<float, Length> fills;
+
+  explicit PieceScaling(const math::Scaling& scaling) {
+    std::memcpy(offsets.data(), scaling.offsets, sizeof offsets);
+    std::memcpy(inverse_scales.data(), scaling.inverse_scales, sizeof inverse_scales);
+    std::memcpy(fills.data(), scaling.fills, sizeof fills);
+  }
+
+  template <class T>
+  void operator()(const T* from, float* to) const {
+    std::array<float, Length> piece;
+    math::Scaling{offsets.data(), inverse_scales.data(), fills.data()}.apply(from, Length, piece.data());
     std::memcpy(to, piece.data(), sizeof piece);
-  });
+  }
+};
+
+template <class T>
+[[gnu::flatten]] void standardize(const Gather<T>& gather, const math::Scaling& scaling) {
+  gather.in_pieces([&](int first, auto length) { return PieceScaling<length()>(scaling.from(first)); });
 }
 
 [[gnu::flatten]] double saturate(std::int64_t rounds, float& result) {

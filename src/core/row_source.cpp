@@ -12,8 +12,8 @@ namespace hingefit {
 namespace {
 
 void copy_columns(const cpu::Gather<float>& gather) {
-  gather.in_pieces([](const float* from, int /*first*/, auto length, float* to) {
-    std::memcpy(to, from, length * sizeof(float));
+  gather.in_pieces([]<class Length>(int /*first*/, Length /*length*/) {
+    return [](const float* from, float* to) { std::memcpy(to, from, Length::value * sizeof(float)); };
   });
 }
 
