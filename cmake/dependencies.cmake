@@ -13,3 +13,9 @@ foreach(name lbfgs utf8proc xxhash)
   set_target_properties(hingefit::${name} PROPERTIES
     IMPORTED_LOCATION ${${name}_LIBRARY} INTERFACE_INCLUDE_DIRECTORIES ${${name}_INCLUDE_DIR})
 endforeach()
+
+option(HINGEFIT_MPI "Build --distributed, if MPI is found" ON)
+if(HINGEFIT_MPI)
+  set(MPI_CXX_SKIP_MPICXX ON)
+  find_package(MPI QUIET COMPONENTS CXX)
+endif()

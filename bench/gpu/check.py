@@ -90,6 +90,7 @@ def build(stage: Stage) -> None:
         "HINGEFIT_TESTS": "ON",
         "HINGEFIT_BENCHMARKS": "ON",
         "HINGEFIT_EMULATOR": "OFF",
+        "HINGEFIT_MPI": "OFF",
     }
     options = [f"-D{name}={value}" for name, value in settings.items()]
     stage.run(["cmake", "-S", ROOT, "-B", stage.args.build, "-G", "Ninja", *options])
@@ -106,7 +107,7 @@ def require_tests_ran(stage: Stage, output: str) -> None:
 
 def test(stage: Stage) -> None:
     # A fault in a kernel spoils the rest of its process, so each engine gets its own.
-    groups = ["Instructions.*", "*/layered_*", "*/fused_*", "*/resident_*"]
+    groups = ["Instructions.*", "*/layered_*", "*/fused_*", "*/resident_*", "Nccl.*"]
     program = stage.program("tests/cuda/cuda_gpu_test")
     filters = [*groups, "-" + ":".join(groups)]
     require_tests_ran(stage, "".join(stage.run([program, f"--gtest_filter={each}"]) for each in filters))
@@ -153,13 +154,14 @@ STAGES: dict[Callable[[Stage], None], float] = {
 }
 
 
-def borrow_cublas_from_pytorch() -> None:
-    """A machine set up for PyTorch may have nvcc, but cuBLAS only as a Python package."""
+def borrow_libraries_from_pytorch() -> None:
+    """A machine set up for PyTorch may have nvcc, but cuBLAS and NCCL only as Python packages."""
     found = importlib.util.find_spec("nvidia")
     for folder in (found.submodule_search_locations or []) if found else []:
-        extra = {"CXXFLAGS": f" -idirafter {folder}/cu13/include", "LD_LIBRARY_PATH": f":{folder}/cu13/lib"}
-        for name, value in extra.items():
-            os.environ[name] = (os.environ.get(name, "") + value).lstrip(": ")
+        for package in (f"{folder}/cu13", f"{folder}/nccl"):
+            extra = {"CXXFLAGS": f" -idirafter {package}/include", "LD_LIBRARY_PATH": f":{package}/lib"}
+            for name, value in extra.items():
+                os.environ[name] = (os.environ.get(name, "") + value).lstrip(": ")
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -184,7 +186,7 @@ def parse_arguments() -> argparse.Namespace:
 def main() -> int:
     args = parse_arguments()
     args.output.mkdir(parents=True, exist_ok=True)
-    borrow_cublas_from_pytorch()
+    borrow_libraries_from_pytorch()
     end = time.monotonic() + args.seconds
     waiting = [run for run in STAGES if run.__name__ in args.stages]
     summary = f"# GPU check\n\n{ask_driver('name,memory.total,driver_version') or 'No GPU was found.'}\n\n"

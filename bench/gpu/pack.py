@@ -14,7 +14,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 PACK = ROOT / "build-pack"
 LIMIT_MIB = 50
-ONLY_FOR_THE_EMULATOR = "libboost-context-dev"
+NOT_NEEDED_THERE = {"libboost-context-dev", "libopenmpi-dev"}
 
 
 def output_of(*command: str) -> list[str]:
@@ -23,7 +23,7 @@ def output_of(*command: str) -> list[str]:
 
 def packages() -> list[str]:
     listed = re.findall(r"^(?:build|test) (\S+-dev)$", (ROOT / "scripts/packages.txt").read_text(), re.M)
-    return [name for name in listed if name != ONLY_FOR_THE_EMULATOR]
+    return [name for name in listed if name not in NOT_NEEDED_THERE]
 
 
 def files() -> set[Path]:

@@ -3,6 +3,7 @@
 // IWYU pragma: begin_exports
 #include "hingefit/benchmark.hpp"
 #include "hingefit/choices.hpp"
+#include "hingefit/communicator.hpp"
 #include "hingefit/compute.hpp"
 #include "hingefit/dataset.hpp"
 #include "hingefit/errors.hpp"

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "hingefit/choices.hpp"
+#include "hingefit/communicator.hpp"
 #include "hingefit/compute.hpp"
 #include "hingefit/dataset.hpp"
 
@@ -93,6 +94,9 @@ struct TrainOptions {
   bool scaling = true;
   Compute compute{};
   Checkpointing checkpoint{};
+  /// Shares each batch among these ranks. All of them train with the same data and options, and get the
+  /// model.
+  Communicator* communicator = nullptr;
 
   /// Called after each epoch. The engine then has to pause there, which slows very short epochs.
   std::function<Next(const EpochReport&)> on_epoch{};

@@ -30,7 +30,12 @@ struct SumAndUpdate : UpdateArguments {
       sum += *loss.part(member, part);
     }
     sum = sum_over_block(sum);
-    if (threadIdx.x == 0) step->losses[member] = sum * step->term_share;
+    if (threadIdx.x != 0) return;
+    if (sums != nullptr) {
+      sums[first_loss + member] = static_cast<float>(sum);
+    } else {
+      step->losses[member] = sum * step->term_share;
+    }
   }
 
   __device__ void update(int member, const UpdatePiece piece) const {
@@ -45,7 +50,7 @@ struct SumAndUpdate : UpdateArguments {
     Floats<4> parameters{};
     Floats<4> means{};
     Floats<4> squares{};
-    if (owner) {
+    if (owner && sums == nullptr) {
       parameters = load<4>(state.parameters + at);
       means = load<4>(state.means + at);
       if (rule.adaptive) squares = load<4>(state.squares + at);
@@ -61,6 +66,7 @@ struct SumAndUpdate : UpdateArguments {
     }
     gradient = sum_down_columns(gradient, piece.lanes);
     if (!owner) return;
+    if (sums != nullptr) return store(sums + at, gradient);
 
     const int column = (piece.first_column + (4 * quad)) % piece.row_stride;
 #pragma unroll

@@ -28,6 +28,9 @@ struct UpdateArguments {
   const math::Member* members;
   float inverse_delta_scale;
   const Step* step;
+  /// If set, nothing is updated: the sums go here, laid out as the parameters and followed by the losses.
+  float* sums = nullptr;
+  std::int64_t first_loss = 0;
 };
 
 }  // namespace hingefit::cuda

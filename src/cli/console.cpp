@@ -11,8 +11,10 @@ namespace hingefit::cli {
 namespace {
 
 std::size_t bar_length = 0;
+bool quiet = false;
 
 void replace_bar(const std::string& text) {
+  if (quiet) return;
   if (bar_length > 0) std::fputs(fmt::format("\r{:{}}\r", "", bar_length).c_str(), stderr);
   std::fputs(text.c_str(), stderr);
   bar_length = text.ends_with('\n') ? 0 : text.size();
@@ -33,6 +35,8 @@ void print(std::string_view line) {
 
 void tell(std::string_view line) { replace_bar(printable(line).append("\n")); }
 void warn(std::string_view message) { tell(fmt::format("warning: {}", message)); }
+
+void set_quiet(bool is_quiet) { quiet = is_quiet; }
 
 void warn_all(const Dataset& data) {
   for (const std::string& warning : data.warnings()) warn(warning);

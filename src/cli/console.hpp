@@ -15,6 +15,8 @@ void print(std::string_view line);
 /// A line for the person who is watching.
 void tell(std::string_view line);
 void warn(std::string_view message);
+/// Drops all further lines that are told, or brings them back.
+void set_quiet(bool is_quiet);
 void warn_all(const Dataset& data);
 
 /// "cpu, fp32, AVX2".

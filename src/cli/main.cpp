@@ -72,6 +72,7 @@ int run(int argc, char** argv) {
 }
 
 int fail(int status, const char* message) {
+  set_quiet(false);
   tell(std::string("error: ") + message);
   return status;
 }

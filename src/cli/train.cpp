@@ -1,3 +1,4 @@
+#include <dlfcn.h>
 #include <fmt/format.h>
 
 #include "interruption.hpp"
@@ -35,6 +36,15 @@ void print_report(const TrainResult& result) {
   }
 }
 
+Communicator* join_mpi_job() {
+  // Open MPI's own plug-ins need its symbols to be global.
+  void* plugin = dlopen("libhingefit_mpi.so", RTLD_NOW | RTLD_GLOBAL);
+  void* join = plugin != nullptr ? dlsym(plugin, "hingefit_join_mpi_job") : nullptr;
+  if (join == nullptr)
+    throw Error(fmt::format("--distributed needs MPI, and a hingefit built with it: {}", dlerror()));
+  return reinterpret_cast<Communicator* (*)()>(join)();
+}
+
 class Train final : public TrainingCommand {
  public:
   void declare(Options& options) override {
@@ -54,11 +64,17 @@ class Train final : public TrainingCommand {
                 train_.patience);
     options.add_reading(data_);
     options.add_compute(train_.compute);
+    options.flag("--distributed", "Be one of the ranks that mpirun starts, which share each batch",
+                 distributed_);
   }
 
   int run() override {
     if (output_.empty()) throw OptionError("--output must be a file");
-    check_outputs();
+    if (distributed_) train_.communicator = join_mpi_job();
+    // The first rank speaks and writes for all.
+    const bool leads = !distributed_ || train_.communicator->rank() == 0;
+    set_quiet(!leads);
+    if (leads) check_outputs();
     Checkpointing& checkpoint = train_.checkpoint;
     if (checkpoint.path.empty()) {
       checkpoint = {.path = unused_path_beside(output_, ".checkpoint"), .only_when_cancelled = true};
@@ -73,12 +89,16 @@ class Train final : public TrainingCommand {
                : "to resume, run the same command again");
       return interrupted;
     }
+    if (!leads) return done;
     result.model.save(output_);
     if (std::error_code error; !checkpoint.only_when_cancelled)
       std::filesystem::remove(checkpoint.path, error);
     json_ ? print_json(result, data) : print_report(result);
     return done;
   }
+
+ private:
+  bool distributed_ = false;
 };
 
 }  // namespace

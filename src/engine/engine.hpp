@@ -2,12 +2,14 @@
 
 // The seam between the trainer and the hardware: a run of steps, for a group of models.
 
+#include <algorithm>
 #include <cstdint>
 #include <span>
 #include <vector>
 
 #include "core/architecture.hpp"
 #include "core/row_source.hpp"
+#include "hingefit/communicator.hpp"
 #include "hingefit/compute.hpp"
 #include "kernels/math/losses.hpp"
 #include "kernels/math/optimizers.hpp"
@@ -25,6 +27,24 @@ struct Job {
   math::OptimizerSettings optimizer{};
   math::Batching batching{};
   std::vector<Member> members{};
+  /// If set, the gradient and the loss are sums over its ranks, each of which takes its part of every batch.
+  Communicator* communicator = nullptr;
+
+  /// This rank's part of a batch. In a short one it may be empty.
+  [[nodiscard]] RowRange own_part(RowRange batch) const {
+    if (communicator == nullptr) return batch;
+    const std::int64_t each = (batch.count + communicator->size() - 1) / communicator->size();
+    const std::int64_t start = std::min(each * communicator->rank(), batch.count);
+    return {.first = batch.first + start, .count = std::min(each, batch.count - start)};
+  }
+
+  /// The job with the largest part that any rank takes as its batch size, for planning and sizing.
+  [[nodiscard]] Job sized_for_one_rank() const {
+    Job job = *this;
+    const int ranks = communicator != nullptr ? communicator->size() : 1;
+    job.batching.batch_size = (batching.batch_size + ranks - 1) / ranks;
+    return job;
+  }
 };
 
 /// Each array is [member][parameter], unpadded, laid out as Architecture::layers() says. Doubles hold any

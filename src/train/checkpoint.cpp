@@ -8,6 +8,7 @@
 #include "core/text.hpp"
 #include "hingefit/errors.hpp"
 #include "io/checksum.hpp"
+#include "train/ranks.hpp"
 
 namespace hingefit {
 namespace {
@@ -85,12 +86,14 @@ std::string describe(const Job& job, const Recipe& recipe) {
 }  // namespace
 
 Checkpointer::Checkpointer(const TrainOptions& options, const Encoding& encoding)
-    : options_(options.checkpoint), data_{.settings = settings_of(options, encoding)} {
+    : options_(options.checkpoint),
+      writes_(is_first_rank(options.communicator)),
+      data_{.settings = settings_of(options, encoding)} {
   if (options_.path.empty() || options_.only_when_cancelled) return;
   std::error_code error;
   if (options_.path == "-" || std::filesystem::is_other(options_.path, error))
     throw OptionError("--checkpoint must be a file");
-  const OutputFile trial(options_.path);
+  if (writes_) const OutputFile trial(options_.path);
   // An empty file is what mktemp leaves.
   if (std::filesystem::exists(options_.path, error) && !std::filesystem::is_empty(options_.path, error))
     load(*InputFile::open(options_.path));
@@ -124,8 +127,14 @@ std::optional<FitState> Checkpointer::begin(const Job& job, const Recipe& recipe
   return saved_state(job, recipe.epochs);
 }
 
+std::string Checkpointer::settings() const {
+  std::string text;
+  for (const auto& [name, value] : data_.settings) text += fmt::format("{} {}, ", name, printable(value));
+  return text;
+}
+
 Ending Checkpointer::run(Fit& fit) {
-  if (options_.path.empty()) return fit.run();
+  if (options_.path.empty() || !writes_) return fit.run();
   const Ending ending = fit.run([&] {
     if (options_.only_when_cancelled ||
         Clock::now() - last_saved_ < std::chrono::duration<double>(options_.seconds))

@@ -22,6 +22,8 @@ class Checkpointer {
 
   /// Moves on to the next fit, and gives its saved state if there is one.
   [[nodiscard]] std::optional<FitState> begin(const Job& job, const Recipe& recipe);
+  /// The data, the options and each fit's recipe so far, as text.
+  [[nodiscard]] std::string settings() const;
   /// Runs it, saving every few seconds and when it is cancelled.
   Ending run(Fit& fit);
 
@@ -34,6 +36,7 @@ class Checkpointer {
   void save();
 
   Checkpointing options_;
+  bool writes_;  ///< Of several ranks, all read the file and the first writes it.
   CheckpointData data_;
   std::string source_;  ///< The file that was loaded.
   int fit_ = -1;

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "hingefit/errors.hpp"
+#include "train/ranks.hpp"
 #include "train/training_rows.hpp"
 
 namespace hingefit {
@@ -76,7 +77,8 @@ Ending Fit::run(const std::function<void()>& between_runs) {
       if (settings_.on_progress(progress_) == Next::stop) next = Next::stop;
       reported = Clock::now();
     }
-    if (next == Next::stop && !(is_over && settings_.stands_alone)) return Ending::cancelled;
+    const bool stops = on_any_rank(job_->communicator, next == Next::stop);
+    if (stops && !(is_over && settings_.stands_alone)) return Ending::cancelled;
     if (between_runs && !is_over) between_runs();
   }
   finish();
@@ -128,6 +130,7 @@ void Fit::run_steps(std::int64_t count) {
   const std::int64_t most =
       std::min(16 * steps_per_run_, std::max<std::int64_t>(most_losses_per_run / members, 1024));
   steps_per_run_ = static_cast<std::int64_t>(std::clamp(fitting, 1.0, static_cast<double>(most)));
+  take_from_first_rank(job_->communicator, std::span(&steps_per_run_, 1));
 }
 
 void Fit::record_step(double loss) {
@@ -158,11 +161,16 @@ Next Fit::finish_epoch() {
 }
 
 double Fit::check_held_out(std::int64_t epoch) {
+  // Ranks on unlike processors may round differently, and must still stop together.
+  const auto agreed = [&](std::vector<double> losses) {
+    take_from_first_rank(job_->communicator, std::span(losses));
+    return losses;
+  };
   const auto judged = [&](const std::vector<double>& parameters) {
-    return std::vector(job_->members.size(), settings_.judge(parameters));
+    return agreed(std::vector(job_->members.size(), settings_.judge(parameters)));
   };
   const std::vector<double> losses =
-      settings_.judge ? judged(state().networks.parameters) : engine_->held_out_losses();
+      settings_.judge ? judged(state().networks.parameters) : agreed(engine_->held_out_losses());
   if (!std::ranges::all_of(losses, is_finite)) diverged(mean(losses));
   BestSoFar& best = state_.best;
   // Exporting the weights is the costly part, so it waits until they are wanted.

@@ -56,6 +56,9 @@ std::optional<Task> requested_task(const TrainOptions& options) {
 }
 
 void check_options(const TrainOptions& options) {
+  if (options.communicator != nullptr && options.optimizer == Optimizer::lbfgs) {
+    throw OptionError("--optimizer lbfgs runs in one process; leave out --distributed");
+  }
   const auto positive = [](double x) { return x > 0; };
   const auto share = [](double x) { return x >= 0 && x < 1; };
   constexpr std::string_view share_rule = "at least 0 and less than 1";

@@ -10,6 +10,7 @@
 #include "train/initialization.hpp"
 #include "train/lbfgs.hpp"
 #include "train/options.hpp"
+#include "train/ranks.hpp"
 #include "train/recipe.hpp"
 #include "train/training_rows.hpp"
 
@@ -18,11 +19,23 @@ namespace {
 
 constexpr std::int64_t checks_per_fit = 24;
 
+// The ranks on one machine take its cards in turn.
+Compute compute_of_rank(const TrainOptions& options) {
+  Compute compute = options.compute;
+  const Device::Kind kind = compute.device.kind;
+  if (options.communicator == nullptr || kind == Device::Kind::cpu || kind == Device::Kind::reference)
+    return compute;
+  int cards = 0;
+  while (!cuda_backend().obstacle(compute.device.index + cards)) ++cards;
+  compute.device.index += options.communicator->local_rank() % std::max(cards, 1);
+  return compute;
+}
+
 // Also fails early for bad options or a missing device, before the data is scanned.
 Compute compute_for_judging(const TrainOptions& options) {
   check_options(options);
   const bool on_gpu = &choose_backend(options.compute) == &cuda_backend();
-  return {.device = on_gpu ? Device::cuda(options.compute.device.index) : Device::cpu(),
+  return {.device = on_gpu ? Device::cuda(compute_of_rank(options).device.index) : Device::cpu(),
           .threads = options.compute.threads};
 }
 
@@ -117,7 +130,8 @@ Job Training::job_of(const Group& group) const {
                         .weight_decay = recipe.weight_decay},
           .batching = {.training_rows = (folds_.rows() - folds_.held_out_rows()) * recipe.noisy_copies,
                        .batch_size = recipe.batch_size,
-                       .shuffle = options_->shuffle}};
+                       .shuffle = options_->shuffle},
+          .communicator = options_->communicator};
   for (int i = 0; i < group.members; ++i) {
     const int member = group.first_member + i;
     const RowRange fold = folds_.held_out(member / group.members_per_fold);
@@ -201,6 +215,11 @@ Trained Training::fit(Group group) {
     settings.judge = [&](std::span<const double> parameters) { return judge(to_floats(parameters)).loss(); };
   }
 
+  std::optional<FitState> state = checkpointer_.begin(job, group.recipe);
+  require_agreement(job.communicator,
+                    fmt::format("{}from step {} on {}{}", checkpointer_.settings(), state ? state->step : 0,
+                                choose_backend(options_->compute).engines().back().name,
+                                settings.on_epoch ? ", with an epoch callback" : ""));
   std::unique_ptr<Engine> engine;
   if (group.recipe.optimizer == Optimizer::lbfgs) {
     auto lbfgs = std::make_unique<LbfgsEngine>(job, rows, options_->compute);
@@ -208,12 +227,11 @@ Trained Training::fit(Group group) {
     settings.converged_after = [own = lbfgs.get()] { return own->converged_after(); };
     engine = std::move(lbfgs);
   } else {
-    engine = make_engine(job, rows, options_->compute);
+    engine = make_engine(job, rows, compute_of_rank(*options_));
   }
 
   TrainReport report{
       .engine = engine->info(), .recipe = group.recipe, .ending = Ending::cancelled, .rows = folds_.rows()};
-  std::optional<FitState> state = checkpointer_.begin(job, group.recipe);
   if (state) resumed_steps_ += state->step;
   if (!state || !state->finished) {
     const bool follows_curve =
@@ -232,6 +250,7 @@ Trained Training::fit(Group group) {
 }
 
 TrainResult Training::result_of(Trained trained) {
+  require_agreement(options_->communicator, "finished");
   const Group& group = trained.group;
   TrainReport& report = trained.report;
   report.recipe.models = group.members;

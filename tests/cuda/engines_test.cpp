@@ -76,6 +76,31 @@ TEST_P(Engines, KeepGradientsOfHugeTargetsInRange) {
 
 INSTANTIATE_TEST_SUITE_P(Cuda, Engines, testing::ValuesIn(every_engine()), EngineTest::name);
 
+class Nccl : public CardTest {};
+
+struct LoneRank final : Communicator {
+  [[nodiscard]] int rank() const override { return 0; }
+  [[nodiscard]] int size() const override { return 1; }
+  [[nodiscard]] int local_rank() const override { return 0; }
+  void sum(std::span<float> /*values*/) override {}
+  void broadcast(std::span<std::byte> /*bytes*/) override {}
+};
+
+TEST_F(Nccl, OneRankConforms) {
+#if !__has_include(<nccl.h>)
+  GTEST_SKIP() << "this build has no NCCL";
+#endif
+  const Trial trial(case_named("group"));
+  LoneRank rank;
+  Job job = trial.problem().job;
+  job.communicator = &rank;
+  for (const char* name : {"", "cuda-layered"}) {
+    const auto engine = make_engine(job, trial.problem().rows, {.device = Device::cuda(), .engine = name});
+    const Check check = trial.check_outcome(solve(*engine, trial.problem()), engine->info());
+    EXPECT_TRUE(check.passed()) << check.engine.name << ": " << check.tensor;
+  }
+}
+
 class Layered : public CardTest {
  protected:
   Compute compute{.device = Device::cuda(), .precision = Precision::fp16, .engine = "cuda-layered"};

@@ -22,7 +22,16 @@ set_target_properties(hingefit_fake_cublas PROPERTIES OUTPUT_NAME cublas SOVERSI
 # No test calls it by name, but it must be loaded before the product looks for the real one.
 target_link_options(hingefit_fake_cublas INTERFACE LINKER:--no-as-needed)
 
-foreach(target hingefit_emulator hingefit_fake_cublas)
+set(fakes hingefit_fake_cublas)
+find_file(HINGEFIT_NCCL_HEADER nccl.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
+if(HINGEFIT_NCCL_HEADER)
+  add_library(hingefit_fake_nccl SHARED nccl.cpp)
+  target_link_libraries(hingefit_fake_nccl PUBLIC hingefit_emulator)
+  set_target_properties(hingefit_fake_nccl PROPERTIES OUTPUT_NAME nccl SOVERSION 2)
+  list(APPEND fakes hingefit_fake_nccl)
+endif()
+
+foreach(target hingefit_emulator ${fakes})
   set_target_properties(${target} PROPERTIES CXX_VISIBILITY_PRESET default)
   target_compile_options(${target} PRIVATE -O3 -g1 -fno-semantic-interposition)
 endforeach()
@@ -32,7 +41,7 @@ add_library(hingefit_emulated INTERFACE)
 target_compile_options(hingefit_emulated INTERFACE
   -iquote${CMAKE_CURRENT_SOURCE_DIR}/include -Wno-unknown-pragmas -fno-strict-aliasing)
 target_compile_definitions(hingefit_emulated INTERFACE THRUST_DEVICE_SYSTEM=THRUST_DEVICE_SYSTEM_CPP)
-target_link_libraries(hingefit_emulated INTERFACE hingefit_core hingefit_fake_cublas)
+target_link_libraries(hingefit_emulated INTERFACE hingefit_core ${fakes})
 
 get_target_property(sources hingefit_cuda SOURCES)
 get_target_property(directory hingefit_cuda SOURCE_DIR)

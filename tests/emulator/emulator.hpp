@@ -5,8 +5,8 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <string>
-#include <vector>
+#include <functional>
+#include <span>
 
 namespace hingefit::emulator {
 
@@ -26,6 +26,8 @@ struct Settings {
   int64_t failing_allocation = -1;
   // Drops queued work once it has been checked, so that jobs of real size can be launched.
   bool dry_run = false;
+  // What NCCL's all-reduce does, where there are several processes.
+  std::function<void(std::span<float>)> sum_over_ranks{};
 };
 
 struct Activity {

@@ -13,9 +13,12 @@ class CpuBackend final : public Backend {
 
   [[nodiscard]] std::unique_ptr<Engine> make_engine(const Job& job, const RowSource& source,
                                                     const Compute& compute) const override {
-    const Tuning tuning = parse_tuning(compute.tuning);
+    Tuning tuning = parse_tuning(compute.tuning);
+    // The only way of sharing that has the whole gradient in one place before the update.
+    if (job.communicator != nullptr) tuning["sharing"] = static_cast<int>(cpu::Sharing::slices);
     const cpu::Kernels& kernels = cpu::choose_kernels(tuning);
-    const cpu::Plan plan = cpu::plan_training(job, kernels, thread_allowance(compute.threads), tuning);
+    const cpu::Plan plan =
+        cpu::plan_training(job.sized_for_one_rank(), kernels, thread_allowance(compute.threads), tuning);
     return std::make_unique<cpu::CpuEngine>(job, source, kernels, plan);
   }
 

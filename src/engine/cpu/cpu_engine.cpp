@@ -58,7 +58,8 @@ CpuEngine::CpuEngine(Job job, const RowSource& source, const Kernels& kernels, c
       blocks_of_shard_(share_blocks(network_, kernels, has_copies() ? 1 : plan.shards)),
       copies_(has_copies() ? plan.shards : 1),
       models_(model_floats(network_) * std::ssize(job_.members) * copies_),
-      chosen_(plan.shards == 1 ? plan.threads : job_.members.size() * plan.shards),
+      chosen_(plan.shards == 1 && job_.communicator == nullptr ? plan.threads
+                                                               : job_.members.size() * plan.shards),
       crew_(plan.threads) {
   std::int64_t floats = is_late() ? 0 : network_.parameter_floats;
   for (const auto& blocks : blocks_of_shard_) {
@@ -127,12 +128,13 @@ TrainingState CpuEngine::export_state() {
 }
 
 CpuEngine::Share CpuEngine::share(std::int64_t step, int shard) const {
-  const RowRange batch = job_.batching.positions(step);
+  const RowRange whole = job_.batching.positions(step);
+  const RowRange batch = job_.own_part(whole);
   const std::int64_t each = divide_up(batch.count, plan_.shards);
   return {.epoch = job_.batching.epoch(step),
           .positions = {.first = batch.first + (shard * each),
                         .count = std::clamp<std::int64_t>(batch.count - (shard * each), 0, each)},
-          .batch_rows = batch.count};
+          .batch_rows = whole.count};
 }
 
 std::span<const std::int64_t> CpuEngine::tile_rows(int member, const Share& share, std::int64_t done,
@@ -144,8 +146,9 @@ std::span<const std::int64_t> CpuEngine::tile_rows(int member, const Share& shar
   if (chosen.member != member || chosen.epoch != share.epoch || first < known.first ||
       first + count > known.first + known.count) {
     // A lone shard goes straight on into the next batch.
-    const std::int64_t left =
-        plan_.shards == 1 ? job_.batching.training_rows - first : share.positions.count - done;
+    const std::int64_t left = plan_.shards == 1 && job_.communicator == nullptr
+                                  ? job_.batching.training_rows - first
+                                  : share.positions.count - done;
     chosen.member = member;
     chosen.epoch = share.epoch;
     chosen.positions = {.first = first, .count = std::min(left, std::ssize(chosen.rows))};
@@ -220,7 +223,57 @@ double CpuEngine::update(int member, int shard, int team, std::int64_t step,
   return loss;
 }
 
+void CpuEngine::run_on_ranks(std::int64_t first_step, std::span<const StepScalars> steps,
+                             std::span<double> losses) {
+  const auto members = static_cast<int>(job_.members.size());
+  const int shards = plan_.shards;
+  const std::int64_t stride = round_up(network_.parameter_floats, line_floats);
+  const std::int64_t size = (stride + 1) * members;
+  if (exchange_.data() == nullptr) exchange_ = AlignedFloats(size);
+  float* member_losses = exchange_.data() + (stride * members);
+
+  const auto apply = [&](int member, int shard, const StepScalars& scalars) {
+    const math::Update<float> rule(job_.optimizer, job_.members[member].learning_rate, scalars);
+    for (const Block& block : blocks_of_shard_[shard]) {
+      kernels_->update(block, {.first = exchange_.data() + (member * stride) + block.offset}, rule,
+                       model(member, shard));
+      kernels_->transpose(network_, block, model(member, shard));
+    }
+  };
+  const auto collect = [&](int member, int shard, std::int64_t step) {
+    int busy = 0;
+    while (busy < shards && share(step, busy).positions.count > 0) ++busy;
+    for (const Block& block : blocks_of_shard_[shard]) {
+      float* sum = exchange_.data() + (member * stride) + block.offset;
+      std::fill_n(sum, block.size, 0.0F);
+      for (int i = 0; i < busy; ++i) {
+        std::transform(sum, sum + block.size, workspace((member * shards) + i, step).gradient + block.offset,
+                       sum, std::plus());
+      }
+    }
+    if (shard > 0) return;
+    double loss = 0;
+    for (int i = 0; i < busy; ++i) loss += *workspace((member * shards) + i, step).loss;
+    member_losses[member] = static_cast<float>(loss);
+  };
+
+  // Only this thread may talk to the other ranks, so the crew stops at each exchange.
+  for (std::int64_t i = 0;; ++i) {
+    const bool is_over = i == std::ssize(steps);
+    crew_.run(is_over ? 1 : 3, members * shards, [&](std::int64_t phase, int task, int /*thread*/) {
+      const auto [member, shard] = std::div(task, shards);
+      if (phase == 0 && i > 0) apply(member, shard, steps[i - 1]);
+      if (phase == 1) propagate(member, shard, task - shard, first_step + i);
+      if (phase == 2) collect(member, shard, first_step + i);
+    });
+    if (is_over) return;
+    job_.communicator->sum(std::span(exchange_.data(), size));
+    std::copy_n(member_losses, members, &losses[i * members]);
+  }
+}
+
 void CpuEngine::run(std::int64_t first_step, std::span<const StepScalars> steps, std::span<double> losses) {
+  if (job_.communicator != nullptr) return run_on_ranks(first_step, steps, losses);
   const auto members = static_cast<int>(job_.members.size());
   const int shards = plan_.shards;
   const std::int64_t count = std::ssize(steps);

@@ -53,6 +53,7 @@ class CpuEngine final : public Engine {
   void propagate(int member, int shard, int team, std::int64_t step);
   /// Returns the batch's loss, to shard 0.
   double update(int member, int shard, int team, std::int64_t step, const StepScalars& scalars) const;
+  void run_on_ranks(std::int64_t first_step, std::span<const StepScalars> steps, std::span<double> losses);
 
   Job job_;
   const RowSource* source_;
@@ -67,6 +68,7 @@ class CpuEngine final : public Engine {
   std::int64_t gradient_floats_ = 0;
   std::int64_t workspace_floats_ = 0;
   AlignedFloats workspaces_;
+  AlignedFloats exchange_;  // With a communicator: each member's gradient, then the losses.
   Crew crew_;
 };
 

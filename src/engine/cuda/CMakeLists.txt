@@ -2,6 +2,7 @@
 hingefit_layer(cuda
   SOURCES
     algorithms.cu
+    all_reduce.cpp
     backend.cpp
     blas.cpp
     card.cpp

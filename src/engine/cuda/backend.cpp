@@ -49,10 +49,14 @@ class CudaBackend final : public Backend {
 
   [[nodiscard]] std::unique_ptr<Engine> make_engine(const Job& job, const RowSource& source,
                                                     const Compute& compute) const override {
-    const Plan plan = plan_for(job.architecture, static_cast<int>(job.members.size()), &job, compute);
+    const Job sized = job.sized_for_one_rank();
+    const Plan plan = plan_for(job.architecture, static_cast<int>(job.members.size()), &sized, compute);
     const CurrentCard current(compute.device.index);
-    auto engine = entry_of(plan).make_engine(
-        {.job = job, .source = source, .plan = plan, .card_index = compute.device.index});
+    auto engine = entry_of(plan).make_engine({.job = sized,
+                                              .batching = job.batching,
+                                              .source = source,
+                                              .plan = plan,
+                                              .card_index = compute.device.index});
     engine->start(source);
     return engine;
   }

@@ -1,12 +1,11 @@
 #include "engine/cuda/blas.hpp"
 
 #include <cublas_v2.h>
-#include <dlfcn.h>
 #include <fmt/core.h>
 
 #include <tuple>
 
-#include "hingefit/errors.hpp"
+#include "engine/cuda/shared_library.hpp"
 
 namespace hingefit::cuda {
 namespace {
@@ -17,35 +16,17 @@ using BatchedProduct = cublasStatus_t(cublasHandle_t, cublasOperation_t, cublasO
                                       cudaDataType, int, long long, const void*, void*, cudaDataType, int,
                                       long long, int, cublasComputeType_t, cublasGemmAlgo_t);
 
-// Linking cuBLAS would cost every start-up about 90 ms and 200 MiB, with or without a GPU.
 struct Library {
-  void* file = open();
-#define HINGEFIT_FIND(name, Type) \
-  reinterpret_cast<decltype(static_cast<std::add_pointer_t<Type>>(name))>(find(#name))
-#define HINGEFIT_FUNCTION(member, name) decltype(&(name)) member = HINGEFIT_FIND(name, decltype(name))
+  SharedLibrary file{fmt::format("libcublas.so.{}", CUBLAS_VER_MAJOR)};
   HINGEFIT_FUNCTION(create, cublasCreate_v2);
   HINGEFIT_FUNCTION(destroy, cublasDestroy_v2);
   HINGEFIT_FUNCTION(set_stream, cublasSetStream_v2);
   HINGEFIT_FUNCTION(set_workspace, cublasSetWorkspace_v2);
   HINGEFIT_FUNCTION(set_math_mode, cublasSetMathMode);
   HINGEFIT_FUNCTION(describe, cublasGetStatusString);
-  BatchedProduct* multiply = HINGEFIT_FIND(cublasGemmStridedBatchedEx, BatchedProduct);
-#undef HINGEFIT_FUNCTION
-#undef HINGEFIT_FIND
-
-  static void* open() {
-    const std::string name = fmt::format("libcublas.so.{}", CUBLAS_VER_MAJOR);
-    for (const std::string& path : {name, HINGEFIT_CUDA_LIBRARY_DIR "/" + name}) {
-      if (void* file = dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL)) return file;
-    }
-    throw DeviceError(fmt::format(
-        "cuBLAS cannot be loaded ({}); add the folder that holds {} to LD_LIBRARY_PATH", dlerror(), name));
-  }
-
-  void* find(const char* name) const {
-    if (void* function = dlsym(file, name)) return function;
-    throw DeviceError(fmt::format("the installed cuBLAS has no {}", name));
-  }
+  // The cast has the compiler check the type against the header.
+  decltype(static_cast<BatchedProduct*>(cublasGemmStridedBatchedEx)) multiply =
+      file.find<BatchedProduct>("cublasGemmStridedBatchedEx");
 };
 
 const Library& library() {

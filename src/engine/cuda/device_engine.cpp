@@ -16,6 +16,7 @@ EngineInfo engine_info(const Plan& plan, const Card& card) {
 
 DeviceEngine::DeviceEngine(const TrainingSetup& setup, int padding)
     : job_(setup.job),
+      batching_(setup.batching),
       plan_(setup.plan),
       context_(setup.card_index),
       networks_(context_, job_.architecture, static_cast<int>(job_.members.size()), plan_.precision, padding),
@@ -54,7 +55,7 @@ TrainingRows DeviceEngine::training_rows() const {
           .weights = rows_.weights(),
           .input_stride = rows_.input_stride(),
           .target_count = rows_.shape().targets,
-          .batching = job_.batching,
+          .batching = batching_,
           .members = members_.get()};
 }
 
@@ -89,9 +90,9 @@ void DeviceEngine::run(std::int64_t first_step, std::span<const StepScalars> ste
     Step* described = staged_steps_.get();
     for (int i = 0; i < count; ++i) {
       const std::int64_t number = first_step + done + i;
-      const RowRange positions = job_.batching.positions(number);
-      described[i] = {.positions = positions,
-                      .epoch = job_.batching.epoch(number),
+      const RowRange positions = batching_.positions(number);
+      described[i] = {.positions = job_.own_part(positions),
+                      .epoch = batching_.epoch(number),
                       .scalars = steps[done + i],
                       .term_share = 1 / static_cast<double>(positions.count * rows_.shape().targets),
                       .losses = losses_.get() + (i * members)};

@@ -49,6 +49,7 @@ class DeviceEngine : public Engine {
   [[nodiscard]] float choose_delta_scale() const;
 
   Job job_;
+  math::Batching batching_;
   Plan plan_;
   Context context_;
   DeviceNetworks networks_;

@@ -13,16 +13,33 @@ GraphEngine::GraphEngine(const TrainingSetup& setup, int padding, int steps_per_
 
 void GraphEngine::set_sums(const StepSums& sums) {
   pieces_ = cut_into_pieces(networks().layout(), sums);
+  own_pieces_ = pieces_.size();
   loss_ = sums.loss;
+  if (job().communicator != nullptr) {
+    exchange_ = context().allocate<float>(exchange_size());
+    const auto at = [&](std::int64_t offset) {
+      return Partials{.data = exchange_.get() + offset, .member_stride = networks().layout().size()};
+    };
+    StepSums totals;
+    for (const Layer& layer : networks().layout().padded) {
+      totals.layers.push_back({.weights = at(layer.weight_offset), .biases = at(layer.bias_offset())});
+    }
+    std::ranges::copy(cut_into_pieces(networks().layout(), totals), std::back_inserter(pieces_));
+  }
   device_pieces_ = context().allocate<UpdatePiece>(std::ssize(pieces_));
 }
 
+// Libraries set themselves up on first use, which a capture does not allow.
+void GraphEngine::warm_up(const Step* step) {
+  context().upload(device_pieces_.get(), pieces_.data(), std::ssize(pieces_));
+  enqueue_gradients(step);
+  if (job().communicator == nullptr) return;
+  context().zero(exchange_.get(), exchange_size());
+  all_reduce_.emplace(context(), *job().communicator).enqueue(exchange_.get(), exchange_size());
+}
+
 void GraphEngine::enqueue_steps(const Step* steps, int count) {
-  if (graphs_.empty()) {
-    context().upload(device_pieces_.get(), pieces_.data(), std::ssize(pieces_));
-    // Libraries set themselves up on first use, which a capture does not allow.
-    enqueue_gradients(steps);
-  }
+  if (graphs_.empty()) warm_up(steps);
   context().zero(steps_done_.get(), 1);
   while (count > 0) {
     // Powers of two, so that a few graphs serve runs of any length.
@@ -59,16 +76,30 @@ void GraphEngine::enqueue_graph_body(const Step* steps, int count) {
   enqueue_next_steps(context(), steps, steps_done_.get(), window_.get(), count);
   for (const Step& step : std::span(window_.get(), count)) {
     enqueue_gradients(&step);
-    enqueue_update(context(), networks(),
-                   {.pieces = device_pieces_.get(),
-                    .piece_count = static_cast<int>(pieces_.size()),
-                    .loss = loss_,
-                    .state = optimizer_state(),
-                    .optimizer = job().optimizer,
-                    .members = training_rows().members,
-                    .inverse_delta_scale = 1 / delta_scale(),
-                    .step = &step});
+    enqueue_sum_and_update(&step);
   }
+}
+
+void GraphEngine::enqueue_sum_and_update(const Step* step) {
+  UpdateArguments arguments{.pieces = device_pieces_.get(),
+                            .piece_count = static_cast<int>(own_pieces_),
+                            .loss = loss_,
+                            .state = optimizer_state(),
+                            .optimizer = job().optimizer,
+                            .members = training_rows().members,
+                            .inverse_delta_scale = 1 / delta_scale(),
+                            .step = step,
+                            .sums = exchange_.get(),
+                            .first_loss = networks().master().size()};
+  if (all_reduce_) {
+    enqueue_update(context(), networks(), arguments);
+    all_reduce_->enqueue(exchange_.get(), exchange_size());
+    arguments.pieces += own_pieces_;
+    arguments.piece_count = static_cast<int>(pieces_.size() - own_pieces_);
+    arguments.loss = {.data = exchange_.get() + arguments.first_loss, .member_stride = 1};
+    arguments.sums = nullptr;
+  }
+  enqueue_update(context(), networks(), arguments);
 }
 
 }  // namespace hingefit::cuda

@@ -1,15 +1,18 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <vector>
 
+#include "engine/cuda/all_reduce.hpp"
 #include "engine/cuda/device_engine.hpp"
 #include "engine/cuda/update.hpp"
 
 namespace hingefit::cuda {
 
 /// An engine whose step is some kernels that leave partial sums, then one that adds them and applies the
-/// optimiser. Steps replay from graphs of up to `steps_per_graph`, at most 32.
+/// optimiser. With several ranks, an all-reduce comes between the sum and the optimiser.
+/// Steps replay from graphs of up to `steps_per_graph`, at most 32.
 class GraphEngine : public DeviceEngine {
  protected:
   GraphEngine(const TrainingSetup& setup, int padding, int steps_per_graph = 32);
@@ -28,12 +31,21 @@ class GraphEngine : public DeviceEngine {
   Graph capture(const Step* steps, int count);
   void enqueue_graph_body(const Step* steps, int count);
 
+  void warm_up(const Step* step);
+  void enqueue_sum_and_update(const Step* step);
+  [[nodiscard]] std::int64_t exchange_size() const {
+    return networks().master().size() + networks().members();
+  }
+
   int steps_per_graph_;
   std::vector<UpdatePiece> pieces_;
+  std::size_t own_pieces_ = 0;  ///< Any further pieces read the exchange.
   Partials loss_;
   DeviceBuffer<UpdatePiece> device_pieces_;
   DeviceBuffer<Step> window_;
   DeviceBuffer<int> steps_done_;
+  DeviceBuffer<float> exchange_;  ///< See UpdateArguments::sums.
+  std::optional<AllReduce> all_reduce_;
   std::map<int, Graph> graphs_;  ///< By their number of steps.
 };
 

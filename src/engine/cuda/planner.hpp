@@ -14,7 +14,8 @@ class DeviceEngine;
 class DeviceInference;
 
 struct TrainingSetup {
-  const Job& job;
+  const Job& job;           ///< Sized for one rank.
+  math::Batching batching;  ///< Of whole batches.
   const RowSource& source;
   const Plan& plan;
   int card_index;

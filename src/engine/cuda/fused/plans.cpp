@@ -249,6 +249,7 @@ Verdict plan_fused(const Problem& problem, const Card& card) {
 }
 
 Verdict plan_resident(const Problem& problem, const Card& card) {
+  if (problem.job->communicator != nullptr) return Refusal{"its steps cannot stop to meet other ranks"};
   Options options(problem, card);
   options.add_resident();
   if (auto refusal = refusal_of(options, problem, card)) return *refusal;

@@ -1,0 +1,65 @@
+#include "engine/cuda/all_reduce.hpp"
+
+#include "engine/cuda/shared_library.hpp"
+
+#if __has_include(<nccl.h>)
+
+#include <nccl.h>
+
+namespace hingefit::cuda {
+namespace {
+
+struct Library {
+  SharedLibrary file{fmt::format("libnccl.so.{}", NCCL_MAJOR)};
+  HINGEFIT_FUNCTION(make_id, ncclGetUniqueId);
+  HINGEFIT_FUNCTION(join, ncclCommInitRank);
+  HINGEFIT_FUNCTION(abort, ncclCommAbort);
+  HINGEFIT_FUNCTION(all_reduce, ncclAllReduce);
+  HINGEFIT_FUNCTION(describe, ncclGetErrorString);
+};
+
+const Library& library() {
+  static const Library loaded;
+  return loaded;
+}
+
+void check(ncclResult_t status, std::string_view doing) {
+  if (status == ncclSuccess) return;
+  throw DeviceError(fmt::format("NCCL failed while {}: {}", doing, library().describe(status)));
+}
+
+}  // namespace
+
+AllReduce::AllReduce(const Context& context, Communicator& ranks) : context_(&context) {
+  ncclUniqueId id{};
+  if (ranks.rank() == 0) check(library().make_id(&id), "starting");
+  ranks.broadcast(std::as_writable_bytes(std::span(&id, 1)));
+  ncclComm_t handle = nullptr;
+  check(library().join(&handle, ranks.size(), id, ranks.rank()),
+        "joining the ranks, which each need their own GPU");
+  handle_.reset(handle);
+}
+
+// Unlike ncclCommDestroy, this does not wait for the other ranks, which may be why the training has ended.
+void AllReduce::destroy(ncclComm* handle) { library().abort(handle); }
+
+void AllReduce::enqueue(float* values, std::int64_t count) const {
+  check(library().all_reduce(values, values, count, ncclFloat, ncclSum, handle_.get(), context_->stream()),
+        "adding the ranks' gradients");
+}
+
+}  // namespace hingefit::cuda
+
+#else
+
+namespace hingefit::cuda {
+
+AllReduce::AllReduce(const Context& context, Communicator& /*ranks*/) : context_(&context) {
+  throw DeviceError("this build of hingefit has no NCCL support; rebuild it with NCCL, or use --device cpu");
+}
+void AllReduce::destroy(ncclComm* /*handle*/) {}
+void AllReduce::enqueue(float* /*values*/, std::int64_t /*count*/) const {}
+
+}  // namespace hingefit::cuda
+
+#endif

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+
+#include "engine/cuda/context.hpp"
+#include "hingefit/communicator.hpp"
+
+struct ncclComm;
+
+namespace hingefit::cuda {
+
+/// Sums over the ranks' cards, by NCCL. Every rank must create it at once, and graphs that recorded it must
+/// be destroyed before it.
+class AllReduce {
+ public:
+  AllReduce(const Context& context, Communicator& ranks);
+
+  /// In place. The first call must not be captured.
+  void enqueue(float* values, std::int64_t count) const;
+
+ private:
+  static void destroy(ncclComm* handle);
+
+  const Context* context_;
+  Owned<ncclComm*, destroy> handle_;
+};
+
+}  // namespace hingefit::cuda

@@ -1,0 +1,62 @@
+// A fake NCCL with the real one's file name. The test supplies the sum between processes.
+
+#include <nccl.h>
+
+#include <algorithm>
+#include <memory>
+
+#include "tests/emulator/emulator.hpp"
+#include "tests/emulator/internal.hpp"
+
+struct ncclComm {
+  int ranks;
+  int card = hingefit::emulator::current_card();
+  bool warmed_up = false;
+  // Each piece of queued or recorded work holds a copy.
+  std::shared_ptr<int> users = std::make_shared<int>();
+};
+
+using namespace hingefit::emulator;
+
+namespace {
+constexpr std::string_view the_id = "from rank 0";
+}
+
+const char* ncclGetErrorString(ncclResult_t /*result*/) { return "invalid usage"; }
+
+ncclResult_t ncclGetUniqueId(ncclUniqueId* id) {
+  std::ranges::copy(the_id, id->internal);
+  return ncclSuccess;
+}
+
+ncclResult_t ncclCommInitRank(ncclComm_t* comm, int ranks, ncclUniqueId id, int rank) {
+  require(!is_capturing(), "NCCL: a communicator was created during a capture");
+  require(std::string_view(id.internal, the_id.size()) == the_id, "NCCL: a rank does not have rank 0's id");
+  if (rank < 0 || rank >= ranks) return ncclInvalidUsage;
+  *comm = new ncclComm{.ranks = ranks};
+  count_resource(1);
+  return ncclSuccess;
+}
+
+ncclResult_t ncclCommAbort(ncclComm_t comm) {
+  require(comm->users.use_count() == 1,
+          "NCCL: a communicator ended before a graph or queued work that uses it");
+  delete comm;
+  count_resource(-1);
+  return ncclSuccess;
+}
+
+ncclResult_t ncclAllReduce(const void* source, void* target, size_t count, ncclDataType_t type,
+                           ncclRedOp_t operation, ncclComm_t comm, cudaStream_t stream) {
+  require(source == target && type == ncclFloat && operation == ncclSum,
+          "NCCL: this reduction is not modelled");
+  require(is_device_range(target, count * sizeof(float)), "NCCL: the values overrun their device allocation");
+  require(comm->card == current_card(), "NCCL: another card is current");
+  require(comm->warmed_up || !is_capturing(), "NCCL: a communicator's first operation was captured");
+  require(comm->ranks == 1 || settings().sum_over_ranks, "NCCL: the test has set no sum_over_ranks");
+  comm->warmed_up = true;
+  enqueue(stream, [=, ranks = comm->ranks, user = comm->users] {
+    if (ranks > 1) settings().sum_over_ranks({static_cast<float*>(target), count});
+  });
+  return ncclSuccess;
+}
