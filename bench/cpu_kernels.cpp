@@ -28,8 +28,9 @@ struct Workbench {
   Workbench(const conformance::Case& spec, const Kernels& set)
       : kernels(&set),
         problem(spec, 0),
-        network(pack_network(spec.architecture, set,
-                             {.rows = tile_rows, .targets = problem.rows.shape().targets, .separate_deltas = true})),
+        network(pack_network(
+            spec.architecture, set,
+            {.rows = tile_rows, .targets = problem.rows.shape().targets, .separate_deltas = true})),
         tile_memory(network.tile_floats),
         arrays((4 * network.parameter_floats) + network.transposed_floats),
         tile{.memory = tile_memory.data(), .rows = tile_rows},
@@ -39,7 +40,8 @@ struct Workbench {
       model.parameters[position] = static_cast<float>(*next++);
     }
     for (int layer = 0; layer < std::ssize(network.layers); ++layer) {
-      for (const Block& block : blocks_of(network, set, layer, network.parameter_floats)) blocks.push_back(block);
+      for (const Block& block : blocks_of(network, set, layer, network.parameter_floats))
+        blocks.push_back(block);
     }
     std::fill_n(tile.memory + network.row_weights, tile_rows, 1.0F);
     problem.rows.read({.first = 0, .count = tile_rows}, row_buffer(network, tile.memory));

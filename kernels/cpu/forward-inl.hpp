@@ -50,7 +50,8 @@ void forward_hidden(const PackedLayer& layer, const float* parameters, Tile tile
 }
 
 // Dot products for a vector's worth of rows at a time. Lanes past the tile's last row hold leftovers.
-[[gnu::flatten]] inline void forward_output(const PackedNetwork& network, const float* parameters, Tile tile) {
+[[gnu::flatten]] inline void forward_output(const PackedNetwork& network, const float* parameters,
+                                            Tile tile) {
   const PackedLayer& layer = network.layers.back();
   const float* biases = parameters + network.output_biases;
   // A tile for one row has no others to read.
@@ -65,7 +66,8 @@ void forward_hidden(const PackedLayer& layer, const float* parameters, Tile tile
       for (int column = lanes; column < layer.inputs; column += lanes) {
         const Lanes weight = load(weights + column);
 #pragma GCC unroll 16
-        for (int i = 0; i < lanes; ++i) sums[i] = multiply_add(load(in + (i * in_stride) + column), weight, sums[i]);
+        for (int i = 0; i < lanes; ++i)
+          sums[i] = multiply_add(load(in + (i * in_stride) + column), weight, sums[i]);
       }
       store(sum_each(sums) + Lanes(biases[output]), tile.at(layer.out) + (output * layer.out.stride) + row);
     }

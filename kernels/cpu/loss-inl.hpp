@@ -32,7 +32,8 @@ struct LossColumn {
   [[nodiscard]] Lanes regression(Loss kind, Lanes huber_delta) const {
     Lanes sum(0);
     for (int i = 0; i < count; ++i) {
-      sum = sum + settle(i, math::regression_term(kind, output(i) - load(targets + (i * stride)), huber_delta));
+      sum =
+          sum + settle(i, math::regression_term(kind, output(i) - load(targets + (i * stride)), huber_delta));
     }
     return sum;
   }
@@ -52,8 +53,8 @@ struct LossColumn {
   }
 };
 
-[[gnu::flatten]] inline double loss(const PackedNetwork& network, const math::LossSettings& settings, float scale,
-                                    Tile tile) {
+[[gnu::flatten]] inline double loss(const PackedNetwork& network, const math::LossSettings& settings,
+                                    float scale, Tile tile) {
   const PackedLayer& layer = network.layers.back();
   const int targets = settings.terms_per_row(layer.outputs);
   Lanes sum(0);
@@ -61,8 +62,8 @@ struct LossColumn {
     float* by_output = tile.at(network.targets_by_output) + row;
     // A single target is already both ways round.
     for (int first = 0; first < targets && targets > 1; first += lanes) {
-      transpose_square(tile.at(network.targets) + (row * network.targets.stride) + first, network.targets.stride,
-                       by_output + (first * layer.out.stride), layer.out.stride);
+      transpose_square(tile.at(network.targets) + (row * network.targets.stride) + first,
+                       network.targets.stride, by_output + (first * layer.out.stride), layer.out.stride);
     }
     const Lanes weight = load(tile.memory + network.row_weights + row);
     const LossColumn column{.outputs = tile.at(layer.out) + row,

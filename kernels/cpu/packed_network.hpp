@@ -17,7 +17,7 @@ namespace hingefit::cpu {
 struct Panel {
   int first_column = 0;
   int vectors = 0;
-  std::int64_t offset = 0;      ///< In the parameters: of its biases, or of its part of the first output's row.
+  std::int64_t offset = 0;  ///< In the parameters: of its biases, or of its part of the first output's row.
   std::int64_t transposed = 0;  ///< In the transposed weights: of the next layer's, for these columns.
 };
 

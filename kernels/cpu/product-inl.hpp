@@ -44,7 +44,8 @@ inline void multiply_rows(const Product& product, std::int64_t first_row, const 
     for (int row = 0; row < Rows; ++row) {
       const Lanes factor(a[row * product.a_row_stride]);
 #pragma GCC unroll 4
-      for (int v = 0; v < Vectors; ++v) sums[row][v] = multiply_add(factor, load(b + (v * lanes)), sums[row][v]);
+      for (int v = 0; v < Vectors; ++v)
+        sums[row][v] = multiply_add(factor, load(b + (v * lanes)), sums[row][v]);
     }
     a += product.a_depth_stride;
     b += product.b_stride;
