@@ -3,6 +3,8 @@ project(hingefit VERSION 0.1.0 LANGUAGES CXX
         DESCRIPTION "Fast training of small neural networks on CPUs and GPUs")
 
 option(HINGEFIT_CUDA "Build the CUDA engines, if the CUDA Toolkit is found" ON)
+option(HINGEFIT_PROGRAM "Build the command line" ${PROJECT_IS_TOP_LEVEL})
+option(HINGEFIT_INSTALL "Add the rules for installing and packaging" ${PROJECT_IS_TOP_LEVEL})
 option(HINGEFIT_TESTS "Build the tests" OFF)
 option(HINGEFIT_BENCHMARKS "Build the Google Benchmark programs" OFF)
 option(HINGEFIT_WERROR "Treat compiler warnings as errors" OFF)
@@ -18,7 +20,9 @@ include(cmake/cuda.cmake)
 
 add_subdirectory(kernels)
 add_subdirectory(src)
-include(cmake/install.cmake)
+if(HINGEFIT_INSTALL)
+  include(cmake/install.cmake)
+endif()
 
 if(HINGEFIT_TESTS)
   enable_testing()

@@ -7,6 +7,8 @@
 #include "hingefit/compute.hpp"
 #include "hingefit/dataset.hpp"
 #include "hingefit/errors.hpp"
+#include "hingefit/export.hpp"
+#include "hingefit/inspect.hpp"
 #include "hingefit/model.hpp"
 #include "hingefit/output_file.hpp"
 #include "hingefit/predictor.hpp"
@@ -15,5 +17,6 @@
 #include "hingefit/text.hpp"
 #include "hingefit/train.hpp"
 #include "hingefit/train_options.hpp"
+#include "hingefit/trainer.hpp"
 #include "hingefit/verify.hpp"
 // IWYU pragma: end_exports

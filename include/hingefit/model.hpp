@@ -5,6 +5,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -52,6 +53,14 @@ struct PredictOptions {
   std::function<void(std::string_view)> on_warning{};
 };
 
+/// One layer of a network, in the network's own units: from features, to standardised targets or logits.
+struct LayerWeights {
+  int inputs = 0;
+  int outputs = 0;
+  std::vector<float> weights{};  ///< [output][input]
+  std::vector<float> biases{};
+};
+
 struct ModelData;
 
 /// Trained networks, with all that is needed to apply them to raw columns. It never changes: copies are
@@ -72,6 +81,16 @@ class HINGEFIT_API Model {
   [[nodiscard]] const std::vector<int>& widths() const;
   [[nodiscard]] Activation activation() const;
   [[nodiscard]] int members() const;
+
+  [[nodiscard]] std::vector<LayerWeights> layers(int member = 0) const;
+  /// A model with these weights for one member, and so with no intervals. Throws InputError unless they are
+  /// finite and have the shapes of layers().
+  [[nodiscard]] Model with_layers(std::span<const LayerWeights> layers, int member = 0) const;
+
+  /// [output][input]: the derivatives of predict()'s values at one row, in the data's own units. The row is
+  /// as for a Predictor. The derivative by a category or a missing value is 0, and at a kink it is one
+  /// side's.
+  [[nodiscard]] std::vector<double> jacobian(std::span<const double> row) const;
 
   /// Reads a CSV or NPY file as the training data was read, whatever the file alone would suggest.
   [[nodiscard]] Dataset read(const std::filesystem::path& path, const DataOptions& options = {}) const;

@@ -13,6 +13,12 @@ HINGEFIT_FORMULA T softly_limited(T z, T limit) {
   return std::copysign(limit + std::log1p(abs(z) - limit), z);
 }
 
+/// The slope of softly_limited().
+template <class T>
+HINGEFIT_FORMULA T soft_limit_slope(T z, T limit) {
+  return limit == 0 || abs(z) <= limit ? T(1) : 1 / (1 + abs(z) - limit);
+}
+
 /// Rises from -1/2 at `low` to 1/2 at `high`.
 HINGEFIT_FORMULA float ramp(float z, float low, float high) {
   return clamp((z - low) / (high - low), 0.0F, 1.0F) - 0.5F;
@@ -25,6 +31,10 @@ inline constexpr float wave_amplitude = 0.125F;
 HINGEFIT_FORMULA float wave(float turns) {
   const float phase = turns - static_cast<float>(static_cast<int>(turns));
   return wave_amplitude * ((4 * abs(phase - 0.5F)) - 1);
+}
+
+HINGEFIT_FORMULA float wave_slope(float turns) {
+  return (turns - static_cast<float>(static_cast<int>(turns)) < 0.5F ? -4 : 4) * wave_amplitude;
 }
 
 }  // namespace hingefit::math

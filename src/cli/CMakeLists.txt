@@ -1,3 +1,5 @@
+find_package(CLI11 REQUIRED)
+
 add_executable(hingefit_cli
   bench.cpp
   console.cpp
@@ -5,6 +7,7 @@ add_executable(hingefit_cli
   interruption.cpp
   json_output.cpp
   main.cpp
+  model_commands.cpp
   options.cpp
   paths.cpp
   predict.cpp
@@ -17,12 +20,11 @@ target_link_libraries(hingefit_cli PRIVATE
   hingefit hingefit_warnings fmt::fmt CLI11::CLI11 nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 target_compile_definitions(hingefit_cli PRIVATE HINGEFIT_VERSION="${PROJECT_VERSION}")
 # Only predict has a loop that matters, and the two libraries are slow to optimise.
-set_source_files_properties(main.cpp json_output.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(main.cpp json_output.cpp model_commands.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 file(RELATIVE_PATH path_to_library ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_target_properties(hingefit_cli PROPERTIES
   OUTPUT_NAME hingefit RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin INSTALL_RPATH $ORIGIN/${path_to_library})
-install(TARGETS hingefit_cli)
 
 if(MPI_CXX_FOUND)
   add_library(hingefit_mpi MODULE mpi_plugin.cpp)
@@ -31,5 +33,4 @@ if(MPI_CXX_FOUND)
   set_target_properties(hingefit_mpi PROPERTIES
     LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib INSTALL_RPATH_USE_LINK_PATH ON)
   add_dependencies(hingefit_cli hingefit_mpi)
-  install(TARGETS hingefit_mpi DESTINATION ${CMAKE_INSTALL_LIBDIR})
 endif()

@@ -98,6 +98,27 @@ void print_json(const SweepResult& result) {
   emit(json);
 }
 
+void print_json(const Model& model) {
+  Json json{{"task", name_of(model.task())},
+            {"widths", model.widths()},
+            {"activation", name_of(model.activation())},
+            {"members", model.members()}};
+  for (const auto& [key, columns] :
+       {std::pair("inputs", model.inputs()), std::pair("targets", model.targets())}) {
+    for (const ColumnInfo& column : columns)
+      json[key].push_back({{"name", column.name}, {"kind", name_of(column.kind)}, {"labels", column.labels}});
+  }
+  json["formula"] = formula(model);
+  if (const std::optional<Polyline> line = polyline(model)) {
+    json.update({{"knots", line->knots},
+                 {"values", line->values},
+                 {"slopes", line->slopes},
+                 {"from", line->from},
+                 {"to", line->to}});
+  }
+  emit(json);
+}
+
 void print_json(const Metrics& metrics) {
   Json json{{"rows", metrics.rows}};
   add_if_set(json, "rmse", metrics.rmse);

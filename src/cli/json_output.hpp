@@ -11,6 +11,7 @@ namespace hingefit::cli {
 
 void print_json(const TrainResult& result, const Dataset& data);
 void print_json(const SweepResult& result);
+void print_json(const Model& model);
 void print_json(const Metrics& metrics);
 void print_json(std::span<const Check> checks);
 void print_json(const BenchmarkResult& result, const BenchmarkOptions& options);

@@ -14,11 +14,6 @@
 namespace hingefit {
 namespace {
 
-/// A category with one label says nothing.
-int one_hot_width(const ColumnEncoding& column) {
-  return column.labels.size() > 1 ? static_cast<int>(column.labels.size()) : 0;
-}
-
 /// Writes the ramps and the waves, and returns where they end.
 float* encode_bends(const ColumnEncoding& column, float z, float* features) {
   const float* knots = column.knots.data();
@@ -32,7 +27,7 @@ float* encode_bends(const ColumnEncoding& column, float z, float* features) {
   const float within = passed < ramps ? features[passed] + 0.5F : 0;
   const float rank = (static_cast<float>(passed) + within) / static_cast<float>(ramps);
   features += ramps;
-  for (const float phase : {0.0F, 0.25F}) {
+  for (const float phase : wave_phases) {
     for (const float turns : column.wave_turns) *features++ = math::wave((rank * turns) + phase);
   }
   return features;
@@ -41,19 +36,19 @@ float* encode_bends(const ColumnEncoding& column, float z, float* features) {
 }  // namespace
 
 int ColumnEncoding::extra_features() const {
-  return one_hot_width(*this) + (2 * static_cast<int>(periods.size() + wave_turns.size())) + ramps() +
+  return one_hot_width() + (2 * static_cast<int>(periods.size() + wave_turns.size())) + ramps() +
          (flags_missing ? 1 : 0);
 }
 
 void ColumnEncoding::encode_extras(double value, float* features) const {
   const bool missing = std::isnan(value);
-  if (const int width = one_hot_width(*this); value >= 0 && value < width) {
+  if (const int width = one_hot_width(); value >= 0 && value < width) {
     std::fill_n(features, width, 0.0F);
     features[static_cast<int>(value)] = 1;
   } else {
     std::copy_n(label_shares.begin(), width, features);
   }
-  features += one_hot_width(*this);
+  features += one_hot_width();
   for (const double period : periods) {
     const double angle = 2 * std::numbers::pi * (std::fmod(value, period) / period);
     *features++ = missing ? 0 : static_cast<float>(std::sin(angle));
@@ -97,6 +92,34 @@ void Encoding::encode_input(int input, double value, float* features) const {
   const ColumnEncoding& column = schema_.inputs[input];
   if (slots.value >= 0) features[slots.value] = column.encode_value(std::isnan(value) ? column.fill : value);
   column.encode_extras(value, features + slots.extras);
+}
+
+std::vector<double> Encoding::feature_slopes(int input, double value) const {
+  const ColumnEncoding& column = schema_.inputs[input];
+  const double slope = column.inverse_scale() *
+                       math::soft_limit_slope((value - column.offset) * column.inverse_scale(), column.limit);
+  std::vector<double> slopes{slope};
+  for (const double period : column.periods) {
+    const double rate = 2 * std::numbers::pi / period;
+    const double angle = rate * std::fmod(value, period);
+    slopes.insert(slopes.end(), {rate * std::cos(angle), -rate * std::sin(angle)});
+  }
+  const float z = column.encode_value(value);
+  double rank = 0;
+  double rank_slope = 0;
+  for (int i = 0; i < column.ramps(); ++i) {
+    const float low = column.knots[i];
+    const float high = column.knots[i + 1];
+    slopes.push_back(z >= low && z < high ? slope / (high - low) : 0);
+    rank += (math::ramp(z, low, high) + 0.5) / column.ramps();
+    rank_slope += slopes.back() / column.ramps();
+  }
+  for (const float phase : wave_phases) {
+    for (const float turns : column.wave_turns)
+      slopes.push_back(rank_slope * turns * math::wave_slope(static_cast<float>((rank * turns) + phase)));
+  }
+  if (column.flags_missing) slopes.push_back(0);
+  return slopes;
 }
 
 template <Real T>

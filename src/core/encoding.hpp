@@ -6,6 +6,7 @@
 // Then, input by input, come the extra features: a category's one-hot labels, the sine and cosine of each of
 // a date's periods, a number's ramps and waves, and a flag for a missing value.
 
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -19,6 +20,9 @@
 #include "kernels/math/scaling.hpp"
 
 namespace hingefit {
+
+/// In turns.
+inline constexpr std::array wave_phases{0.0F, 0.25F};
 
 struct ColumnEncoding {
   std::string name{};
@@ -51,6 +55,8 @@ struct ColumnEncoding {
     return static_cast<float>(math::softly_limited((value - offset) * inverse_scale(), limit));
   }
   [[nodiscard]] int ramps() const { return knots.empty() ? 0 : static_cast<int>(knots.size()) - 1; }
+  /// A category with one label says nothing.
+  [[nodiscard]] int one_hot_width() const { return labels.size() > 1 ? static_cast<int>(labels.size()) : 0; }
   [[nodiscard]] int extra_features() const;
   /// Whether standardising is all that it needs.
   [[nodiscard]] bool is_plain() const {
@@ -114,6 +120,9 @@ class Encoding {
   [[nodiscard]] Scaling scaling() const { return {offsets_.data(), inverse_scales_.data(), fills_.data()}; }
   /// Writes all the features of one input, given as for ColumnEncoding::encode_extras().
   void encode_input(int input, double value, float* features) const;
+  /// The derivatives by one input of its features: its value's, and then its extras'. `value` is a number.
+  [[nodiscard]] std::vector<double> feature_slopes(int input, double value) const;
+  [[nodiscard]] const MissingValues& missing() const { return missing_; }
 
  private:
   Schema schema_;

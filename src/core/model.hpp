@@ -8,15 +8,27 @@
 
 namespace hingefit {
 
+/// A point of the loss curves, as in EpochReport.
+struct LossPoint {
+  std::int64_t epoch = 0;
+  double training = 0;
+  std::optional<double> held_out{};
+};
+
 struct ModelData {
   Encoding encoding;
   Architecture architecture;      ///< From encoding.features() to encoding.outputs().
   std::vector<float> parameters;  ///< [member][parameter]
   /// [target][rank]: the sizes of errors on held-out rows, standardised and rising. Empty if none are known.
   std::vector<float> errors{};
+  std::vector<LossPoint> history{};  ///< Empty if the weights have changed since train().
 
   [[nodiscard]] int members() const {
     return static_cast<int>(std::ssize(parameters) / architecture.parameter_count());
+  }
+  [[nodiscard]] std::span<const float> member(int index) const {
+    const std::int64_t count = architecture.parameter_count();
+    return std::span(parameters).subspan(index * count, count);
   }
 };
 

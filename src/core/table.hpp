@@ -75,6 +75,7 @@ class MissingValues {
  public:
   explicit MissingValues(std::span<const std::string> spellings);
 
+  [[nodiscard]] const std::vector<double>& numbers() const { return numbers_; }
   [[nodiscard]] bool only_nan() const { return numbers_.empty(); }
   [[nodiscard]] bool contains(double value) const {
     bool found = std::isnan(value);

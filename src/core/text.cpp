@@ -77,6 +77,20 @@ std::string quote(std::string_view text) {
   return fmt::format("\"{}{}\"", printable(text.substr(0, length)), length < text.size() ? "..." : "");
 }
 
+std::string shortened(std::string_view text, int columns) {
+  std::size_t kept = 0;
+  int width = 0;
+  for (std::size_t at = 0; at < text.size();) {
+    utf8proc_int32_t code = 0;
+    at += std::max<std::ptrdiff_t>(
+        utf8proc_iterate(bytes_of(text.substr(at)), std::ssize(text.substr(at)), &code), 1);
+    width += utf8proc_charwidth(std::max(code, 0));
+    if (width > columns) return std::string(text.substr(0, kept)) + "\u2026";
+    if (width < columns) kept = at;
+  }
+  return std::string(text);
+}
+
 std::string counted(std::int64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }

@@ -11,6 +11,8 @@ namespace hingefit {
 
 /// A user's text for a message: printable, in quotes, and cut short if it is long.
 std::string quote(std::string_view text);
+/// Printable text, cut with an ellipsis if it is wider than `columns` letters.
+std::string shortened(std::string_view text, int columns);
 /// "1 row", "2 rows".
 std::string counted(std::int64_t count, std::string_view noun);
 

@@ -183,6 +183,32 @@ std::vector<float> parse_errors(const Tensor& tensor, const Encoding& encoding) 
   return errors;
 }
 
+/// Evenly thinned and rounded, since it is only for drawing.
+std::string describe(const std::vector<LossPoint>& history) {
+  constexpr std::size_t most_points = 128;
+  // A history that was read from a file is short enough to be written whole.
+  const std::size_t every = history.size() <= most_points ? 1 : 1 + (history.size() / (most_points - 1));
+  std::string text;
+  for (std::size_t i = 0; i < history.size(); ++i) {
+    const LossPoint& point = history[i];
+    const bool is_kept = i % every == 0 || i + 1 == history.size();
+    if (!is_kept || !std::isfinite(point.training + point.held_out.value_or(0))) continue;
+    text += fmt::format("{}[{},{:.4g}{}]", text.empty() ? "" : ",", point.epoch, point.training,
+                        point.held_out ? fmt::format(",{:.4g}", *point.held_out) : "");
+  }
+  return "[" + text + "]";
+}
+
+std::vector<LossPoint> parse_history(const Json& points) {
+  std::vector<LossPoint> history;
+  for (const Json& point : points) {
+    require(point.at(0).is_number_integer(), "history");
+    history.push_back({.epoch = point.at(0).get<std::int64_t>(), .training = point.at(1).get<double>()});
+    if (point.size() > 2) history.back().held_out = point.at(2).get<double>();
+  }
+  return history;
+}
+
 ModelData parse_model(const TensorFile& contents) {
   const Json network = Json::parse(contents.metadata.at("network"));
   ModelData model{.encoding = Encoding(parse_schema(Json::parse(contents.metadata.at("encoding")))),
@@ -217,6 +243,8 @@ ModelData parse_model(const TensorFile& contents) {
           "a weight");
   if (contents.tensors.contains(errors_name))
     model.errors = parse_errors(contents.tensors.at(errors_name), model.encoding);
+  if (contents.metadata.contains("history"))
+    model.history = parse_history(Json::parse(contents.metadata.at("history")));
   return model;
 }
 
@@ -230,6 +258,7 @@ void write_model(const ModelData& model, OutputFile& output) {
                      {"members", members}};
   TensorFile contents{
       .metadata = {{"network", network.dump()}, {"encoding", describe(model.encoding.schema()).dump()}}};
+  if (!model.history.empty()) contents.metadata["history"] = describe(model.history);
   const std::vector<Part> parts = parts_of(architecture, members);
   const std::int64_t stride = architecture.parameter_count();
   std::vector<std::vector<float>> values(parts.size());

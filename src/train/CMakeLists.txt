@@ -13,6 +13,7 @@ hingefit_layer(train
     recipe.cpp
     sweep.cpp
     train.cpp
+    trainer.cpp
     training.cpp
     training_rows.cpp
   USES hingefit_engine hingefit_io hingefit::lbfgs)

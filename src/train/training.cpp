@@ -58,6 +58,14 @@ void summarize(const FitState& state, const Job& job, double scale, TrainReport&
   if (!state.best.epochs.empty()) report.best_epoch = std::ranges::max(state.best.epochs);
 }
 
+std::vector<LossPoint> loss_curves(const TrainReport& report) {
+  std::vector<LossPoint> points;
+  points.reserve(report.history.size());
+  for (const EpochReport& epoch : report.history)
+    points.push_back({epoch.epoch, epoch.training_loss, epoch.held_out_loss});
+  return points;
+}
+
 }  // namespace
 
 void Trained::append(const Trained& others) {
@@ -263,7 +271,8 @@ TrainResult Training::result_of(Trained trained) {
   Model model = make_model({.encoding = group.encoding,
                             .architecture = architecture_of(group.recipe, group.encoding),
                             .parameters = std::move(trained.parameters),
-                            .errors = trained.verdict.ranked_errors()});
+                            .errors = trained.verdict.ranked_errors(),
+                            .history = loss_curves(report)});
   report.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
   return {.model = std::move(model), .report = std::move(report)};
 }

@@ -58,6 +58,16 @@ double Network::loss(const math::LossSettings& settings, std::span<const float> 
 }
 
 void Network::backward(std::span<const double> parameters, double scale, std::span<double> gradient) {
+  propagate_back(parameters, scale, gradient);
+}
+
+std::vector<double> Network::input_gradient(std::span<const double> parameters, std::vector<double> weights) {
+  slopes_.back() = std::move(weights);
+  return propagate_back(parameters, 1, {});
+}
+
+std::vector<double> Network::propagate_back(std::span<const double> parameters, double scale,
+                                            std::span<double> gradient) {
   std::vector<double> upstream(layers_.back().outputs, scale);
   for (std::size_t k = layers_.size(); k-- > 0;) {
     const Layer& layer = layers_[k];
@@ -65,14 +75,14 @@ void Network::backward(std::span<const double> parameters, double scale, std::sp
     for (std::int64_t unit = 0; unit < layer.outputs; ++unit) {
       const double delta = upstream[unit] * slopes_[k][unit];
       const std::int64_t first = layer.weight_offset + (unit * layer.inputs);
+      for (int i = 0; i < layer.inputs; ++i) downstream[i] += delta * parameters[first + i];
+      if (gradient.empty()) continue;
       gradient[layer.bias_offset() + unit] += delta;
-      for (int i = 0; i < layer.inputs; ++i) {
-        gradient[first + i] += delta * values_[k][i];
-        downstream[i] += delta * parameters[first + i];
-      }
+      for (int i = 0; i < layer.inputs; ++i) gradient[first + i] += delta * values_[k][i];
     }
     upstream = std::move(downstream);
   }
+  return upstream;
 }
 
 }  // namespace hingefit::reference

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+
+#include "hingefit/api.hpp"
+#include "hingefit/model.hpp"
+
+namespace hingefit {
+
+/// What is unset is as in the plain preset.
+struct TrainerOptions {
+  std::optional<Loss> loss{};
+  std::optional<double> huber_delta{};
+  Optimizer optimizer = Optimizer::adam;  ///< Any but lbfgs.
+  std::optional<double> learning_rate{};
+  std::optional<double> momentum{};
+  std::optional<double> beta2{};
+  std::optional<double> weight_decay{};
+  Compute compute{.device = Device::cpu()};
+};
+
+/// Goes on training a model, one batch at a time. The model's columns, classes and scaling stay as they are,
+/// so a batch may be a single row, or lack some classes. One thread at a time may use it.
+class HINGEFIT_API Trainer {
+ public:
+  /// To start from nothing, pass what train() gives for some first rows, even with 0 epochs.
+  explicit Trainer(const Model& model, const TrainerOptions& options = {});
+  Trainer(Trainer&&) noexcept;
+  Trainer& operator=(Trainer&&) noexcept;
+  ~Trainer();
+
+  /// One step of the optimiser on all the rows that have their targets. Returns their loss from before the
+  /// step, as in EpochReport. After an InputError nothing has changed; after a DivergenceError, start again
+  /// from an earlier model().
+  double step(const Dataset& batch);
+  double step(const MatrixView& inputs, const MatrixView& targets) { return step(Dataset(inputs, targets)); }
+
+  /// For the steps that follow.
+  void set_learning_rate(double rate);
+  [[nodiscard]] std::int64_t steps() const;
+  /// A copy of the weights as they are now. After any step it has no intervals.
+  [[nodiscard]] Model model() const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace hingefit

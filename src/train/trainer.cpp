@@ -1,0 +1,149 @@
+#include "hingefit/trainer.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "core/encoded_rows.hpp"
+#include "core/model.hpp"
+#include "core/schedule.hpp"
+#include "core/text.hpp"
+#include "engine/choice.hpp"
+#include "hingefit/errors.hpp"
+#include "train/options.hpp"
+#include "train/recipe.hpp"
+
+namespace hingefit {
+namespace {
+
+Job job_for(const ModelData& model, const TrainerOptions& given) {
+  if (given.optimizer == Optimizer::lbfgs)
+    throw OptionError("lbfgs needs every row at each step, so a Trainer cannot use it");
+  const Task task = model.encoding.task();
+  const TrainOptions options{.task = task,
+                             .loss = given.loss,
+                             .huber_delta = given.huber_delta,
+                             .optimizer = given.optimizer,
+                             .learning_rate = given.learning_rate,
+                             .momentum = given.momentum,
+                             .beta2 = given.beta2,
+                             .weight_decay = given.weight_decay};
+  check_options(options);
+  const Recipe recipe = overridden(plain_defaults(given.optimizer), options, *requested_task(options), 1, 0);
+  return {.architecture = model.architecture,
+          .loss = {.kind = recipe.loss, .huber_delta = recipe.huber_delta},
+          .optimizer = {.kind = recipe.optimizer,
+                        .beta1 = recipe.momentum,
+                        .beta2 = recipe.beta2,
+                        .weight_decay = recipe.weight_decay},
+          .members = std::vector<Member>(model.members(), {.learning_rate = recipe.learning_rate})};
+}
+
+DenseRows encode_batch(const Encoding& encoding, const Table& table) {
+  const EncodedRows source = EncodedRows::for_training(encoding, table);
+  const BoundColumn& target = source.binding().targets.front();
+  for (std::int64_t row = 0; encoding.task() == Task::classification && row < table.rows; ++row) {
+    if (target[row] == BoundColumn::unknown_label) {
+      throw InputError(fmt::format("{}: row {} of column {} has a class that the model does not know",
+                                   table.source, row + 1, quote(target.column().name)));
+    }
+  }
+  if (source.shape().rows == 0) throw InputError(table.source + " has no row with a target");
+  source.check_magnitudes(table);
+  DenseRows rows = DenseRows::copy_of(source);
+  for (std::int64_t row = 0; row < source.shape().rows; ++row) {
+    // The optimiser squares gradients in fp32.
+    constexpr float furthest = 1e9F;
+    const std::span values(rows.row(row), source.shape().inputs + source.shape().targets);
+    if (!std::ranges::all_of(values, [](float value) { return std::abs(value) < furthest; })) {
+      throw InputError(fmt::format("{}: row {} lies too far from the data that the model was scaled for",
+                                   table.source, source.table_row(row) + 1));
+    }
+  }
+  return rows;
+}
+
+}  // namespace
+
+struct Trainer::State {
+  Model start;
+  Job job;
+  Compute compute;
+  bool on_gpu;
+  double rate;
+  std::int64_t steps = 0;
+  DenseRows batch{RowShape()};
+  TrainingState networks{};  ///< Only while there is no engine.
+  std::unique_ptr<Engine> engine{};
+
+  /// An engine on the host reads its rows at each step, so it lasts until their shape changes.
+  void load(DenseRows rows) {
+    const RowShape shape = rows.shape();
+    if (engine && (on_gpu || shape.rows != batch.shape().rows || shape.weighted != batch.shape().weighted)) {
+      networks = engine->export_state();
+      engine.reset();
+    }
+    batch = std::move(rows);
+    if (engine) return;
+    job.batching = {.training_rows = shape.rows, .batch_size = shape.rows, .shuffle = false};
+    auto made = make_engine(job, batch, compute);
+    made->import_state(networks);
+    engine = std::move(made);
+    networks = {};
+  }
+
+  [[noreturn]] void diverged() const {
+    throw DivergenceError(
+        fmt::format("training diverged by step {}; try a lower learning rate than {}", steps, rate));
+  }
+};
+
+Trainer::Trainer(const Model& model, const TrainerOptions& options) {
+  const Job job = job_for(model.data(), options);
+  const std::vector<float>& parameters = model.data().parameters;
+  const std::vector<double> zeros(parameters.size(), 0.0);
+  state_ = std::make_unique<State>(State{.start = model,
+                                         .job = job,
+                                         .compute = options.compute,
+                                         .on_gpu = &choose_backend(options.compute) == &cuda_backend(),
+                                         .rate = job.members.front().learning_rate,
+                                         .networks = {{parameters.begin(), parameters.end()}, zeros, zeros}});
+}
+
+Trainer::Trainer(Trainer&&) noexcept = default;
+Trainer& Trainer::operator=(Trainer&&) noexcept = default;
+Trainer::~Trainer() = default;
+
+double Trainer::step(const Dataset& batch) {
+  State& state = *state_;
+  const Encoding& encoding = state.start.data().encoding;
+  state.load(encode_batch(encoding, batch.table()));
+  std::vector<StepScalars> scalars = step_scalars(state.job.optimizer, {}, state.steps, 1);
+  scalars.front().rate_factor = state.rate / state.job.members.front().learning_rate;
+  std::vector<double> losses(state.job.members.size());
+  state.engine->run(state.steps++, scalars, losses);
+  const double loss = std::accumulate(losses.begin(), losses.end(), 0.0) / static_cast<double>(losses.size());
+  if (!std::isfinite(loss)) state.diverged();
+  return loss * loss_scale(encoding, state.job.loss.kind);
+}
+
+void Trainer::set_learning_rate(double rate) {
+  check_options({.learning_rate = rate});
+  state_->rate = rate;
+}
+
+std::int64_t Trainer::steps() const { return state_->steps; }
+
+Model Trainer::model() const {
+  if (state_->steps == 0) return state_->start;
+  const std::vector<double> values =
+      state_->engine ? state_->engine->export_state().parameters : state_->networks.parameters;
+  std::vector<float> parameters(values.begin(), values.end());
+  if (!std::ranges::all_of(parameters, [](float value) { return std::isfinite(value); })) state_->diverged();
+  return make_model({.encoding = state_->start.data().encoding,
+                     .architecture = state_->job.architecture,
+                     .parameters = std::move(parameters)});
+}
+
+}  // namespace hingefit
