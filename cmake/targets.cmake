@@ -12,6 +12,8 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ${PROJECT_IS_TOP_LEVEL})
 add_library(hingefit_warnings INTERFACE)
 # Options are structs with defaults, so a designated initialiser is meant to leave fields out.
 set(hingefit_warnings -Wall -Wextra -Wshadow -Wno-missing-field-initializers $<$<BOOL:${HINGEFIT_WERROR}>:-Werror>)
+# Clang warns of libstdc++ 12's own stable_sort.
+list(APPEND hingefit_warnings $<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
 target_compile_options(hingefit_warnings INTERFACE "$<$<COMPILE_LANGUAGE:CXX>:${hingefit_warnings}>")
 
 add_library(hingefit_internal INTERFACE)

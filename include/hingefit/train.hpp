@@ -59,7 +59,7 @@ struct TrainReport {
   std::optional<double> training_loss{};  ///< The mean over the last epoch's batches.
   std::optional<double> held_out_loss{};  ///< Of the weights that were returned.
   std::int64_t judged_rows = 0;           ///< How many different rows that loss is from.
-  std::vector<EpochReport> history{};     ///< Thinned evenly to at most 2,048 epochs.
+  std::vector<EpochReport> history{};     ///< Thinned evenly to about 2,000 epochs.
   std::vector<Candidate> candidates{};
   std::vector<std::string> warnings{};
 };

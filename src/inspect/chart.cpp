@@ -173,9 +173,9 @@ std::string draw_axes(const Panel& panel, const Scale& x, const Scale& y) {
 
 std::string draw_series(const Series& series, const Scale& x, const Scale& y) {
   using enum Series::Mark;
-  constexpr std::array<std::string_view, 5> styles{
-      R"(stroke-width="2")", R"(stroke-width="1.3")", R"(stroke-dasharray="4 4")",
-      R"(stroke-width="4.5" stroke-opacity=".45")", R"(stroke-width="8")"};
+  constexpr std::array<std::string_view, 5> styles{R"(stroke-width="2")", R"(stroke-width="1.3")",
+                                                   R"(stroke-dasharray="4 4")", R"(stroke-opacity=".5")",
+                                                   R"(stroke-width="8")"};
   const bool is_joined = series.mark != cloud && series.mark != dots;
   std::string path;
   for (const Point& point : series.points) {
@@ -184,8 +184,10 @@ std::string draw_series(const Series& series, const Scale& x, const Scale& y) {
     path +=
         fmt::format("{}{:.1f} {:.1f}{}", starts ? 'M' : 'L', x(point.x), y(point.y), starts ? "h.01" : "");
   }
-  return fmt::format("<path d=\"{}\" fill=\"none\" stroke=\"{}\" {}/>\n", path, colour_of(series.colour),
-                     styles[static_cast<int>(series.mark)]);
+  const std::string width =
+      series.mark == cloud ? fmt::format(R"( stroke-width="{}")", series.points.size() > 300 ? 4.5 : 8) : "";
+  return fmt::format("<path d=\"{}\" fill=\"none\" stroke=\"{}\" {}{}/>\n", path, colour_of(series.colour),
+                     styles[static_cast<int>(series.mark)], width);
 }
 
 std::string draw_legend(const std::vector<Series>& all) {

@@ -185,13 +185,15 @@ std::vector<float> parse_errors(const Tensor& tensor, const Encoding& encoding) 
 
 /// Evenly thinned and rounded, since it is only for drawing.
 std::string describe(const std::vector<LossPoint>& history) {
-  constexpr std::size_t most_points = 128;
+  constexpr std::size_t most_points = 200;
+  const bool has_few_checks =
+      std::ranges::count_if(history, [](const LossPoint& point) { return point.held_out.has_value(); }) <= 64;
   // A history that was read from a file is short enough to be written whole.
-  const std::size_t every = history.size() <= most_points ? 1 : 1 + (history.size() / (most_points - 1));
+  const std::size_t every = history.size() <= most_points ? 1 : 1 + (history.size() / 128);
   std::string text;
   for (std::size_t i = 0; i < history.size(); ++i) {
     const LossPoint& point = history[i];
-    const bool is_kept = i % every == 0 || i + 1 == history.size();
+    const bool is_kept = i % every == 0 || i + 1 == history.size() || (has_few_checks && point.held_out);
     if (!is_kept || !std::isfinite(point.training + point.held_out.value_or(0))) continue;
     text += fmt::format("{}[{},{:.4g}{}]", text.empty() ? "" : ",", point.epoch, point.training,
                         point.held_out ? fmt::format(",{:.4g}", *point.held_out) : "");

@@ -21,6 +21,7 @@ constexpr std::chrono::duration<double> run_time = std::chrono::milliseconds(100
 constexpr std::int64_t most_losses_per_run = 1 << 16;
 constexpr double averaging_rate = 0.3;
 constexpr std::int64_t most_epochs_in_history = 2048;
+constexpr std::int64_t few_checks = 32;  // Thinning would lose most of so few, so the history has them all.
 
 double mean(std::span<const double> values) {
   return std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
@@ -154,8 +155,11 @@ Next Fit::finish_epoch() {
                      .training_loss = *state_.last_epoch_loss * settings_.loss_scale};
   if (settings_.keeps_best && (state_.stopped_early || next_check(report.epoch - 1) == report.epoch)) {
     progress_.held_out_loss = report.held_out_loss = check_held_out(report.epoch) * settings_.loss_scale;
-    if (!state_.history.empty() && state_.history.back().epoch == report.epoch)
+    if (!state_.history.empty() && state_.history.back().epoch == report.epoch) {
       state_.history.back() = report;
+    } else if (settings_.epochs_per_check > total_epochs_ / few_checks) {
+      state_.history.push_back(report);
+    }
   }
   return settings_.on_epoch ? settings_.on_epoch(report) : Next::go_on;
 }

@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "api/examples.hpp"
+#include "core/model.hpp"
 
 namespace hingefit::test {
 namespace {
@@ -110,7 +111,9 @@ TEST_F(Trainer, ReturnsTheBestEpochAndItsLoss) {
   const TrainResult stopped = train(Dataset(view_of(line, 2)), options);
   EXPECT_EQ(stopped.report.ending, Ending::stopped_early);
   EXPECT_EQ(stopped.report.epochs, best.epoch + 3);
-  EXPECT_EQ(bytes_of(stopped.model), bytes_of(model));
+  EXPECT_EQ(stopped.model.layers()[0].weights, model.layers()[0].weights);
+  EXPECT_EQ(stopped.model.layers()[0].biases, model.layers()[0].biases);
+  EXPECT_EQ(stopped.model.data().errors, model.data().errors);
 }
 
 TEST_F(Trainer, DivergenceIsAnErrorThatSaysWhatToTry) {
