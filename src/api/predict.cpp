@@ -69,7 +69,7 @@ class Surprises {
 
 /// Split conformal prediction: a new error is as likely to take any rank among the held-out ones.
 std::vector<double> margins_for(const ModelData& model, double share) {
-  if (!(share > 0 && share < 1))
+  if (std::isnan(share) || share <= 0 || share >= 1)
     throw OptionError(fmt::format("--interval is {}; it must be between 0 and 1, such as 0.9", share));
   if (model.encoding.task() != Task::regression)
     throw OptionError("--interval is for numbers; classes have --probabilities");

@@ -9,7 +9,7 @@ namespace hingefit {
 namespace {
 
 template <class T>
-std::vector<T> or_else(const std::vector<T>& given, std::vector<T> usual) {
+std::vector<T> or_else(const std::vector<T>& given, const std::vector<T>& usual) {
   return given.empty() ? usual : given;
 }
 

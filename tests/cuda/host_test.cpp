@@ -25,7 +25,7 @@ std::unique_ptr<Engine> small_engine(const Compute& compute) {
 }
 
 TEST(NoCard, IsAnErrorWhenCudaWasAskedFor) {
-  for (const emulator::Settings settings : {emulator::Settings{.has_driver = false}, {.cards = 0}}) {
+  for (const emulator::Settings& settings : {emulator::Settings{.has_driver = false}, {.cards = 0}}) {
     const ScopedSettings scope(settings);
     EXPECT_TRUE(throws<DeviceError>([] { small_engine({.device = Device::cuda()}); }, "no NVIDIA GPU"));
     EXPECT_EQ(small_engine({})->info().name, "cpu");

@@ -34,6 +34,7 @@ class SharedLibrary {
 };
 
 /// Declares a pointer to a function, in a struct whose SharedLibrary is called `file`.
+// NOLINTNEXTLINE(bugprone-macro-parentheses): `member` is the name being declared
 #define HINGEFIT_FUNCTION(member, name) decltype(&(name)) member = file.find<decltype(name)>(#name)
 
 }  // namespace hingefit::cuda
