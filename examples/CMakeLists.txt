@@ -8,3 +8,13 @@ foreach(name surrogate stream)
   add_executable(${name} ${name}.cpp)
   target_link_libraries(${name} PRIVATE hingefit::hingefit)
 endforeach()
+
+find_package(CUDAToolkit QUIET)
+if(CUDAToolkit_NVCC_EXECUTABLE)
+  set(CMAKE_CUDA_COMPILER ${CUDAToolkit_NVCC_EXECUTABLE})
+  set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)  # CMake knows this flag only from 3.25.2.
+  enable_language(CUDA)
+  add_executable(on_device on_device.cu)
+  set_target_properties(on_device PROPERTIES CUDA_STANDARD 20 CUDA_EXTENSIONS OFF)
+  target_link_libraries(on_device PRIVATE hingefit::hingefit)
+endif()

@@ -10,6 +10,7 @@
 #include "hingefit/export.hpp"
 #include "hingefit/inspect.hpp"
 #include "hingefit/model.hpp"
+#include "hingefit/on_device.hpp"
 #include "hingefit/output_file.hpp"
 #include "hingefit/predictor.hpp"
 #include "hingefit/sweep.hpp"

@@ -33,4 +33,5 @@ if(MPI_CXX_FOUND)
   set_target_properties(hingefit_mpi PROPERTIES
     LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib INSTALL_RPATH_USE_LINK_PATH ON)
   add_dependencies(hingefit_cli hingefit_mpi)
+  set_property(TARGET hingefit_cli APPEND PROPERTY BUILD_RPATH ${PROJECT_BINARY_DIR}/lib)
 endif()

@@ -8,6 +8,7 @@ hingefit_layer(train
     initialization.cpp
     judge.cpp
     lbfgs.cpp
+    on_device.cpp
     options.cpp
     polyline.cpp
     recipe.cpp

@@ -13,11 +13,11 @@
 #include "hingefit/errors.hpp"
 #include "train/options.hpp"
 #include "train/recipe.hpp"
+#include "train/trainer_job.hpp"
 
 namespace hingefit {
-namespace {
 
-Job job_for(const ModelData& model, const TrainerOptions& given) {
+Job trainer_job(const ModelData& model, const TrainerOptions& given) {
   if (given.optimizer == Optimizer::lbfgs)
     throw OptionError("lbfgs needs every row at each step, so a Trainer cannot use it");
   const Task task = model.encoding.task();
@@ -39,6 +39,8 @@ Job job_for(const ModelData& model, const TrainerOptions& given) {
                         .weight_decay = recipe.weight_decay},
           .members = std::vector<Member>(model.members(), {.learning_rate = recipe.learning_rate})};
 }
+
+namespace {
 
 DenseRows encode_batch(const Encoding& encoding, const Table& table) {
   const EncodedRows source = EncodedRows::for_training(encoding, table);
@@ -100,7 +102,7 @@ struct Trainer::State {
 };
 
 Trainer::Trainer(const Model& model, const TrainerOptions& options) {
-  const Job job = job_for(model.data(), options);
+  const Job job = trainer_job(model.data(), options);
   const std::vector<float>& parameters = model.data().parameters;
   const std::vector<double> zeros(parameters.size(), 0.0);
   state_ = std::make_unique<State>(State{.start = model,

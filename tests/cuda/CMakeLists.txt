@@ -23,7 +23,7 @@ endfunction()
 # These run in every thread order and under the sanitizers.
 hingefit_test_objects(cuda_card_tests conformance_test.cpp)
 # These run on a card, and once on the emulator.
-hingefit_test_objects(cuda_other_tests instructions_test.cpp engines_test.cpp api_test.cpp)
+hingefit_test_objects(cuda_other_tests instructions_test.cpp engines_test.cpp api_test.cpp on_device_test.cpp)
 target_link_libraries(cuda_other_tests PUBLIC hingefit_api hingefit_train)
 
 add_subdirectory(fused)

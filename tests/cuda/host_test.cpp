@@ -7,6 +7,8 @@
 #include "cuda/card_test.hpp"
 #include "emulator/emulator.hpp"
 #include "engine/choice.hpp"
+#include "engine/cuda/context.hpp"
+#include "engine/device_calls.hpp"
 #include "hingefit/errors.hpp"
 
 namespace hingefit::cuda {
@@ -59,6 +61,24 @@ TEST(Turing, TrainsInEveryPrecisionOrABetterOne) {
       EXPECT_TRUE(check.passed()) << check.tensor;
       EXPECT_EQ(check.engine.precision, precision == Precision::fp16 ? precision : Precision::fp32);
     }
+  }
+}
+
+TEST(DevicePointers, AreServedWithNoWaitAndNoAllocation) {
+  Context caller(0);
+  const auto values = caller.allocate<float>(8);
+  for (const Compute& compute : every_engine()) {
+    const Problem problem({.architecture = {.widths = {2, 8, 1}}, .rows = 4, .batch_size = 4}, 0);
+    const auto engine = make_engine(problem.job, problem.rows, compute);
+    auto& steps = dynamic_cast<DeviceSteps&>(*engine);
+    engine->import_state(problem.start);
+    steps.set_codes({.inputs = {{}, {}}, .targets = {{}}});
+    const CallerRows rows{
+        .inputs = values.get(), .targets = values.get(), .count = 4, .stream = caller.stream()};
+    steps.enqueue_step(rows, {}, nullptr);
+    const ScopedSettings scope({});
+    steps.enqueue_step(rows, {}, nullptr);
+    EXPECT_EQ(emulator::activity().waits + emulator::activity().allocations, 0) << compute.engine;
   }
 }
 

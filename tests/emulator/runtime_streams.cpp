@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <deque>
 #include <map>
 #include <memory>
 #include <optional>
@@ -16,9 +17,29 @@
 
 using Work = std::vector<std::function<void()>>;
 
+// Shared with the work that waits for it, which may outlive the stream.
+struct Queue {
+  std::deque<std::function<void()>> waiting;
+  size_t started = 0;
+
+  [[nodiscard]] size_t end() const { return started + waiting.size(); }
+  void run_to(size_t position) {
+    while (started < position) {
+      const std::function<void()> work = std::move(waiting.front());
+      waiting.pop_front();
+      ++started;
+      work();
+    }
+  }
+};
+
+struct CUevent_st {
+  std::shared_ptr<Queue> queue;
+  size_t position = 0;
+};
 struct CUstream_st {
   int card = hingefit::emulator::current_card();
-  Work queued;
+  std::shared_ptr<Queue> queue = std::make_shared<Queue>();
   std::optional<Work> captured;
 };
 struct CUgraph_st {
@@ -41,10 +62,10 @@ CUstream_st& known(cudaStream_t stream) {
 
 void finish(cudaStream_t stream) {
   require(!known(stream).captured, "the host waited for a stream during its capture");
-  if (stream->queued.empty()) return;
+  if (stream->queue->waiting.empty()) return;
   ++activity().waits;
   set_device_memory_open(true);
-  for (const auto& work : std::exchange(stream->queued, {})) work();
+  stream->queue->run_to(stream->queue->end());
   set_device_memory_open(false);
 }
 
@@ -67,7 +88,11 @@ void enqueue(cudaStream_t stream, std::function<void()> work) {
   CUstream_st& state = known(stream);
   require(state.card == current_card(), "work was queued while another card was current");
   if (settings().dry_run) return;
-  (state.captured ? *state.captured : state.queued).push_back(std::move(work));
+  if (state.captured) {
+    state.captured->push_back(std::move(work));
+  } else {
+    state.queue->waiting.push_back(std::move(work));
+  }
 }
 
 bool is_capturing() {
@@ -102,6 +127,25 @@ cudaError_t cudaStreamDestroy(cudaStream_t stream) {
 
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
   finish(stream);
+  return cudaSuccess;
+}
+
+cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned flags) {
+  require(flags == cudaEventDisableTiming, "events that keep time are not modelled");
+  return create(event, {});
+}
+
+cudaError_t cudaEventDestroy(cudaEvent_t event) { return destroy(event); }
+
+cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
+  require(!known(stream).captured, "events in a capture are not modelled");
+  *event = {.queue = stream->queue, .position = stream->queue->end()};
+  return cudaSuccess;
+}
+
+cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned flags) {
+  require(flags == 0 && event->queue && !known(stream).captured, "this wait for an event is not modelled");
+  enqueue(stream, [recorded = *event] { recorded.queue->run_to(recorded.position); });
   return cudaSuccess;
 }
 

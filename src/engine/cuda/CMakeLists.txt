@@ -5,6 +5,7 @@ hingefit_layer(cuda
     all_reduce.cpp
     backend.cpp
     blas.cpp
+    caller_link.cu
     card.cpp
     context.cpp
     device_engine.cpp

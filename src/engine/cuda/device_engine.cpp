@@ -104,6 +104,25 @@ void DeviceEngine::run(std::int64_t first_step, std::span<const StepScalars> ste
   }
 }
 
+void DeviceEngine::set_codes(const ColumnCodes& codes) {
+  const CurrentCard current(context_.card_index());
+  caller_.emplace(context_, codes, plan_.precision, rows_.input_stride());
+}
+
+void DeviceEngine::enqueue_step(const CallerRows& rows, const StepScalars& scalars, double* losses) {
+  const CurrentCard current(context_.card_index());
+  const Step step{.positions = {.first = 0, .count = rows.count},
+                  .epoch = 0,
+                  .scalars = scalars,
+                  .term_share = 1 / static_cast<double>(rows.count * rows_.shape().targets),
+                  .losses = losses != nullptr ? losses : losses_.get()};
+  caller_->follow(rows.stream);
+  caller_->encode_inputs(rows, 0, rows.count, rows_.inputs());
+  caller_->encode_targets(rows, rows_.targets(), step, steps_.get());
+  enqueue_steps(steps_.get(), 1);
+  caller_->precede(rows.stream);
+}
+
 std::vector<double> DeviceEngine::held_out_losses() {
   const CurrentCard current(context_.card_index());
   std::vector<double> losses(networks_.members());

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <optional>
+
+#include "engine/cuda/caller_link.hpp"
 #include "engine/cuda/context.hpp"
 #include "engine/cuda/device_parameters.hpp"
 #include "engine/cuda/device_rows.hpp"
@@ -13,7 +16,7 @@ EngineInfo engine_info(const Plan& plan, const Card& card);
 
 /// What every CUDA engine shares: the data, the optimiser's state, and a run's steps and losses, all on the
 /// card. Constructors only allocate; work on the stream begins in start().
-class DeviceEngine : public Engine {
+class DeviceEngine : public Engine, public DeviceSteps {
  public:
   /// Uploads the data, then calls prepare().
   void start(const RowSource& source);
@@ -23,6 +26,9 @@ class DeviceEngine : public Engine {
   [[nodiscard]] TrainingState export_state() final;
   void run(std::int64_t first_step, std::span<const StepScalars> steps, std::span<double> losses) final;
   [[nodiscard]] std::vector<double> held_out_losses() final;
+
+  void set_codes(const ColumnCodes& codes) final;
+  void enqueue_step(const CallerRows& rows, const StepScalars& scalars, double* losses) final;
 
  protected:
   /// `padding`, a multiple of 8, rounds up every width, the inputs' too.
@@ -62,6 +68,7 @@ class DeviceEngine : public Engine {
   DeviceBuffer<Step> steps_;
   DeviceBuffer<double> losses_;
   float delta_scale_ = 1;
+  std::optional<CallerLink> caller_;
 };
 
 }  // namespace hingefit::cuda

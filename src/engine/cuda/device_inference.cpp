@@ -26,6 +26,25 @@ void DeviceInference::start(const Networks& networks) { networks_.upload(network
 
 EngineInfo DeviceInference::info() const { return engine_info(plan_, context_.card()); }
 
+void DeviceInference::set_codes(const ColumnCodes& codes) {
+  const CurrentCard current(context_.card_index());
+  caller_.emplace(context_, codes, plan_.precision, rows_.input_stride());
+}
+
+void DeviceInference::enqueue_predictions(const CallerRows& rows, float* results) {
+  const CurrentCard current(context_.card_index());
+  const int width = networks_.layout().exact.back().outputs;
+  caller_->follow(rows.stream);
+  for (std::int64_t done = 0; done < rows.count; done += rows_.shape().rows) {
+    const std::int64_t count = std::min(rows_.shape().rows, rows.count - done);
+    caller_->encode_inputs(rows, done, count, rows_.inputs());
+    enqueue_forward({.data = rows_.inputs(), .row_stride = rows_.input_stride()}, static_cast<int>(count),
+                    outputs_.get());
+    caller_->decode(outputs_.get(), networks_.members(), count, width, results + (done * width));
+  }
+  caller_->precede(rows.stream);
+}
+
 void DeviceInference::forward(const RowSource& source, RowRange rows, std::span<float> outputs) {
   const CurrentCard current(context_.card_index());
   const std::int64_t width = networks_.layout().exact.back().outputs;

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <optional>
+
+#include "engine/cuda/caller_link.hpp"
 #include "engine/cuda/context.hpp"
 #include "engine/cuda/device_parameters.hpp"
 #include "engine/cuda/device_rows.hpp"
@@ -9,13 +12,16 @@
 namespace hingefit::cuda {
 
 /// Prediction on the card, a bounded piece of the rows at a time. Constructors only allocate.
-class DeviceInference : public Inference {
+class DeviceInference : public Inference, public DevicePredictions {
  public:
   /// Uploads the parameters.
   void start(const Networks& networks);
 
   [[nodiscard]] EngineInfo info() const final;
   void forward(const RowSource& source, RowRange rows, std::span<float> outputs) final;
+
+  void set_codes(const ColumnCodes& codes) final;
+  void enqueue_predictions(const CallerRows& rows, float* results) final;
 
  protected:
   /// `padding` is as for DeviceEngine.
@@ -36,6 +42,7 @@ class DeviceInference : public Inference {
   DeviceRows rows_;
   DeviceBuffer<float> outputs_;
   PinnedBuffer<float> staged_outputs_;
+  std::optional<CallerLink> caller_;
 };
 
 }  // namespace hingefit::cuda

@@ -20,7 +20,7 @@ class DeviceRows {
   [[nodiscard]] const RowShape& shape() const { return shape_; }
   [[nodiscard]] int input_stride() const { return input_stride_; }
   [[nodiscard]] void* inputs() const { return inputs_.get(); }
-  [[nodiscard]] const float* targets() const { return targets_.get(); }
+  [[nodiscard]] float* targets() const { return targets_.get(); }
   [[nodiscard]] const float* weights() const { return weights_.get(); }
 
  private:
