@@ -64,6 +64,7 @@ class Engine {
 
   virtual void import_state(const TrainingState& state) = 0;
   [[nodiscard]] virtual TrainingState export_state() = 0;
+  [[nodiscard]] virtual std::vector<double> export_parameters() { return export_state().parameters; }
 
   /// Does a step for each entry of `steps`, numbered from `first_step`, and waits for the last. Writes each
   /// batch's loss, from before its update, to `losses` as [step][member]. Results do not depend on how the

@@ -50,7 +50,6 @@ Fit::Fit(Engine& engine, const Job& job, const RowSource& rows, FitSettings sett
       rows_(&rows),
       settings_(std::move(settings)),
       state_(std::move(state)),
-      exported_step_(state_.step),
       steps_per_epoch_(job.batching.steps_per_epoch()),
       total_epochs_(settings_.schedule.total_steps / steps_per_epoch_),
       progress_{.total_steps = settings_.schedule.total_steps, .total_epochs = total_epochs_} {
@@ -58,8 +57,7 @@ Fit::Fit(Engine& engine, const Job& job, const RowSource& rows, FitSettings sett
 }
 
 const FitState& Fit::state() {
-  if (exported_step_ != state_.step) state_.networks = engine_->export_state();
-  exported_step_ = state_.step;
+  if (!state_.finished && state_.networks.parameters.empty()) state_.networks = engine_->export_state();
   return state_;
 }
 
@@ -87,13 +85,12 @@ Ending Fit::run(const std::function<void()>& between_runs) {
 }
 
 void Fit::finish() {
-  static_cast<void>(state());
+  state_.networks = {.parameters =
+                         state_.best.losses.empty() ? engine_->export_parameters() : std::vector<double>()};
   if (!std::ranges::all_of(state_.parameters(), is_finite)) diverged(NAN);
   if (state_.step > 0) check_final_weights();
   state_.finished = true;
   state_.average = {};
-  state_.networks = {.parameters = state_.best.losses.empty() ? std::move(state_.networks.parameters)
-                                                              : std::vector<double>()};
 }
 
 // The first epoch after this one that ends with a check. Noisy data is fitted best very early, so checks
@@ -118,6 +115,7 @@ std::int64_t Fit::next_pause() const {
 void Fit::run_steps(std::int64_t count) {
   const auto members = std::ssize(job_->members);
   const auto start = Clock::now();
+  state_.networks = {};  // It is about to be out of date, and is large.
   std::vector<double> losses(count * members);
   engine_->run(state_.step, step_scalars(job_->optimizer, settings_.schedule, state_.step, count), losses);
   if (const auto used = settings_.converged_after ? settings_.converged_after() : std::nullopt) {
@@ -173,18 +171,17 @@ double Fit::check_held_out(std::int64_t epoch) {
   const auto judged = [&](const std::vector<double>& parameters) {
     return agreed(std::vector(job_->members.size(), settings_.judge(parameters)));
   };
-  const std::vector<double> losses =
-      settings_.judge ? judged(state().networks.parameters) : agreed(engine_->held_out_losses());
+  const std::vector<double> latest = settings_.judge ? engine_->export_parameters() : std::vector<double>();
+  const std::vector<double> losses = settings_.judge ? judged(latest) : agreed(engine_->held_out_losses());
   if (!std::ranges::all_of(losses, is_finite)) diverged(mean(losses));
   BestSoFar& best = state_.best;
   // Exporting the weights is the costly part, so it waits until they are wanted.
   if (best.losses.empty() || !std::ranges::equal(losses, best.losses, std::greater_equal())) {
-    keep_if_better(state().networks.parameters, losses, epoch);
+    keep_if_better(settings_.judge ? latest : engine_->export_parameters(), losses, epoch);
   }
   double loss = mean(losses);
 
   if (settings_.averages_weights) {
-    const std::vector<double>& latest = state().networks.parameters;
     std::vector<double>& average = state_.average;
     if (average.empty()) average = latest;
     for (std::size_t i = 0; i < average.size(); ++i) average[i] += averaging_rate * (latest[i] - average[i]);

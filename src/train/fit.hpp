@@ -85,8 +85,7 @@ class Fit {
   const Job* job_;
   const RowSource* rows_;
   FitSettings settings_;
-  FitState state_;
-  std::int64_t exported_step_;  // The step that state_.networks is from.
+  FitState state_;  // Its networks are empty unless they are up to date.
   std::int64_t steps_per_epoch_;
   std::int64_t total_epochs_;
   std::int64_t steps_per_run_ = 1;

@@ -112,17 +112,18 @@ void CpuEngine::import_state(const TrainingState& state) {
   }
 }
 
+std::vector<double> CpuEngine::unpack(float* PackedModel::* array) const {
+  std::vector<double> values(positions_.size() * job_.members.size());
+  auto next = values.begin();
+  for (int member = 0; member < std::ssize(job_.members); ++member) {
+    const float* packed = model(member, 0).*array;
+    for (const std::int64_t position : positions_) *next++ = packed[position];
+  }
+  return values;
+}
+
 TrainingState CpuEngine::export_state() {
-  const auto unpack = [&](float* PackedModel::* array) {
-    std::vector<double> values(positions_.size() * job_.members.size());
-    auto next = values.begin();
-    for (int member = 0; member < std::ssize(job_.members); ++member) {
-      const float* packed = model(member, 0).*array;
-      for (const std::int64_t position : positions_) *next++ = packed[position];
-    }
-    return values;
-  };
-  return {.parameters = unpack(&PackedModel::parameters),
+  return {.parameters = export_parameters(),
           .means = unpack(&PackedModel::means),
           .squares = unpack(&PackedModel::squares)};
 }

@@ -14,6 +14,7 @@ class CpuEngine final : public Engine {
   [[nodiscard]] EngineInfo info() const override;
   void import_state(const TrainingState& state) override;
   [[nodiscard]] TrainingState export_state() override;
+  [[nodiscard]] std::vector<double> export_parameters() override { return unpack(&PackedModel::parameters); }
   void run(std::int64_t first_step, std::span<const StepScalars> steps, std::span<double> losses) override;
   [[nodiscard]] std::vector<double> held_out_losses() override;
 
@@ -43,6 +44,7 @@ class CpuEngine final : public Engine {
   [[nodiscard]] bool has_copies() const { return plan_.sharing == Sharing::copies; }
   [[nodiscard]] bool is_late() const { return plan_.sharing == Sharing::late_slices; }
   [[nodiscard]] PackedModel model(int member, int shard) const;
+  [[nodiscard]] std::vector<double> unpack(float* PackedModel::* array) const;
   [[nodiscard]] Workspace workspace(int index, std::int64_t step) const;
   [[nodiscard]] Share share(std::int64_t step, int shard) const;
   /// The rows of the tile that starts `done` rows into a share.
