@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "command.hpp"
@@ -29,6 +30,13 @@ void print_columns(std::string_view heading, const std::vector<ColumnInfo>& colu
   }
 }
 
+/// Seven digits of what sets the values apart, however far from zero they lie.
+int digits_for(const std::vector<double>& values) {
+  const auto [low, high] = std::ranges::minmax(values);
+  const double shared = high > low ? std::log10(std::max(-low, high) / (high - low)) : 2;
+  return 7 + static_cast<int>(std::clamp(shared, 0.0, 8.0));
+}
+
 void print_polyline(const Polyline& line) {
   constexpr std::size_t most_knots = 200;
   print(
@@ -38,8 +46,8 @@ void print_polyline(const Polyline& line) {
   if (line.knots.empty()) return print(fmt::format("slope: {:.7g}", line.slopes.front()));
   print(fmt::format("  {:>16} {:>16} {:>14} {:>14}", "input", "prediction", "slope before", "slope after"));
   for (std::size_t i = 0; i < line.knots.size(); ++i)
-    print(fmt::format("  {:>16.9g} {:>16.9g} {:>14.7g} {:>14.7g}", line.knots[i], line.values[i],
-                      line.slopes[i], line.slopes[i + 1]));
+    print(fmt::format("  {:>16.{}g} {:>16.{}g} {:>14.7g} {:>14.7g}", line.knots[i], digits_for(line.knots),
+                      line.values[i], digits_for(line.values), line.slopes[i], line.slopes[i + 1]));
 }
 
 class Inspect final : public Command {

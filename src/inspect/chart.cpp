@@ -88,6 +88,7 @@ class Scale {
 
   [[nodiscard]] std::vector<Tick> ticks() const {
     std::vector<Tick> ticks;
+    ticks.reserve(axis_->labels.size());
     for (const std::string& label : axis_->labels)
       ticks.push_back({pixel(static_cast<double>(ticks.size())), label});
     if (!ticks.empty()) return ticks;

@@ -22,9 +22,9 @@ std::string symbol(const std::string& name) {
   const bool is_word =
       name.find_first_not_of("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789") ==
       std::string::npos;
-  // h and a digit is a hidden unit.
-  const bool is_clear = is_word && name.find_first_of("0123456789") != 0 &&
-                        !(name.size() > 1 && name[0] == 'h' && name[1] >= '0' && name[1] <= '9');
+  const std::size_t digit = name.find_first_of("0123456789");
+  const bool looks_like_a_unit = name.starts_with('h') && digit == 1;
+  const bool is_clear = is_word && digit != 0 && !looks_like_a_unit;
   return is_clear ? name : '"' + printable(name) + '"';
 }
 

@@ -35,7 +35,7 @@ double inside(double from, double to) {
 
 /// The ends of the parts that `cuts` make of an interval.
 std::vector<double> ends_of_parts(std::vector<double> cuts, double from, double to) {
-  std::erase_if(cuts, [&](double cut) { return !(cut > from && cut < to); });
+  std::erase_if(cuts, [&](double cut) { return std::isnan(cut) || cut <= from || cut >= to; });
   cuts.insert(cuts.end(), {from, to});
   std::ranges::sort(cuts);
   cuts.erase(std::unique(cuts.begin(), cuts.end()), cuts.end());

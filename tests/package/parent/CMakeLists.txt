@@ -16,4 +16,12 @@ target_link_libraries(surrogate PRIVATE hingefit::hingefit)
 set_target_properties(surrogate PROPERTIES EXPORT_COMPILE_COMMANDS ON)
 
 # Only to keep this test short.
-target_compile_options(hingefit_cpu_kernels PRIVATE -O1)
+target_compile_options(hingefit_cpu_kernels PRIVATE -O0)
+set_source_files_properties(${hingefit_SOURCE_DIR}/src/io/model_file.cpp ${hingefit_SOURCE_DIR}/src/io/tensor_file.cpp
+                            TARGET_DIRECTORY hingefit_io PROPERTIES COMPILE_OPTIONS -O0)
+target_precompile_headers(hingefit_core PRIVATE <algorithm> <chrono> <cmath> <filesystem> <functional> <memory> <span>)
+get_property(layers GLOBAL PROPERTY HINGEFIT_LAYERS)
+list(REMOVE_ITEM layers hingefit_core hingefit_cpu_kernels)
+foreach(layer IN LISTS layers)
+  target_precompile_headers(${layer} REUSE_FROM hingefit_core)
+endforeach()
