@@ -107,7 +107,8 @@ class Plotter {
     for (const std::vector<double>& row : sample_.inputs) {
       if (!std::isnan(row[input])) values.push_back(row[input]);
     }
-    if (values.empty()) values = {column.offset - (2 * column.scale), column.offset + (2 * column.scale)};
+    if (values.empty() || std::ranges::min(values) == std::ranges::max(values))
+      values = {column.offset - (2 * column.scale), column.offset + (2 * column.scale)};
     std::ranges::sort(values);
     const auto skipped = static_cast<std::size_t>(trimmed * static_cast<double>(values.size()));
     std::vector<double> points(count);
@@ -142,6 +143,14 @@ class Plotter {
                                                 : "The last layer's units, and their sum";
     panel.series = is_one ? unit_curves(target, xs) : member_curves(target, xs);
     fit.name = is_one ? "sum" : "mean";
+    const ColumnEncoding& y = schema_.targets[target];
+    if (is_one && std::abs(y.offset) > 4 * y.scale) {
+      // So far from zero, the bias would flatten every other curve.
+      const double bias = panel.series.back().points.front().y;
+      panel.series.pop_back();
+      for (chart::Point& point : fit.points) point.y -= bias;
+      panel.y.title = fmt::format("{} {} {:.10g}", y.name, bias < 0 ? '+' : '-', std::abs(bias));
+    }
     panel.series.push_back(std::move(fit));
     panels_.push_back(std::move(panel));
   }
@@ -231,7 +240,7 @@ class Plotter {
     }
     panels_.push_back({.title = "Loss",
                        .x = {.title = "epoch"},
-                       .y = {.title = "loss", .logarithmic = true},
+                       .y = {.title = "loss", .logarithmic = training.points.front().y > 0},
                        .series = {training}});
     if (!held_out.points.empty()) panels_.back().series.push_back(std::move(held_out));
     for (Series& series : panels_.back().series) series.mark = series.points.size() == 1 ? dots : line;

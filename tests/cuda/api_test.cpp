@@ -70,6 +70,22 @@ TEST_F(Defaults, ReportDivergence) {
                DivergenceError);
 }
 
+TEST_F(Defaults, ATrainerFollowsTheCpuThroughChangingBatches) {
+  const Model start =
+      train(teacher(0),
+            {.preset = Preset::plain, .hidden = {8}, .epochs = 0, .compute = {.device = Device::cpu()}})
+          .model;
+  Trainer on_card(start, {.learning_rate = 0.05, .compute = {.device = Device::cuda()}});
+  Trainer on_cpu(start, {.learning_rate = 0.05});
+  for (const std::int64_t rows : {5, 5, 1, 9}) {
+    const Dataset batch = synthesize({.kind = SyntheticKind::teacher,
+                                      .rows = rows,
+                                      .inputs = 2,
+                                      .seed = static_cast<std::uint64_t>(on_cpu.steps())});
+    EXPECT_NEAR(on_card.step(batch) / on_cpu.step(batch), 1, 1e-3);
+  }
+}
+
 TEST_F(Defaults, PassVerification) {
   const std::vector<Check> checks = verify({.device = Device::cuda(), .engine = "cuda-layered"});
   EXPECT_EQ(checks.size(), conformance::cases().size() * 2 * all_engines().back().precisions.size());
