@@ -20,6 +20,7 @@ void score(const Judge& judge, const DenseRows& rows, std::span<const float> out
   std::vector<double> probabilities(width);
   for (std::int64_t row = 0; row < shape.rows; ++row) {
     const float* targets = rows.row(row) + shape.inputs;
+    const double weight = shape.weighted ? targets[shape.targets] : 1;
     double loss = 0;
     if (judge.loss.kind == Loss::cross_entropy) {
       judge.encoding->decode_row(&outputs[row * width], members, shape.rows * width, probabilities.data());
@@ -31,10 +32,10 @@ void score(const Judge& judge, const DenseRows& rows, std::span<const float> out
       for (int member = 0; member < members; ++member)
         sum += outputs[(((member * shape.rows) + row) * width) + t];
       const double error = (sum / members) - targets[t];
-      verdict.errors.push_back(static_cast<float>(error));
+      if (weight > 0) verdict.errors.push_back(static_cast<float>(error));
       loss += math::regression_term(judge.loss.kind, error, judge.loss.huber_delta).value / width;
     }
-    verdict.row_losses.push_back(loss * (shape.weighted ? targets[shape.targets] : 1));
+    verdict.row_losses.push_back(loss * weight);
   }
 }
 
@@ -42,7 +43,7 @@ void score(const Judge& judge, const DenseRows& rows, std::span<const float> out
 
 Verdict Judge::operator()(std::span<const float> parameters) const {
   const std::int64_t size = architecture.parameter_count();
-  Verdict verdict;
+  Verdict verdict{.targets = architecture.outputs()};
   for (auto first = ranges.begin(); first != ranges.end();) {
     const RowRange range = *first;
     const auto end =
@@ -86,8 +87,7 @@ bool Verdict::clearly_beats(const Verdict& other) const {
 }
 
 std::vector<float> Verdict::ranked_errors() const {
-  const auto rows = std::ssize(row_losses);
-  const std::int64_t targets = rows == 0 ? 0 : std::ssize(errors) / rows;
+  const std::int64_t rows = std::ssize(errors) / targets;
   const std::int64_t kept = std::min(rows, most_ranked_errors);
   std::vector<float> ranked;
   std::vector<float> sizes(rows);

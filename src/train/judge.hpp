@@ -10,7 +10,8 @@ namespace hingefit {
 /// How an ensemble did on rows that it was not trained on, in the network's units.
 struct Verdict {
   std::vector<double> row_losses{};  ///< Weighted.
-  std::vector<float> errors{};       ///< [row][target], for regression.
+  std::vector<float> errors{};       ///< [row][target], for regression, of the rows that have any weight.
+  int targets = 1;
 
   [[nodiscard]] double loss() const;
   void append(const Verdict& other);

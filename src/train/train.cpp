@@ -28,7 +28,8 @@ RawErrors raw_errors(const Training& training, const Trained& trained) {
   const Verdict verdict = training.judge(group, trained.parameters);
   const std::vector<float> sizes = verdict.ranked_errors();
   const double scale = group.encoding.target_scale(0);
-  return {.typical = scale * sizes[sizes.size() / 2], .root_mean_square = scale * std::sqrt(verdict.loss())};
+  return {.typical = sizes.empty() ? 0 : scale * sizes[sizes.size() / 2],
+          .root_mean_square = scale * std::sqrt(verdict.loss())};
 }
 
 // A few far-out targets may be mistakes, or the steep end of a curve. Only a fit each way can tell.

@@ -128,6 +128,14 @@ TEST(Auto, AStopAtTheEndOfOneFitCancelsTheRest) {
   EXPECT_EQ(calls, 3);
 }
 
+TEST(Auto, RowsWithNoWeightDoNotWidenIntervals) {
+  Curve curve(400, [](double a, double b) { return b > 0 ? a : 3; }, 0.01);
+  for (std::size_t i = 1; i < curve.values.size(); i += 3) curve.values[i] = curve.values[i] > 0 ? 1 : 0;
+  const Dataset data = curve.data({.weights = "2"});
+  const Model model = train(data, briefly(20)).model;
+  EXPECT_LT(model.predict(data, {.compute = on_cpu, .interval = 0.9}).margins.at(0), 0.05);
+}
+
 TEST(Auto, IntervalsNeedHeldOutRows) {
   const Curve curve(40, hill, 0.1);
   const auto refusal = [&](const TrainOptions& options, double share) {
