@@ -3,8 +3,10 @@
 #include <array>
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -89,6 +91,22 @@ class HINGEFIT_API Dataset {
  private:
   std::shared_ptr<const Table> table_;
 };
+
+/// The caller's own source of rows, for data that is computed, or too large to hold.
+struct RowProvider {
+  std::int64_t rows = 0;
+  int inputs = 0;
+  int targets = 1;
+  std::vector<std::string> names{};  ///< Of the inputs and then the targets. They may be left out.
+  bool classes = false;              ///< Whether the one target's numbers stand for classes.
+  /// Writes the rows with these numbers, counted from 0, as [row][input] and [row][target]. A row must be the
+  /// same each time. An input may be NaN, but a target may not. Several threads call it at once, and what it
+  /// throws reaches the caller of train().
+  std::function<void(std::span<const std::int64_t> rows, float* inputs, float* targets)> read{};
+};
+
+/// A data set that keeps only a sample of its rows, from which the columns' scales and classes are taken.
+HINGEFIT_API Dataset rows_on_demand(RowProvider provider);
 
 // The readers throw InputError or OptionError. The path `-` is standard input.
 

@@ -13,6 +13,7 @@
 #include "kernels/cpu/backward-inl.hpp"
 #include "kernels/cpu/forward-inl.hpp"
 #include "kernels/cpu/loss-inl.hpp"
+#include "kernels/cpu/synthetic-inl.hpp"
 #include "kernels/cpu/update-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -78,6 +79,7 @@ constexpr Kernels kernels{.target = HWY_TARGET,
                           .lanes = lanes,
                           .panel_vectors = panel_vectors,
                           .choose_rows = choose_rows,
+                          .make_rows = make_rows,
                           .standardize_floats = standardize<float>,
                           .standardize_doubles = standardize<double>,
                           .forward = forward<false>,

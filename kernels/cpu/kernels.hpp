@@ -11,6 +11,10 @@
 #include "kernels/math/row_order.hpp"
 #include "kernels/math/scaling.hpp"
 
+namespace hingefit::math {
+struct SyntheticTask;
+}  // namespace hingefit::math
+
 namespace hingefit::cpu {
 
 /// Gradients of one block that are waiting to be added up, `stride` floats apart.
@@ -31,6 +35,10 @@ struct Kernels {
 
   /// Fills `rows` from the epoch's order, starting at position `first`.
   void (*choose_rows)(const math::EpochOrder& order, std::int64_t first, std::span<std::int64_t> rows);
+
+  /// Writes `inputs` as [row][input], and a target for each row.
+  void (*make_rows)(const math::SyntheticTask& task, std::span<const std::int64_t> rows, float* inputs,
+                    float* targets);
 
   void (*standardize_floats)(const Gather<float>& gather, const math::Scaling& scaling);
   void (*standardize_doubles)(const Gather<double>& gather, const math::Scaling& scaling);

@@ -58,6 +58,7 @@ inline Lanes minimum(Lanes a, Lanes b) { return hn::Min(a.v, b.v); }
 inline Lanes maximum(Lanes a, Lanes b) { return hn::Max(a.v, b.v); }
 inline Lanes abs(Lanes a) { return hn::Abs(a.v); }
 inline Lanes sqrt(Lanes a) { return hn::Sqrt(a.v); }
+inline Lanes cos(Lanes a) { return hn::Cos(Floats(), a.v); }
 inline Lanes log(Lanes a) { return hn::Log(Floats(), a.v); }
 
 struct Fraction {

@@ -17,6 +17,7 @@
 namespace hingefit::math {
 
 using std::abs;
+using std::cos;
 using std::exp;
 using std::log;
 using std::sqrt;

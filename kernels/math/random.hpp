@@ -9,8 +9,15 @@
 
 namespace hingefit::math {
 
+/// A standard normal value from two uniform ones, by the Box-Muller transform.
+template <class T>
+HINGEFIT_FORMULA T normal_from(T first, T second) {
+  return sqrt(T(2) * abs(log(first))) * cos(T(6.283185307179586) * second);
+}
+
 class Random {
  public:
+  Random() = default;
   HINGEFIT_FORMULA explicit Random(std::uint64_t seed) : key_(mix(seed)) {}
 
   /// An unrelated sequence.
@@ -31,10 +38,8 @@ class Random {
     return (2 * uniform(index)) - 1;
   }
 
-  /// A standard normal value, by the Box-Muller transform.
   [[nodiscard]] HINGEFIT_FORMULA double normal(std::uint64_t index) const {
-    constexpr double turn = 6.283185307179586;
-    return sqrt(-2 * log(uniform(2 * index))) * std::cos(turn * uniform((2 * index) + 1));
+    return normal_from(uniform(2 * index), uniform((2 * index) + 1));
   }
 
  private:
@@ -44,7 +49,7 @@ class Random {
     return x ^ (x >> 31);
   }
 
-  std::uint64_t key_;
+  std::uint64_t key_ = 0;
 };
 
 }  // namespace hingefit::math

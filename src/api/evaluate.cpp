@@ -4,6 +4,7 @@
 
 #include "core/binding.hpp"
 #include "core/model.hpp"
+#include "core/on_demand.hpp"
 #include "core/statistics.hpp"
 #include "core/text.hpp"
 #include "hingefit/errors.hpp"
@@ -74,23 +75,27 @@ void summarize(std::span<const TargetScore> scores, Metrics& metrics) {
 
 Metrics Model::evaluate(const Dataset& data, const PredictOptions& options) const {
   const Table& table = data.table();
-  const std::vector<BoundColumn> targets = Binding(data_->encoding.schema(), table, true).targets;
   const bool classifies = task() == Task::classification;
   Metrics metrics;
   ClassScore class_score;
-  std::vector<TargetScore> scores(classifies ? 0 : targets.size());
+  std::vector<TargetScore> scores(classifies ? 0 : data_->encoding.outputs());
   std::vector<std::int64_t> rows;
-  const auto add = [&](const Predictions& block) {
-    rows.clear();
-    for (std::int64_t row = 0; row < block.rows; ++row) {
-      const auto lacks = [&](const BoundColumn& target) { return std::isnan(target[block.first_row + row]); };
-      if (std::ranges::none_of(targets, lacks)) rows.push_back(row);
-    }
-    metrics.rows += std::ssize(rows);
-    if (classifies) class_score.add(block, rows, targets[0]);
-    for (int i = 0; i < std::ssize(scores); ++i) scores[i].add(block, rows, table, targets[i], i);
-  };
-  predict_blocks(data, add, options);
+  for_each_part(table, [&](const Table& part, std::int64_t /*first_row*/) {
+    const std::vector<BoundColumn> targets = Binding(data_->encoding.schema(), part, true).targets;
+    const auto add = [&](const Predictions& block) {
+      rows.clear();
+      for (std::int64_t row = 0; row < block.rows; ++row) {
+        const auto lacks = [&](const BoundColumn& target) {
+          return std::isnan(target[block.first_row + row]);
+        };
+        if (std::ranges::none_of(targets, lacks)) rows.push_back(row);
+      }
+      metrics.rows += std::ssize(rows);
+      if (classifies) class_score.add(block, rows, targets[0]);
+      for (int i = 0; i < std::ssize(scores); ++i) scores[i].add(block, rows, part, targets[i], i);
+    };
+    predict_blocks(Dataset(std::shared_ptr<const Table>(std::shared_ptr<void>(), &part)), add, options);
+  });
 
   if (metrics.rows == 0) throw InputError(table.source + " has no row with a target");
   if (options.on_warning && metrics.rows < table.rows) {

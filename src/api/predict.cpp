@@ -4,6 +4,7 @@
 
 #include "core/encoded_rows.hpp"
 #include "core/model.hpp"
+#include "core/on_demand.hpp"
 #include "core/text.hpp"
 #include "engine/choice.hpp"
 #include "hingefit/errors.hpp"
@@ -17,34 +18,33 @@ constexpr std::int64_t most_block_outputs = 1 << 21;
 /// Refuses infinite inputs, and counts those that training did not prepare the model for.
 class Surprises {
  public:
-  Surprises(const Schema& schema, const Table& table, const Binding& binding)
-      : schema_(schema), table_(table), binding_(binding), counts_(schema.inputs.size()) {}
+  explicit Surprises(const Schema& schema) : schema_(schema), counts_(schema.inputs.size()) {}
 
-  void inspect(RowRange rows) {
+  void inspect(const Table& table, const Binding& binding, RowRange rows) {
     for (std::int64_t row = rows.first; row < rows.first + rows.count; ++row) {
       for (std::size_t i = 0; i < counts_.size(); ++i) {
-        const double value = binding_.inputs[i][row];
+        const double value = binding.inputs[i][row];
         if (std::isnan(value)) {
           ++counts_[i].missing;
         } else if (schema_.inputs[i].kind != ColumnKind::category) {
-          check_magnitude(table_, binding_.inputs[i].column(), row, value);
+          check_magnitude(table, binding.inputs[i].column(), row, value);
         } else if (value == BoundColumn::unknown_label && counts_[i].unknown++ == 0) {
-          counts_[i].first_unknown = row;
+          counts_[i].first_unknown = binding.inputs[i].column().cells[row];
         }
       }
     }
   }
 
-  void report(const Warn& warn) const {
+  void report(const Binding& binding, const Warn& warn) const {
     for (std::size_t i = 0; warn && i < counts_.size(); ++i) {
       const Count& count = counts_[i];
-      const Column& column = binding_.inputs[i].column();
+      const Column& column = binding.inputs[i].column();
       if (count.missing > 0 && !schema_.inputs[i].flags_missing) {
         warn(fmt::format("column {} is missing in {}, as it never was in training; its average stands in",
                          quote(column.name), counted(count.missing, "row")));
       }
       if (count.unknown > 0) {
-        const double cell = column.cells[count.first_unknown];
+        const double cell = count.first_unknown;
         warn(fmt::format(
             "column {} has a label that training never saw in {}, such as {}; the average label stands in",
             quote(column.name), counted(count.unknown, "row"),
@@ -58,12 +58,10 @@ class Surprises {
   struct Count {
     std::int64_t missing = 0;
     std::int64_t unknown = 0;
-    std::int64_t first_unknown = 0;
+    double first_unknown = 0;
   };
 
   const Schema& schema_;
-  const Table& table_;
-  const Binding& binding_;
   std::vector<Count> counts_;
 };
 
@@ -110,10 +108,10 @@ void decode_block(const ModelData& model, std::span<const float> outputs, Predic
 void Model::predict_blocks(const Dataset& data, const std::function<void(const Predictions&)>& use,
                            const PredictOptions& options) const {
   const Table& table = data.table();
-  const EncodedRows source = EncodedRows::for_prediction(data_->encoding, table);
+  const Binding binding(data_->encoding.schema(), sample_of(table), false);
   const auto inference =
       make_inference({.architecture = data_->architecture, .parameters = data_->parameters}, options.compute);
-  Surprises surprises(data_->encoding.schema(), table, source.binding());
+  Surprises surprises(data_->encoding.schema());
 
   Predictions block{.columns = data_->encoding.outputs()};
   if (options.interval) block.margins = margins_for(*data_, *options.interval);
@@ -121,23 +119,26 @@ void Model::predict_blocks(const Dataset& data, const std::function<void(const P
   const std::int64_t block_rows =
       std::clamp<std::int64_t>(most_block_outputs / outputs_per_row, 1, most_block_rows);
   std::vector<float> outputs;
-  for (; block.first_row < table.rows; block.first_row += block.rows) {
-    block.rows = std::min(block_rows, table.rows - block.first_row);
-    const RowRange rows{.first = block.first_row, .count = block.rows};
-    if (!source.is_ordinary(rows)) surprises.inspect(rows);
-    outputs.resize(block.rows * outputs_per_row);
-    inference->forward(source, rows, outputs);
-    decode_block(*data_, outputs, block);
-    const auto fault =
-        std::ranges::find_if_not(block.values, [](double value) { return std::isfinite(value); });
-    if (fault != block.values.end()) {
-      throw InputError(
-          fmt::format("{}: row {} lies so far from the training data that its prediction overflows",
-                      table.source, block.first_row + ((fault - block.values.begin()) / block.columns) + 1));
+  for_each_part(table, [&](const Table& part, std::int64_t first_row) {
+    const EncodedRows source = EncodedRows::for_prediction(data_->encoding, part);
+    for (; block.first_row < first_row + part.rows; block.first_row += block.rows) {
+      block.rows = std::min(block_rows, first_row + part.rows - block.first_row);
+      const RowRange rows{.first = block.first_row - first_row, .count = block.rows};
+      if (!source.is_ordinary(rows)) surprises.inspect(part, source.binding(), rows);
+      outputs.resize(block.rows * outputs_per_row);
+      inference->forward(source, rows, outputs);
+      decode_block(*data_, outputs, block);
+      const auto fault =
+          std::ranges::find_if_not(block.values, [](double value) { return std::isfinite(value); });
+      if (fault != block.values.end()) {
+        throw InputError(fmt::format(
+            "{}: row {} lies so far from the training data that its prediction overflows", table.source,
+            block.first_row + ((fault - block.values.begin()) / block.columns) + 1));
+      }
+      use(block);
     }
-    use(block);
-  }
-  surprises.report(options.on_warning);
+  });
+  surprises.report(binding, options.on_warning);
 }
 
 Predictions Model::predict(const Dataset& data, const PredictOptions& options) const {

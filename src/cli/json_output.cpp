@@ -59,7 +59,7 @@ Json to_json(const Recipe& recipe) {
 
 }  // namespace
 
-void print_json(const TrainResult& result, const Dataset& data) {
+void print_json(const TrainResult& result, const Dataset& data, const std::optional<SyntheticScore>& score) {
   const TrainReport& report = result.report;
   Json json = to_json(report.engine);
   json.update({{"task", name_of(result.model.task())},
@@ -74,6 +74,13 @@ void print_json(const TrainResult& result, const Dataset& data) {
   add_if_set(json, "training_loss", report.training_loss);
   add_if_set(json, "held_out_loss", report.held_out_loss);
   json["judged_rows"] = report.judged_rows;
+  if (score) {
+    const auto loss_of = [](const Metrics& metrics) {
+      return metrics.rmse ? *metrics.rmse * *metrics.rmse : metrics.log_loss.value_or(0);
+    };
+    json.update({{"fresh_loss", loss_of(score->fresh)}, {"noise_floor", loss_of(score->floor)}});
+    add_if_set(json, "fresh_accuracy", score->fresh.accuracy);
+  }
   json["recipe"] = to_json(report.recipe);
   for (const Candidate& candidate : report.candidates) {
     json["candidates"].push_back(

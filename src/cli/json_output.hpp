@@ -9,7 +9,7 @@
 
 namespace hingefit::cli {
 
-void print_json(const TrainResult& result, const Dataset& data);
+void print_json(const TrainResult& result, const Dataset& data, const std::optional<SyntheticScore>& score);
 void print_json(const SweepResult& result);
 void print_json(const Model& model);
 void print_json(const Metrics& metrics);

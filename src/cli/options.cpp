@@ -121,6 +121,20 @@ void Options::add_reading(DataOptions& data) {
   choice<DateOrder>("--date-order", "Of dates such as 01/02/2024", data.date_order);
 }
 
+void Options::add_synthetic(SyntheticOptions& synthetic, bool* given) {
+  const auto setter = [given](auto& field) {
+    return [given, &field](const std::string& text) {
+      parse(text, field);
+      if (given != nullptr) *given = true;
+    };
+  };
+  custom("--inputs", "N", "By default 1 for zigzag and sine, 10 for friedman, and otherwise 8",
+         setter(synthetic.inputs));
+  custom("--noise", "X",
+         "The deviation of what is added to the target, or the share of classes flipped (default 0)",
+         setter(synthetic.noise));
+}
+
 void Options::add_compute(Compute& compute) {
   group("Hardware");
   add("--device", "NAME", "auto, cpu, cuda, cuda:N or reference", compute.device);

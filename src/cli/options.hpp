@@ -80,6 +80,8 @@ class Options {
   // Those that several commands share.
   void add_json(bool& json);
   void add_reading(DataOptions& data);
+  /// Sets `given`, if there is one, when any of them is used.
+  void add_synthetic(SyntheticOptions& synthetic, bool* given = nullptr);
   void add_compute(Compute& compute);
 
   [[nodiscard]] const std::vector<Option>& all() const { return options_; }

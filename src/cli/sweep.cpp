@@ -51,6 +51,7 @@ class Sweep final : public TrainingCommand {
         .custom("--learning-rate", "X", "At its peak",
                 [this](const std::string& text) { parse(text, sweep_.learning_rates.emplace_back()); })
         .repeats = true;
+    declare_synthetic(options);
     declare_columns(options);
     declare_training(options);
     declare_holding_out(options);

@@ -13,9 +13,7 @@ class Synth final : public Command {
     options
         .add("--output", "FILE", "NPY if it ends in .npy, and otherwise CSV; - for standard output", output_)
         .required = true;
-    options.add("--inputs", "N", "By default 1 for zigzag, and 8 for teacher", synthetic_.inputs);
-    options.add("--noise", "X", "The standard deviation of what is added to the target (default 0)",
-                synthetic_.noise);
+    options.add_synthetic(synthetic_);
     options.add("--seed", "N", "Picks the rows, not the function (default 0)", synthetic_.seed);
     options.add_json(json_);
   }

@@ -45,12 +45,26 @@ Communicator* join_mpi_job() {
   return reinterpret_cast<Communicator* (*)()>(join)();
 }
 
+void print_score(const SyntheticScore& score) {
+  const auto& [fresh, floor] = score;
+  if (fresh.rmse && floor.rmse) {
+    print(fmt::format("fresh rows: mse {:.6g}, noise floor {:.6g}", *fresh.rmse * *fresh.rmse,
+                      *floor.rmse * *floor.rmse));
+  }
+  if (fresh.log_loss && floor.log_loss) {
+    print(fmt::format("fresh rows: cross-entropy {:.6g}, noise floor {:.6g}; accuracy {:.4f}, at best {:.4f}",
+                      *fresh.log_loss, *floor.log_loss, fresh.accuracy.value_or(0),
+                      floor.accuracy.value_or(0)));
+  }
+}
+
 class Train final : public TrainingCommand {
  public:
   void declare(Options& options) override {
     declare_files(options, true);
     options.add("--checkpoint", "FILE", "Save progress there every few seconds, and resume from it",
                 train_.checkpoint.path);
+    declare_synthetic(options);
     declare_columns(options);
     options.group("Network");
     options.custom("--hidden", "WIDTHS", "Of the hidden layers, such as 64,64; or none",
@@ -93,7 +107,13 @@ class Train final : public TrainingCommand {
     result.model.save(output_);
     if (std::error_code error; !checkpoint.only_when_cancelled)
       std::filesystem::remove(checkpoint.path, error);
-    json_ ? print_json(result, data) : print_report(result);
+    std::optional<SyntheticScore> score;
+    if (const auto made = synthetic()) {
+      score = score_on_fresh_rows(result.model, *made,
+                                  {.compute = {.device = Device::cpu(), .threads = train_.compute.threads}});
+    }
+    json_ ? print_json(result, data, score) : print_report(result);
+    if (score && !json_) print_score(*score);
     return done;
   }
 

@@ -57,12 +57,19 @@ std::string describe(const Recipe& recipe) {
 }
 
 void TrainingCommand::declare_files(Options& options, bool needs_output) {
-  options.add("DATA", "FILE", "A CSV or NPY file, or - for standard input", data_path_).required = true;
+  options.add("DATA", "FILE", "A CSV or NPY file, or - for standard input", data_path_);
   options.add("--output", "FILE", "Where to save the model", output_).required = needs_output;
   options.choice<Preset>("--preset", "What chooses the settings that are not given", train_.preset);
   options.add("--seed", "N", "For the initial weights, the shuffle and the held-out rows (default 0)",
               train_.seed);
   options.add_json(json_);
+}
+
+void TrainingCommand::declare_synthetic(Options& options) {
+  options.group("Rows made on demand, in place of DATA");
+  options.choice<SyntheticKind>("--synthetic", "The function to sample", synthetic_kind_);
+  options.add("--rows", "N", "How many to make", synthetic_rows_);
+  options.add_synthetic(synthetic_, &describes_synthetic_);
 }
 
 void TrainingCommand::declare_columns(Options& options) {
@@ -119,6 +126,32 @@ void TrainingCommand::check_outputs() const {
                {data_path_, data_.target_file, validation_path_, validation_targets_, output_});
 }
 
+std::optional<SyntheticOptions> TrainingCommand::synthetic() const {
+  if (!synthetic_kind_) return std::nullopt;
+  if (!synthetic_rows_) throw OptionError("--synthetic needs --rows");
+  SyntheticOptions options = synthetic_;
+  options.kind = *synthetic_kind_;
+  options.rows = *synthetic_rows_;
+  options.seed = train_.seed;
+  return options;
+}
+
+Dataset TrainingCommand::load() const {
+  if (const auto options = synthetic()) {
+    if (!data_path_.empty()) throw OptionError("give either DATA or --synthetic, not both");
+    const bool picks_columns = !data_.targets.empty() || !data_.ignore.empty() ||
+                               !data_.categorical.empty() || !data_.weights.empty() ||
+                               !data_.target_file.empty() || !data_.missing.empty();
+    if (picks_columns)
+      throw OptionError("--synthetic has fixed columns; to choose among them, write a file with synth");
+    return synthesize(*options);
+  }
+  if (synthetic_rows_ || describes_synthetic_)
+    throw OptionError("--rows, --inputs and --noise need --synthetic");
+  if (data_path_.empty()) throw OptionError("DATA is required, or else --synthetic");
+  return read_data(data_path_, data_);
+}
+
 Dataset TrainingCommand::prepare() {
   if (validation_path_.empty() && !validation_targets_.empty())
     throw OptionError("--validation-target-file needs --validation");
@@ -127,7 +160,7 @@ Dataset TrainingCommand::prepare() {
     data_.keep.push_back(train_.split_column);
     data_.ignore.push_back(train_.split_column);
   }
-  Dataset data = read_data(data_path_, data_);
+  Dataset data = load();
   describe_data(data, train_);
   if (!validation_path_.empty()) {
     // A model reads a file just as its training data was read, even before it has been trained.

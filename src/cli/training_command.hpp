@@ -9,6 +9,7 @@ namespace hingefit::cli {
 class TrainingCommand : public Command {
  protected:
   void declare_files(Options& options, bool needs_output);
+  void declare_synthetic(Options& options);
   void declare_columns(Options& options);
   void declare_training(Options& options);
   void declare_holding_out(Options& options);
@@ -17,6 +18,8 @@ class TrainingCommand : public Command {
   void check_outputs() const;
   /// Reads the data, says what was understood, and connects train_ to the console.
   Dataset prepare();
+  /// What --synthetic asks for, if it was given.
+  [[nodiscard]] std::optional<SyntheticOptions> synthetic() const;
 
   std::filesystem::path output_;
   DataOptions data_;
@@ -24,7 +27,13 @@ class TrainingCommand : public Command {
   bool json_ = false;
 
  private:
+  [[nodiscard]] Dataset load() const;
+
   std::filesystem::path data_path_;
+  std::optional<SyntheticKind> synthetic_kind_;
+  std::optional<std::int64_t> synthetic_rows_;
+  SyntheticOptions synthetic_;
+  bool describes_synthetic_ = false;
   std::filesystem::path validation_path_;
   std::filesystem::path validation_targets_;
   ProgressDisplay display_;

@@ -6,8 +6,10 @@ hingefit_layer(core
     dataset.cpp
     encoded_rows.cpp
     encoding.cpp
+    epoch_rows.cpp
     fit_encoding.cpp
     model.cpp
+    on_demand.cpp
     row_source.cpp
     schedule.cpp
     statistics.cpp

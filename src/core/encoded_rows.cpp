@@ -6,6 +6,7 @@
 #include <array>
 #include <limits>
 
+#include "core/on_demand.hpp"
 #include "core/text.hpp"
 #include "hingefit/errors.hpp"
 #include "kernels/cpu/kernels.hpp"
@@ -52,8 +53,8 @@ bool continues(const ColumnRun& run, const Cells& cells, int slot) {
 
 }  // namespace
 
-EncodedRows::EncodedRows(RowShape shape, const Encoding& encoding, Binding binding)
-    : RowSource(shape), encoding_(&encoding), binding_(std::move(binding)) {
+EncodedRows::EncodedRows(RowShape shape, const Encoding& encoding, const Table& table, Binding binding)
+    : RowSource(shape), encoding_(&encoding), table_(&table), binding_(std::move(binding)) {
   for (int i = 0; i < std::ssize(binding_.inputs); ++i) {
     const BoundColumn& input = binding_.inputs[i];
     if (!input.is_direct() || !encoding.schema().inputs[i].is_plain()) other_inputs_.push_back(i);
@@ -69,6 +70,7 @@ EncodedRows::EncodedRows(RowShape shape, const Encoding& encoding, Binding bindi
 EncodedRows EncodedRows::for_prediction(const Encoding& encoding, const Table& table) {
   return {{.rows = table.rows, .inputs = encoding.features()},
           encoding,
+          table,
           Binding(encoding.schema(), table, false)};
 }
 
@@ -97,14 +99,32 @@ EncodedRows EncodedRows::for_training(const Encoding& encoding, const Table& tab
   const RowShape shape{.rows = table.rows - std::ssize(gaps),
                        .inputs = encoding.features(),
                        .targets = static_cast<int>(binding.targets.size()),
-                       .weighted = weights != nullptr};
-  EncodedRows result(shape, encoding, std::move(binding));
+                       .weighted = weights != nullptr,
+                       .block_bits = table.block_bits()};
+  EncodedRows result(shape, encoding, table, std::move(binding));
   result.gaps_ = std::move(gaps);
   if (weights != nullptr) {
     result.weights_ = weights->cells;
     result.inverse_mean_weight_ = static_cast<double>(shape.rows) / total_weight;
   }
   return result;
+}
+
+EncodedRows EncodedRows::in_encoding(const Encoding& encoding) const {
+  RowShape new_shape = shape();
+  new_shape.inputs = encoding.features();
+  EncodedRows result(new_shape, encoding, *table_, Binding(encoding.schema(), *table_, true));
+  result.gaps_ = gaps_;
+  result.weights_ = weights_;
+  result.inverse_mean_weight_ = inverse_mean_weight_;
+  return result;
+}
+
+void EncodedRows::will_read(RowRange rows) const {
+  const std::int64_t end = std::min(rows.first + rows.count, shape().rows);
+  if (shape().block_bits == 0 || rows.first >= end) return;
+  const std::int64_t first = table_row(rows.first);
+  table_->will_read(first, table_row(end - 1) + 1 - first);
 }
 
 bool EncodedRows::is_ordinary(RowRange rows) const {
@@ -191,6 +211,7 @@ void EncodedRows::prefetch(std::span<const std::int64_t> rows) const {
 }
 
 std::unique_ptr<RowSource> Encoding::training_rows(const Table& table) const {
+  if (table.on_demand) return encoded_on_demand(*this, table);
   return std::make_unique<EncodedRows>(EncodedRows::for_training(*this, table));
 }
 

@@ -25,6 +25,10 @@ class EncodedRows final : public RowSource {
   /// The rows that have every target, with those and the weights.
   static EncodedRows for_training(const Encoding& encoding, const Table& table);
 
+  /// The same training rows in another encoding of their table, without scanning it again.
+  [[nodiscard]] EncodedRows in_encoding(const Encoding& encoding) const;
+
+  void will_read(RowRange rows) const override;
   void gather(std::span<const std::int64_t> rows, const RowBuffer& out) const override;
   void prefetch(std::span<const std::int64_t> rows) const override;
 
@@ -38,11 +42,12 @@ class EncodedRows final : public RowSource {
   void check_magnitudes(const Table& table) const;
 
  private:
-  EncodedRows(RowShape shape, const Encoding& encoding, Binding binding);
+  EncodedRows(RowShape shape, const Encoding& encoding, const Table& table, Binding binding);
 
   void gather_table_rows(std::span<const std::int64_t> rows, const RowBuffer& out) const;
 
   const Encoding* encoding_;
+  const Table* table_;
   Binding binding_;
   std::vector<ColumnRun> runs_;
   std::vector<int> other_inputs_;  ///< Those that a run does not finish.

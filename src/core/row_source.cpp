@@ -36,6 +36,7 @@ DenseRows::DenseRows(RowShape shape)
 DenseRows DenseRows::copy_of(const RowSource& source, RowRange range) {
   RowShape shape = source.shape();
   shape.rows = range.count;
+  shape.block_bits = 0;
   DenseRows copy(shape);
   std::vector<float> weights(shape.weighted ? shape.rows : 0);
   source.read(range, {.inputs = copy.row(0),

@@ -1,12 +1,18 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 
 #include "core/aligned_floats.hpp"
 #include "kernels/math/row_order.hpp"
+#include "kernels/math/scaling.hpp"
 
 namespace hingefit {
+
+namespace math {
+struct SyntheticTask;
+}  // namespace math
 
 using math::RowRange;
 
@@ -15,6 +21,16 @@ struct RowShape {
   int inputs = 0;
   int targets = 0;        ///< 0 when predicting. A class is one target, holding its index.
   bool weighted = false;  ///< Whether rows have weights. These average 1.
+  int block_bits =
+      0;  ///< If above 0, the rows are on a disk, which is best read 2^block_bits rows at a time.
+};
+
+/// All that a GPU needs to make a source's rows for itself.
+struct RowFormula {
+  const math::SyntheticTask* task = nullptr;
+  math::Scaling scaling{};
+  double target_offset = 0;
+  double target_inverse_scale = 1;
 };
 
 /// Where gathered rows go. Strides count floats, and the padding between rows is left alone.
@@ -56,6 +72,9 @@ class RowSource {
   virtual void gather(std::span<const std::int64_t> rows, const RowBuffer& out) const = 0;
   /// A hint that these rows are wanted next.
   virtual void prefetch(std::span<const std::int64_t> /*rows*/) const {}
+  /// A hint to start reading these rows from the disk. The range may run past the last row.
+  virtual void will_read(RowRange /*rows*/) const {}
+  [[nodiscard]] virtual std::optional<RowFormula> formula() const { return std::nullopt; }
 
   /// Gathers consecutive rows.
   void read(RowRange range, const RowBuffer& out) const;

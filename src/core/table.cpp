@@ -1,8 +1,11 @@
 #include "core/table.hpp"
 
 #include <fmt/core.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <bit>
 #include <cfloat>
 #include <unordered_map>
 #include <unordered_set>
@@ -68,6 +71,26 @@ std::vector<int> Table::with_role(ColumnRole role) const {
     if (columns[i].role == role) result.push_back(i);
   }
   return result;
+}
+
+int Table::block_bits() const {
+  if (on_disk.empty()) return 0;
+  const MatrixView& array = on_disk.front();
+  // About 64 KiB, or a page of each column where the columns lie apart.
+  const std::int64_t values = array.column_stride == 1 ? (16 << 10) / array.columns : 1024;
+  return std::bit_width<std::uint64_t>(std::max<std::int64_t>(values / (array.doubles ? 2 : 1), 2)) - 1;
+}
+
+void Table::will_read(std::int64_t first, std::int64_t count) const {
+  static const std::int64_t page = sysconf(_SC_PAGESIZE);
+  for (const MatrixView& array : on_disk) {
+    const std::int64_t row_bytes = array.row_stride * (array.doubles ? 8 : 4);
+    for (std::int64_t column = 0; column < (array.column_stride == 1 ? 1 : array.columns); ++column) {
+      const char* start = static_cast<const char*>(Cells::of(array, column).first) + (first * row_bytes);
+      const std::int64_t within_page = reinterpret_cast<std::intptr_t>(start) % page;
+      madvise(const_cast<char*>(start - within_page), within_page + (count * row_bytes), MADV_WILLNEED);
+    }
+  }
 }
 
 std::vector<std::string> missing_spellings(std::span<const std::string> own,

@@ -87,6 +87,8 @@ class MissingValues {
   std::vector<double> numbers_;
 };
 
+struct OnDemand;
+
 struct Table {
   std::string source = "the data";  ///< Opens each message.
   std::int64_t rows = 0;
@@ -98,8 +100,14 @@ struct Table {
   std::string layout{};
   std::vector<std::string> warnings{};
   std::vector<std::shared_ptr<const void>> storage{};  ///< Owns the cells, unless the caller does.
+  std::shared_ptr<const OnDemand> on_demand{};         ///< If set, the columns have no cells.
+  std::vector<MatrixView> on_disk{};  ///< The arrays that are mapped from a file, if they are large.
 
   [[nodiscard]] std::vector<int> with_role(ColumnRole role) const;
+  /// See RowShape::block_bits.
+  [[nodiscard]] int block_bits() const;
+  /// Starts reading these rows from the disk.
+  void will_read(std::int64_t first, std::int64_t count) const;
 };
 
 /// The spellings of a missing value in `own` and then `more`, each once. Throws OptionError.

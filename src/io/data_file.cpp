@@ -9,6 +9,9 @@
 namespace hingefit {
 namespace {
 
+// A fixed size, so that the model does not depend on how much memory the machine has.
+constexpr std::size_t most_bytes_to_shuffle_freely = std::size_t{64} << 20;
+
 Dataset dataset_of(const std::shared_ptr<const InputFile>& file, const DataOptions& options) {
   return Dataset(std::make_shared<Table>(read_table(file, options)));
 }
@@ -25,6 +28,10 @@ Table read_table(const std::shared_ptr<const InputFile>& file, const DataOptions
     table = table_of(array.matrix, targets.matrix, options, file->name());
     table.layout = "an NPY array of " + array.type;
     table.storage.push_back(array.storage);
+    if (array.is_mapped && file->bytes().size() > most_bytes_to_shuffle_freely) {
+      table.on_disk.push_back(array.matrix);
+      if (targets.is_mapped) table.on_disk.push_back(targets.matrix);
+    }
   } else {
     table = csv::read(*file, options, schema);
     if (targets.storage) append_targets(table, targets.matrix);

@@ -22,6 +22,7 @@ class InputFile {
   /// For messages.
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] std::string_view bytes() const { return bytes_; }
+  [[nodiscard]] bool is_mapped() const { return mapping_ != nullptr; }
   /// Lets the system take back the memory of the bytes before `rest`. They can still be read.
   void release(std::string_view rest) const;
 

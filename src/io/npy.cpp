@@ -178,6 +178,7 @@ NpyArray parse_npy(const std::shared_ptr<const InputFile>& file) {
   const bool is_aligned = reinterpret_cast<std::uintptr_t>(header.data.data()) % header.type->size == 0;
   if (size == 0 || ((array.matrix.doubles || header.type->code == "f4") && is_aligned && !header.swapped)) {
     array.storage = {file, header.data.data()};
+    array.is_mapped = file->is_mapped();
   } else {
     if (!array.matrix.doubles) array.storage = converted<float>(header, rows * columns);
     array.matrix.doubles = !array.storage;

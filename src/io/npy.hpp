@@ -14,6 +14,7 @@ struct NpyArray {
   MatrixView matrix{};                    ///< An array of one dimension is a column.
   std::shared_ptr<const void> storage{};  ///< The file itself, unless its values had to be converted.
   std::string type{};                     ///< Such as "float32".
+  bool is_mapped = false;
 };
 
 bool is_npy(std::string_view bytes);

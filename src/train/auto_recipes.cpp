@@ -13,6 +13,9 @@ namespace {
 // Enough held-out rows to compare two kinds of model.
 constexpr std::int64_t rows_to_compare = 800;
 
+// Up to this many rows, every pilot gets an epoch, however long that takes.
+constexpr std::int64_t most_rows_to_compare_on = 2'000'000;
+
 constexpr std::int64_t most_values_to_copy_with_noise = 4 << 20;
 
 struct Style {
@@ -111,6 +114,26 @@ void set_length(Recipe& recipe, const Training& training, const Style& style, do
   recipe.epochs /= recipe.noisy_copies;
 }
 
+// For rows so many that one epoch of every pilot is too much: one style, as large as half the time allows.
+Group sole_group(Training& training, Style style, bool tames_target) {
+  const TrainOptions& options = training.options();
+  Group group{.encoding = training.features().make(style.features, options.scaling && !style.hidden.empty(),
+                                                   tames_target),
+              .recipe = recipe_of(training, style, tames_target),
+              .selection = Selection::best_together};
+  const double affordable = cycles_to_spend(training) / 2 / static_cast<double>(training.folds().rows());
+  std::vector<int>& hidden = group.recipe.hidden;
+  while (!options.hidden.widths && hidden.front() > 16 && cycles_per_row(group) > affordable) {
+    for (int& width : hidden) width /= 2;
+  }
+  const double passes = std::max(1.0, affordable / cycles_per_row(group));
+  group.recipe.models = options.models.value_or(std::min(passes, 8.0));
+  group.members = group.recipe.models;
+  group.members_per_fold = group.members;
+  set_length(group.recipe, training, style, passes / group.members);
+  return group;
+}
+
 }  // namespace
 
 std::vector<Group> auto_pilots(Training& training, bool tames_target) {
@@ -140,6 +163,10 @@ std::vector<Group> auto_pilots(Training& training, bool tames_target) {
   }
   const auto training_rows = static_cast<double>(training.folds().rows() - training.folds().held_out_rows());
   const double epochs = cycles_to_spend(training) / (training_rows * (pilot_cycles + most_for_the_rest));
+  if (epochs < 1 && training.folds().rows() > most_rows_to_compare_on) {
+    return {sole_group(training, styles[styles.size() > 1 && styles.front().hidden.empty() ? 1 : 0],
+                       tames_target)};
+  }
   for (std::size_t i = 0; i < styles.size(); ++i) set_length(pilots[i].recipe, training, styles[i], epochs);
   return pilots;
 }

@@ -24,6 +24,7 @@ std::vector<Point> sample_of(const BoundColumn& column, const EncodedRows& rows,
   const math::Permutation order(rows.shape().rows, math::Random(0));
   std::vector<Point> points;
   for (std::int64_t i = 0; i < std::min(count, order.size()); ++i) {
+    rows.will_read({.first = order(i), .count = 1});
     const std::int64_t row = rows.table_row(order(i));
     if (!std::isnan(column[row]))
       points.push_back({.value = column[row], .target = rows.binding().targets.front()[row]});

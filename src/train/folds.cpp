@@ -7,6 +7,7 @@
 #include <array>
 #include <numeric>
 
+#include "core/on_demand.hpp"
 #include "core/text.hpp"
 #include "hingefit/errors.hpp"
 #include "train/training_rows.hpp"
@@ -66,7 +67,12 @@ std::vector<double> sort_keys(const TrainOptions& options, const Table& table, c
 }  // namespace
 
 Folds::Folds(const TrainOptions& options, const Table& table, const EncodedRows& rows)
-    : rows_(rows.shape().rows), held_out_rows_(count_held_out(options, rows_)) {
+    : rows_(table.on_demand ? table.rows : rows.shape().rows),
+      held_out_rows_(count_held_out(options, rows_)),
+      on_disk_(rows.shape().block_bits > 0) {
+  if (table.on_demand && !options.split_column.empty()) {
+    throw OptionError("--split-column needs every row at hand, and these are made on demand");
+  }
   if (held_out_rows_ == 0 && !options.validation && options.patience) {
     throw OptionError("--patience needs held-out rows; set --held-out to their share, such as 0.1");
   }
@@ -85,8 +91,10 @@ Folds::Folds(const TrainOptions& options, const Table& table, const EncodedRows&
   }
   if (options.split == Split::time) folds_.resize(1);
   for (const RowRange& fold : folds_) held_out_rows_ = std::max(held_out_rows_, fold.count);
-  if (options.split == Split::random && options.shuffle && held_out_rows_ > 0) {
+  const bool is_in_random_order = table.on_demand && table.on_demand->formula != nullptr;
+  if (options.split == Split::random && options.shuffle && held_out_rows_ > 0 && !is_in_random_order) {
     mixing_ = math::Random(options.seed).fork(split_fork);
+    if (on_disk_) folds_.resize(1);
   }
 }
 
@@ -110,7 +118,10 @@ RowRange Folds::held_out(int fold) const {
 }
 
 std::unique_ptr<RowSource> Folds::arrange(std::unique_ptr<RowSource> source) const {
-  if (mixing_) source = mixed_rows(std::move(source), *mixing_);
+  if (mixing_) {
+    source = on_disk_ ? sifted_rows(std::move(source), held_out_rows_, *mixing_)
+                      : mixed_rows(std::move(source), *mixing_);
+  }
   if (!order_.empty()) source = listed_rows(std::move(source), order_);
   return kept_if_small(std::move(source));
 }

@@ -33,6 +33,7 @@ class Folds {
   std::int64_t held_out_rows_;
   std::vector<RowRange> folds_;
   std::optional<math::Random> mixing_;
+  bool on_disk_;
   std::vector<std::int64_t> order_;  // By time or group.
 };
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/model.hpp"
+#include "core/on_demand.hpp"
 #include "engine/choice.hpp"
 #include "hingefit/errors.hpp"
 #include "train/initialization.hpp"
@@ -82,12 +83,12 @@ Training::Training(const Dataset& data, const TrainOptions& options)
       options_(&options),
       warnings_(data.warnings()),
       judging_(compute_for_judging(options)),
-      encoding_(Encoding::fit(*table_, requested_task(options), options.scaling,
+      encoding_(Encoding::fit(sample_of(*table_), requested_task(options), options.scaling,
                               [this](std::string_view warning) { warn(warning); })),
       checkpointer_(options, encoding_),
-      rows_(EncodedRows::for_training(encoding_, *table_)),
+      rows_(EncodedRows::for_training(encoding_, sample_of(*table_))),
       folds_(options, *table_, rows_) {
-  if (!options.validation) return;
+  if (!options.validation || options.validation->table().on_demand) return;
   const EncodedRows rows = EncodedRows::for_training(encoding_, options.validation->table());
   if (rows.shape().rows == 0)
     throw InputError(options.validation->table().source + " has no row with a target");
@@ -120,7 +121,8 @@ Group Training::plain_group(const Recipe& recipe) {
 }
 
 std::unique_ptr<RowSource> Training::training_rows(const Group& group) const {
-  return folds_.arrange(group.encoding.training_rows(*table_));
+  return folds_.arrange(table_->on_demand ? group.encoding.training_rows(*table_)
+                                          : std::make_unique<EncodedRows>(rows_.in_encoding(group.encoding)));
 }
 
 std::unique_ptr<RowSource> Training::validation_rows(const Group& group) const {

@@ -25,9 +25,14 @@ class ReorderedRows : public RowSource {
              [&](std::span<const std::int64_t> part, std::int64_t /*done*/) { source_->prefetch(part); });
   }
 
+ protected:
+  [[nodiscard]] const Order& order() const { return order_; }
+  [[nodiscard]] const RowSource& source() const { return *source_; }
+
  private:
   static RowShape with_rows(RowShape shape, std::int64_t rows) {
     shape.rows = rows;
+    if (!requires { Order::keeps_neighbours; }) shape.block_bits = 0;
     return shape;
   }
 
@@ -47,6 +52,48 @@ class ReorderedRows : public RowSource {
 std::shared_ptr<const RowSource> borrowed(const RowSource& source) {
   return {std::shared_ptr<void>(), &source};
 }
+
+// Merges two sequences by time: kept row i comes at i * moved, and moved row g at random from g * kept to (g
+// + 1) * kept.
+struct Sifting {
+  static constexpr bool keeps_neighbours = true;
+  using Wide = __uint128_t;
+
+  std::int64_t kept;
+  std::int64_t moved;
+  math::Random random;
+
+  [[nodiscard]] Wide time_of_moved(std::int64_t index) const {
+    return (static_cast<Wide>(index) * kept) + ((static_cast<Wide>(random.bits(index)) * kept) >> 64);
+  }
+
+  std::int64_t operator()(std::int64_t row) const {
+    if (row >= kept)
+      return row - kept + static_cast<std::int64_t>((time_of_moved(row - kept) + moved - 1) / moved);
+    const Wide time = static_cast<Wide>(row) * moved;
+    const auto stretch = static_cast<std::int64_t>(time / kept);
+    return row + stretch + (time_of_moved(stretch) <= time ? 1 : 0);
+  }
+};
+
+class SiftedRows final : public ReorderedRows<Sifting> {
+ public:
+  using ReorderedRows::ReorderedRows;
+
+  void gather(std::span<const std::int64_t> rows, const RowBuffer& out) const override {
+    // The moved rows lie far apart. Unannounced, each would bring a long stretch of the file with it.
+    for (const std::int64_t row : rows) {
+      if (row >= order().kept) source().will_read({.first = order()(row), .count = 1});
+    }
+    ReorderedRows::gather(rows, out);
+  }
+
+  void will_read(RowRange rows) const override {
+    const std::int64_t end = std::min(rows.first + rows.count, order().kept);
+    if (rows.first >= end) return;
+    source().will_read({.first = order()(rows.first), .count = order()(end - 1) + 1 - order()(rows.first)});
+  }
+};
 
 struct Original {
   int copies;
@@ -91,6 +138,13 @@ std::unique_ptr<RowSource> mixed_rows(std::unique_ptr<RowSource> source, math::R
   return std::make_unique<ReorderedRows<math::Permutation>>(std::move(source), order.size(), order);
 }
 
+std::unique_ptr<RowSource> sifted_rows(std::unique_ptr<RowSource> source, std::int64_t count,
+                                       math::Random random) {
+  const std::int64_t rows = source->shape().rows;
+  return std::make_unique<SiftedRows>(std::move(source), rows,
+                                      Sifting{.kept = rows - count, .moved = count, .random = random});
+}
+
 std::unique_ptr<RowSource> listed_rows(std::unique_ptr<RowSource> source,
                                        std::span<const std::int64_t> order) {
   const auto look_up = [order](std::int64_t row) { return order[row]; };
@@ -106,6 +160,9 @@ std::unique_ptr<RowSource> kept_if_small(std::unique_ptr<RowSource> source) {
 DenseRows sample_rows(const RowSource& source, std::int64_t count, math::Random random, RowRange left_out) {
   const std::int64_t rows = source.shape().rows - left_out.count;
   const math::EpochOrder order({.training_rows = rows}, {.seed = random.bits(0), .held_out = left_out}, 0);
+  for (std::int64_t i = 0; source.shape().block_bits > 0 && i < std::min(count, rows); ++i) {
+    source.will_read({.first = order(i), .count = 1});
+  }
   return DenseRows::copy_of(ReorderedRows(borrowed(source), std::min(count, rows), order));
 }
 

@@ -9,6 +9,11 @@ namespace hingefit {
 /// The rows in a random order, so that any range is a fair set to hold out.
 std::unique_ptr<RowSource> mixed_rows(std::unique_ptr<RowSource> source, math::Random random);
 
+/// `count` rows, one from each stretch of the source, moved to the end. The rest keep their order, as a disk
+/// needs.
+std::unique_ptr<RowSource> sifted_rows(std::unique_ptr<RowSource> source, std::int64_t count,
+                                       math::Random random);
+
 /// The rows in the order of a list, which must outlive the result.
 std::unique_ptr<RowSource> listed_rows(std::unique_ptr<RowSource> source,
                                        std::span<const std::int64_t> order);

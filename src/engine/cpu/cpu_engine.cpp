@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/epoch_rows.hpp"
 #include "engine/cpu/packing.hpp"
 #include "engine/cpu/processor.hpp"
 
@@ -153,8 +154,8 @@ std::span<const std::int64_t> CpuEngine::tile_rows(int member, const Share& shar
     chosen.member = member;
     chosen.epoch = share.epoch;
     chosen.positions = {.first = first, .count = std::min(left, std::ssize(chosen.rows))};
-    kernels_->choose_rows(math::EpochOrder(job_.batching, job_.members[member], share.epoch), first,
-                          std::span(chosen.rows).first(chosen.positions.count));
+    choose_epoch_rows(*source_, job_.batching, job_.members[member], share.epoch, first,
+                      std::span(chosen.rows).first(chosen.positions.count));
   }
   return std::span(chosen.rows).subspan(first - chosen.positions.first, count);
 }

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <exception>
 #include <utility>
 
 #include "engine/cpu/processor.hpp"
@@ -50,6 +51,8 @@ struct Crew::Shift {
   std::int64_t phases;
   std::vector<Ticket> tickets;
   const Work* work;  // Dangles once the last task is done, when no ticket can be taken any more.
+  std::atomic<bool> failed = false;
+  std::exception_ptr failure{};
 
   void attempt(std::int64_t phase, int task, int thread) {
     Ticket& ticket = tickets[task];
@@ -57,7 +60,11 @@ struct Crew::Shift {
     if (std::int64_t free = phase;
         !ticket.begun.compare_exchange_strong(free, phase + 1, std::memory_order_relaxed))
       return;
-    (*work)(phase, task, thread);
+    try {
+      if (!failed.load(std::memory_order_relaxed)) (*work)(phase, task, thread);
+    } catch (...) {
+      if (!failed.exchange(true)) failure = std::current_exception();
+    }
     ticket.done.store(phase + 1, std::memory_order_release);
   }
 
@@ -138,11 +145,14 @@ void Crew::run(std::int64_t phases, int tasks, const Work& work) {
     }
     return;
   }
-  const auto shift = std::make_shared<Shift>(
-      Shift{.phases = phases, .tickets = std::vector<Shift::Ticket>(tasks), .work = &work});
+  const auto shift = std::make_shared<Shift>();
+  shift->phases = phases;
+  shift->tickets = std::vector<Shift::Ticket>(tasks);
+  shift->work = &work;
   keep_off_callers_core();
   announce(shift);
   shift->join(0, size_);
+  if (shift->failure) std::rethrow_exception(std::exchange(shift->failure, nullptr));
 }
 
 }  // namespace hingefit::cpu

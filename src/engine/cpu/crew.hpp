@@ -19,7 +19,7 @@ namespace hingefit::cpu {
 /// unless it is inside a task, and results cannot depend on which threads turned up.
 class Crew {
  public:
-  /// Must not throw. `thread` says whose scratch memory is free to use.
+  /// `thread` says whose scratch memory is free to use.
   using Work = std::function<void(std::int64_t phase, int task, int thread)>;
 
   /// The caller is one of the `threads`, so 1 starts none.
@@ -30,7 +30,8 @@ class Crew {
 
   [[nodiscard]] int size() const { return size_; }
 
-  /// Denormal numbers, which are slow, count as zero while `work` runs.
+  /// Denormal numbers, which are slow, count as zero while `work` runs. If it throws, the rest of the tasks
+  /// are skipped, and the first exception is thrown here.
   void run(std::int64_t phases, int tasks, const Work& work);
 
  private:

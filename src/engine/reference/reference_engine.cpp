@@ -4,6 +4,8 @@
 
 #include "engine/backend.hpp"
 
+#include "core/epoch_rows.hpp"
+
 namespace hingefit::reference {
 namespace {
 
@@ -88,11 +90,15 @@ void ReferenceEngine::run(std::int64_t first_step, std::span<const StepScalars> 
     for (std::size_t member = 0; member < job_.members.size(); ++member) {
       const auto parameters = of_member(state_.parameters, member);
       const math::EpochOrder order(job_.batching, job_.members[member], job_.batching.epoch(step));
+      std::vector<std::int64_t> rows(batch.count);
+      for (std::int64_t i = 0; i < batch.count; ++i) rows[i] = order(batch.first + i);
+      if (source_->shape().block_bits > 0) {
+        choose_epoch_rows(*source_, job_.batching, job_.members[member], job_.batching.epoch(step),
+                          batch.first, rows);
+      }
       std::vector<double> gradient(parameters.size(), 0.0);
       double loss = 0;
-      for (std::int64_t i = 0; i < batch.count; ++i) {
-        loss += add_row(parameters, order(batch.first + i), batch.count, gradient);
-      }
+      for (const std::int64_t row : rows) loss += add_row(parameters, row, batch.count, gradient);
       *next_loss++ = loss;
 
       const math::Update<double> update(job_.optimizer, job_.members[member].learning_rate, scalars);
