@@ -31,6 +31,12 @@ class Backend {
                                                             const Compute& compute) const = 0;
   [[nodiscard]] virtual std::unique_ptr<Inference> make_inference(const Networks& networks,
                                                                   const Compute& compute) const = 0;
+
+  /// The most floating-point operations a second that the device is seen to do, in exactly
+  /// `compute.precision`.
+  [[nodiscard]] virtual std::optional<double> measure_peak_flops(const Compute& /*compute*/) const {
+    return std::nullopt;
+  }
 };
 
 const Backend& reference_backend();

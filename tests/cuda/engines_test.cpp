@@ -1,10 +1,13 @@
 // What every CUDA engine must do beyond the conformance table.
 
 #include "conformance/expectations.hpp"
+#include "core/on_demand.hpp"
 #include "cuda/card_test.hpp"
 #include "engine/choice.hpp"
 #include "engine/cuda/planner.hpp"
+#include "engine/cuda/streaming_engine.hpp"
 #include "hingefit/errors.hpp"
+#include "hingefit/synthetic.hpp"
 
 namespace hingefit::cuda {
 namespace {
@@ -72,6 +75,48 @@ TEST_P(Engines, KeepGradientsOfHugeTargetsInRange) {
     return solve(*make_engine(problem.job, problem.rows, compute), problem).state.means.back();
   };
   EXPECT_NEAR(bias_momentum(GetParam()) / bias_momentum({.device = Device::reference()}), 1, 0.01);
+}
+
+// With short batches, a second epoch, and several windows of held-out rows.
+TEST_P(Engines, GiveTheSameResultWhenRowsStream) {
+  static const Trial trial({.architecture = {.widths = {5, 8, 2}},
+                            .rows = 37,
+                            .batch_size = 8,
+                            .steps = 9,
+                            .members = 2,
+                            .held_out = 21,
+                            .weighted = true});
+  const conformance::Problem& problem = trial.problem();
+  const auto engine = make_streaming_engine(problem.job, problem.rows, GetParam(), 2);
+  EXPECT_TRUE(conforms(trial.check_outcome(solve(*engine, problem), engine->info()), GetParam()));
+}
+
+TEST_P(Engines, MakeTheSameSyntheticRowsAsTheHost) {
+  constexpr std::int64_t rows = std::int64_t{5} << 30;
+  static const Dataset data =
+      synthesize({.kind = SyntheticKind::teacher, .rows = rows, .inputs = 3, .noise = 0.3});
+  static const Encoding encoding = Encoding::fit(sample_of(data.table()), std::nullopt, true, {});
+  const auto source = encoding.training_rows(data.table());
+  conformance::Problem problem({.architecture = {.widths = {3, 8, 1}, .activation = Activation::tanh},
+                                .rows = 8,
+                                .batch_size = 8,
+                                .steps = 7,
+                                .members = 2,
+                                .held_out = 13},
+                               0);
+  problem.job.batching.training_rows = rows - 13;
+  EXPECT_TRUE(choose_window_steps(problem.job, *source, GetParam().precision));
+
+  const auto engine = make_streaming_engine(problem.job, *source, GetParam(), 2);
+  EXPECT_TRUE(engine->info().plan.ends_with("rows are made on the card"));
+  const conformance::Outcome made = solve(*engine, problem);
+  const conformance::Outcome expected =
+      solve(*make_engine(problem.job, *source, {.device = Device::reference()}), problem);
+  const double tolerance = GetParam().precision == Precision::fp32 ? 1e-4 : 2e-2;
+  for (const auto losses : {&conformance::Outcome::losses, &conformance::Outcome::held_out_losses}) {
+    for (std::size_t i = 0; i < (expected.*losses).size(); ++i)
+      EXPECT_NEAR((made.*losses).at(i) / (expected.*losses)[i], 1, tolerance);
+  }
 }
 
 INSTANTIATE_TEST_SUITE_P(Cuda, Engines, testing::ValuesIn(every_engine()), EngineTest::name);

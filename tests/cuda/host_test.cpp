@@ -52,6 +52,21 @@ TEST(SecondCard, LeavesTheCallersCardCurrent) {
   EXPECT_EQ(current, 0);
 }
 
+TEST(SmallCard, StreamsRowsThatDoNotFit) {
+  const conformance::Trial trial(
+      {.architecture = {.widths = {64, 8, 1}}, .rows = 9000, .batch_size = 50, .steps = 21}, 1);
+  const ScopedSettings scope({.memory_bytes = 2 << 20});
+  const Check check = trial.check_training({.device = Device::cuda()});
+  EXPECT_TRUE(check.passed()) << check.tensor;
+  EXPECT_TRUE(check.engine.plan.ends_with("rows stream from the host")) << check.engine.plan;
+}
+
+TEST(Peak, IsMeasuredWithProductsThatCublasAccepts) {
+  const ScopedSettings scope({.dry_run = true});
+  EXPECT_GT(cuda_backend().measure_peak_flops({.precision = Precision::fp16}), 0);
+  EXPECT_EQ(emulator::live_resources(), 0);
+}
+
 TEST(Turing, TrainsInEveryPrecisionOrABetterOne) {
   const ScopedSettings scope({.compute_capability = 75, .shared_bytes_per_block = 64 * 1024});
   const conformance::Trial trial(case_named("ten_classes"));
@@ -98,7 +113,7 @@ TEST_P(Host, WaitsOncePerRun) {
 }
 
 TEST_P(Host, SaysHowMuchMemoryTheJobNeeds) {
-  const Problem problem({.architecture = {.widths = {64, 8, 1}}, .rows = 16'384, .batch_size = 64}, 0);
+  const Problem problem({.architecture = {.widths = {64, 8, 1}}, .rows = 8192, .batch_size = 4096}, 0);
   const auto make = [&] { return make_engine(problem.job, problem.rows, GetParam()); };
   const auto engine = make();
   const double needed = static_cast<double>(emulator::allocated_bytes()) / (1 << 20);

@@ -1,6 +1,7 @@
 #include "engine/backend.hpp"
 #include "engine/cpu/cpu_engine.hpp"
 #include "engine/cpu/cpu_inference.hpp"
+#include "engine/cpu/peak.hpp"
 
 namespace hingefit {
 namespace {
@@ -26,6 +27,10 @@ class CpuBackend final : public Backend {
                                                           const Compute& compute) const override {
     return std::make_unique<cpu::CpuInference>(networks, cpu::choose_kernels(parse_tuning(compute.tuning)),
                                                thread_allowance(compute.threads));
+  }
+
+  [[nodiscard]] std::optional<double> measure_peak_flops(const Compute& compute) const override {
+    return cpu::measure_peak_flops(compute);
   }
 };
 

@@ -15,6 +15,7 @@ hingefit_layer(cuda
     graph_engine.cpp
     plan.cpp
     planner.cpp
+    streaming_engine.cpp
     update.cu
   USES hingefit_core hingefit_cuda_headers CUDA::cudart_static)
 

@@ -2,11 +2,13 @@
 
 #include <algorithm>
 
+#include "engine/cuda/blas.hpp"
 #include "engine/cuda/device_engine.hpp"
 #include "engine/cuda/device_inference.hpp"
 #include "engine/cuda/fused/fused.hpp"
 #include "engine/cuda/layered/layered.hpp"
 #include "engine/cuda/planner.hpp"
+#include "engine/cuda/streaming_engine.hpp"
 
 namespace hingefit::cuda {
 
@@ -35,6 +37,22 @@ const EngineEntry& entry_of(const Plan& plan) {
   return *std::ranges::find(all_engines(), plan.engine, &EngineEntry::name);
 }
 
+}  // namespace
+
+std::unique_ptr<DeviceEngine> start_engine(const Job& job, const RowSource& source, const Compute& compute) {
+  const Job sized = job.sized_for_one_rank();
+  const Plan plan = plan_for(job.architecture, static_cast<int>(job.members.size()), &sized, compute);
+  auto engine = entry_of(plan).make_engine({.job = sized,
+                                            .batching = job.batching,
+                                            .source = source,
+                                            .plan = plan,
+                                            .card_index = compute.device.index});
+  engine->start(source);
+  return engine;
+}
+
+namespace {
+
 class CudaBackend final : public Backend {
  public:
   [[nodiscard]] std::vector<EngineKind> engines() const override {
@@ -49,16 +67,10 @@ class CudaBackend final : public Backend {
 
   [[nodiscard]] std::unique_ptr<Engine> make_engine(const Job& job, const RowSource& source,
                                                     const Compute& compute) const override {
-    const Job sized = job.sized_for_one_rank();
-    const Plan plan = plan_for(job.architecture, static_cast<int>(job.members.size()), &sized, compute);
     const CurrentCard current(compute.device.index);
-    auto engine = entry_of(plan).make_engine({.job = sized,
-                                              .batching = job.batching,
-                                              .source = source,
-                                              .plan = plan,
-                                              .card_index = compute.device.index});
-    engine->start(source);
-    return engine;
+    const auto window_steps = choose_window_steps(job, source, compute.precision);
+    return window_steps ? make_streaming_engine(job, source, compute, *window_steps)
+                        : start_engine(job, source, compute);
   }
 
   [[nodiscard]] std::unique_ptr<Inference> make_inference(const Networks& networks,
@@ -69,6 +81,11 @@ class CudaBackend final : public Backend {
         {.networks = networks, .plan = plan, .card_index = compute.device.index});
     inference->start(networks);
     return inference;
+  }
+
+  [[nodiscard]] std::optional<double> measure_peak_flops(const Compute& compute) const override {
+    const CurrentCard current(compute.device.index);
+    return measure_product_flops(compute.device.index, compute.precision);
   }
 };
 

@@ -3,9 +3,12 @@
 #include <cublas_v2.h>
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <chrono>
 #include <tuple>
 
 #include "engine/cuda/shared_library.hpp"
+#include "engine/cuda/sizes.hpp"
 
 namespace hingefit::cuda {
 namespace {
@@ -92,6 +95,36 @@ void Blas::multiply(const Product& product) {
       c.matrix_stride, product.count,
       precision_ == Precision::tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT);
   check(status, "multiplying matrices");
+}
+
+double measure_product_flops(int card_index, Precision precision) {
+  constexpr int side = 4096;
+  constexpr int products_per_round = 8;
+  const std::int64_t bytes = std::int64_t{side} * side * bytes_per_value(precision);
+  Context context(card_index);
+  Blas blas(context, precision);
+  const auto memory = context.allocate<std::byte>(3 * bytes);
+  context.zero(memory.get(), 3 * bytes);
+  const auto matrix = [&](int index) {
+    return Matrices{.data = memory.get() + (index * bytes), .row_stride = side};
+  };
+  double best = 0;
+  for (int round = 0; round < 6; ++round) {
+    const auto start = std::chrono::steady_clock::now();
+    for (int i = 0; i < products_per_round; ++i) {
+      blas.multiply({.a = matrix(0),
+                     .b = matrix(1),
+                     .c = matrix(2),
+                     .rows = side,
+                     .columns = side,
+                     .inner = side,
+                     .transpose_b = true});
+    }
+    context.wait();
+    const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+    best = std::max(best, 2.0 * side * side * side * products_per_round / elapsed.count());
+  }
+  return best;
 }
 
 }  // namespace hingefit::cuda

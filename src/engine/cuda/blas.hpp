@@ -46,4 +46,8 @@ class Blas {
   Owned<cublasContext*, destroy> handle_;
 };
 
+/// The best rate of cuBLAS on large square matrices, which stands for the card's peak. The card must be
+/// current.
+double measure_product_flops(int card_index, Precision precision);
+
 }  // namespace hingefit::cuda

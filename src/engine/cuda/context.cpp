@@ -62,8 +62,8 @@ cudaStream_t Context::stream() const {
   std::size_t total = 0;
   check(cudaMemGetInfo(&free, &total), "asking for the free memory");
   throw DeviceMemoryError(fmt::format(
-      "this job needs at least {:.1f} MiB of GPU memory, and {} has {:.1f} MiB free of {:.1f} MiB; use fewer "
-      "rows, a smaller batch or network, --precision fp16, or --device cpu",
+      "this job needs at least {:.1f} MiB of GPU memory, and {} has {:.1f} MiB free of {:.1f} MiB; use "
+      "a smaller batch or network, --precision fp16, or --device cpu",
       mebibytes(held_bytes_ + missing_bytes_), card_.name, mebibytes(free + held_bytes_), mebibytes(total)));
 }
 

@@ -24,7 +24,7 @@ DeviceEngine::DeviceEngine(const TrainingSetup& setup, int padding)
       squares_(context_, networks_.layout(), networks_.members()),
       rows_(context_, setup.source.shape(), networks_.layout().padded.front().inputs, plan_.precision),
       members_(context_.allocate<Member>(networks_.members())),
-      steps_at_once_(std::min(1 << 14, (1 << 20) / networks_.members())),
+      steps_at_once_(most_steps_at_once(networks_.members())),
       staged_steps_(Context::allocate_pinned<Step>(steps_at_once_)),
       steps_(context_.allocate<Step>(steps_at_once_)),
       losses_(context_.allocate<double>(std::int64_t{steps_at_once_} * networks_.members())) {}
@@ -81,26 +81,41 @@ TrainingState DeviceEngine::export_state() {
           .squares = squares_.download()};
 }
 
+Step DeviceEngine::describe_step(const math::Batching& batching, std::int64_t number,
+                                 const StepScalars& scalars) const {
+  const RowRange positions = batching.positions(number);
+  return {.positions = job_.own_part(positions),
+          .epoch = batching.epoch(number),
+          .scalars = scalars,
+          .term_share = 1 / static_cast<double>(positions.count * rows_.shape().targets)};
+}
+
+void DeviceEngine::begin_steps(std::span<const Step> steps) {
+  const std::span staged(staged_steps_.get(), steps.size());
+  for (std::int64_t i = 0; i < std::ssize(steps); ++i) {
+    staged[i] = steps[i];
+    staged[i].losses = losses_.get() + (i * networks_.members());
+  }
+  context_.upload(steps_.get(), staged.data(), std::ssize(steps));
+  enqueue_steps(steps_.get(), static_cast<int>(steps.size()));
+}
+
+void DeviceEngine::finish_steps(std::span<double> losses) {
+  context_.download(losses.data(), losses_.get(), std::ssize(losses));
+  context_.wait();
+}
+
 void DeviceEngine::run(std::int64_t first_step, std::span<const StepScalars> steps,
                        std::span<double> losses) {
   const CurrentCard current(context_.card_index());
   const std::int64_t members = networks_.members();
+  std::vector<Step> described;
   for (std::int64_t done = 0; done < std::ssize(steps); done += steps_at_once_) {
-    const int count = static_cast<int>(std::min<std::int64_t>(steps_at_once_, std::ssize(steps) - done));
-    Step* described = staged_steps_.get();
-    for (int i = 0; i < count; ++i) {
-      const std::int64_t number = first_step + done + i;
-      const RowRange positions = batching_.positions(number);
-      described[i] = {.positions = job_.own_part(positions),
-                      .epoch = batching_.epoch(number),
-                      .scalars = steps[done + i],
-                      .term_share = 1 / static_cast<double>(positions.count * rows_.shape().targets),
-                      .losses = losses_.get() + (i * members)};
-    }
-    context_.upload(steps_.get(), described, count);
-    enqueue_steps(steps_.get(), count);
-    context_.download(&losses[done * members], losses_.get(), count * members);
-    context_.wait();
+    described.resize(std::min<std::int64_t>(steps_at_once_, std::ssize(steps) - done));
+    for (std::int64_t i = 0; i < std::ssize(described); ++i)
+      described[i] = describe_step(batching_, first_step + done + i, steps[done + i]);
+    begin_steps(described);
+    finish_steps(losses.subspan(done * members, described.size() * members));
   }
 }
 

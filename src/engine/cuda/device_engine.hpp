@@ -1,8 +1,10 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 
 #include "engine/cuda/caller_link.hpp"
+
 #include "engine/cuda/context.hpp"
 #include "engine/cuda/device_parameters.hpp"
 #include "engine/cuda/device_rows.hpp"
@@ -29,6 +31,16 @@ class DeviceEngine : public Engine, public DeviceSteps {
 
   void set_codes(const ColumnCodes& codes) final;
   void enqueue_step(const CallerRows& rows, const StepScalars& scalars, double* losses) final;
+
+  // run() in parts, for a caller that changes the rows in between. The card must be current.
+  [[nodiscard]] Step describe_step(const math::Batching& batching, std::int64_t number,
+                                   const StepScalars& scalars) const;
+  [[nodiscard]] static int most_steps_at_once(std::int64_t members) {
+    return static_cast<int>(std::min<std::int64_t>(1 << 14, (1 << 20) / members));
+  }
+  void begin_steps(std::span<const Step> steps);
+  void finish_steps(std::span<double> losses);
+  [[nodiscard]] DeviceRows& rows() { return rows_; }
 
  protected:
   /// `padding`, a multiple of 8, rounds up every width, the inputs' too.
@@ -70,5 +82,8 @@ class DeviceEngine : public Engine, public DeviceSteps {
   float delta_scale_ = 1;
   std::optional<CallerLink> caller_;
 };
+
+/// Plans the job, and gives an engine that holds all the rows. The card must be current.
+std::unique_ptr<DeviceEngine> start_engine(const Job& job, const RowSource& source, const Compute& compute);
 
 }  // namespace hingefit::cuda

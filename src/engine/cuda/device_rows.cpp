@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "engine/cuda/algorithms.hpp"
 #include "engine/cuda/sizes.hpp"
@@ -31,7 +32,8 @@ DeviceRows::DeviceRows(Context& context, const RowShape& shape, int input_stride
   std::fill_n(staging_.get(), staged_rows_ * input_stride, 0.0F);
 }
 
-void DeviceRows::upload(const RowSource& source, RowRange range) {
+void DeviceRows::upload(const Context& context, const RowSource& source, RowRange range,
+                        std::int64_t first_row) {
   float* targets = staging_.get() + (staged_rows_ * input_stride_);
   const RowBuffer staged{.inputs = staging_.get(),
                          .input_stride = input_stride_,
@@ -41,29 +43,34 @@ void DeviceRows::upload(const RowSource& source, RowRange range) {
   for (std::int64_t done = 0; done < range.count; done += staged_rows_) {
     const std::int64_t rows = std::min(staged_rows_, range.count - done);
     source.read({.first = range.first + done, .count = rows}, staged);
-    if (targets_) context_->upload(targets_.get() + (done * shape_.targets), targets, rows * shape_.targets);
-    if (weights_) context_->upload(weights_.get() + done, staged.weights, rows);
-    upload_inputs(done, rows);
-    context_->wait();
+    const std::int64_t row = first_row + done;
+    if (targets_) context.upload(targets_.get() + (row * shape_.targets), targets, rows * shape_.targets);
+    if (weights_) context.upload(weights_.get() + row, staged.weights, rows);
+    upload_inputs(context, row, rows);
+    context.wait();
   }
 }
 
-void DeviceRows::upload_inputs(std::int64_t first_row, std::int64_t rows) {
+void DeviceRows::upload_inputs(const Context& context, std::int64_t first_row, std::int64_t rows) {
   void* target = inputs_.get() + (first_row * input_stride_ * bytes_per_value(precision_));
   const std::int64_t count = rows * input_stride_;
   if (!is_16_bit(precision_)) {
-    context_->upload(static_cast<float*>(target), staging_.get(), count);
+    context.upload(static_cast<float*>(target), staging_.get(), count);
     return;
   }
-  context_->upload(unrounded_.get(), staging_.get(), count);
+  context.upload(unrounded_.get(), staging_.get(), count);
   if (precision_ == Precision::fp16) {
-    if (const float largest = largest_magnitude(*context_, unrounded_.get(), count); largest > largest_fp16) {
+    // On the host, since a reduction on the card frees memory, which waits for every stream.
+    const std::span values(staging_.get(), count);
+    if (std::ranges::count_if(values, [](float value) { return std::abs(value) > largest_fp16; }) > 0) {
+      const float largest =
+          std::abs(std::ranges::max(values, {}, [](float value) { return std::abs(value); }));
       throw InputError(fmt::format(
           "an input reaches {:g} in the network's units, and fp16 ends at {:g}; use --precision bf16 or fp32",
           largest, largest_fp16));
     }
   }
-  narrow(*context_, unrounded_.get(), count, precision_, target);
+  narrow(context, unrounded_.get(), count, precision_, target);
 }
 
 }  // namespace hingefit::cuda

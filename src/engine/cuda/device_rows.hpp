@@ -15,16 +15,19 @@ class DeviceRows {
 
   /// Fills the first rows, through a staging buffer of bounded size, and waits. Throws InputError for an
   /// input that the precision cannot hold.
-  void upload(const RowSource& source, RowRange range);
+  void upload(const RowSource& source, RowRange range) { upload(*context_, source, range, 0); }
+  /// The same from `first_row` on, by any stream of the card.
+  void upload(const Context& context, const RowSource& source, RowRange range, std::int64_t first_row);
 
   [[nodiscard]] const RowShape& shape() const { return shape_; }
   [[nodiscard]] int input_stride() const { return input_stride_; }
+  [[nodiscard]] Precision precision() const { return precision_; }
   [[nodiscard]] void* inputs() const { return inputs_.get(); }
   [[nodiscard]] float* targets() const { return targets_.get(); }
   [[nodiscard]] const float* weights() const { return weights_.get(); }
 
  private:
-  void upload_inputs(std::int64_t first_row, std::int64_t rows);
+  void upload_inputs(const Context& context, std::int64_t first_row, std::int64_t rows);
 
   const Context* context_;
   RowShape shape_;

@@ -1,0 +1,20 @@
+#pragma once
+
+// Training on rows that are not all on the card at once. The card must be current for both functions.
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+
+#include "engine/engine.hpp"
+
+namespace hingefit::cuda {
+
+/// How many steps' rows to bring to the card at a time, if they come from a formula or would take more than
+/// half of its free memory. Otherwise nothing: the card should hold them all.
+std::optional<std::int64_t> choose_window_steps(const Job& job, const RowSource& source, Precision precision);
+
+std::unique_ptr<Engine> make_streaming_engine(const Job& job, const RowSource& source, const Compute& compute,
+                                              std::int64_t window_steps);
+
+}  // namespace hingefit::cuda
