@@ -8,7 +8,6 @@
 
 #include "core/aligned_floats.hpp"
 #include "engine/choice.hpp"
-#include "engine/cpu/peak.hpp"
 #include "hingefit/errors.hpp"
 #include "hingefit/train.hpp"
 #include "verify/trial.hpp"
@@ -19,6 +18,8 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 constexpr std::int64_t most_values = std::int64_t{1} << 28;
+// Short epochs, since the loss is looked at after each.
+constexpr std::int64_t rows_to_learn = 1 << 16;
 
 // As many batches as bench/peers.py gives the peers.
 std::int64_t batches_of_data(const BenchmarkOptions& options, const Architecture& architecture, bool on_gpu) {
@@ -99,7 +100,73 @@ class Stopwatch {
   Clock::time_point last_time_;
 };
 
+TrainOptions training_options(const BenchmarkOptions& options) {
+  return {.preset = Preset::plain,
+          .task = Task::regression,
+          .hidden = std::vector(options.layers.begin() + 1, options.layers.end() - 1),
+          .activation = options.activation,
+          .batch_size = options.batch_size,
+          .epochs = 1'000'000'000,
+          .models = options.models,
+          .shuffle = options.shuffle,
+          .compute = options.compute};
+}
+
+std::optional<double> seconds_to_loss(const Dataset& data, const BenchmarkOptions& options) {
+  if (!options.target_loss) return std::nullopt;
+  std::optional<double> reached;
+  const auto start = Clock::now();
+  const auto elapsed = [&] { return std::chrono::duration<double>(Clock::now() - start).count(); };
+  TrainOptions training = training_options(options);
+  training.on_epoch = [&](const EpochReport& epoch) {
+    if (epoch.training_loss <= *options.target_loss) reached = elapsed();
+    return reached ? Next::stop : Next::go_on;
+  };
+  training.on_progress = [&](const Progress&) {
+    return elapsed() < options.seconds ? Next::go_on : Next::stop;
+  };
+  train(data, training);
+  return reached;
+}
+
 }  // namespace
+
+std::vector<BenchmarkCase> scaling_cases(const BenchmarkOptions& base) {
+  check_size({.widths = base.layers}, base.models);
+  std::vector<BenchmarkCase> cases;
+  for (const double factor : {1.0 / 16, 0.25, 1.0, 4.0, 16.0}) {
+    const double rows = std::min(static_cast<double>(base.batch_size) * factor, 0x1p62);
+    if (rows < 1 && factor < 1) continue;
+    cases.push_back({.group = "batch", .options = base});
+    cases.back().options.batch_size = static_cast<std::int64_t>(rows);
+  }
+  for (const double factor : {0.25, 0.5, 2.0, 4.0}) {
+    if (base.layers.size() == 2) break;
+    cases.push_back({.group = "width", .options = base});
+    for (int& width : std::span(cases.back().options.layers).subspan(1, base.layers.size() - 2)) {
+      width = static_cast<int>(std::ceil(width * factor));
+    }
+  }
+  return cases;
+}
+
+std::vector<BenchmarkCase> default_cases(const BenchmarkOptions& base) {
+  const bool on_gpu = &choose_backend(base.compute) == &cuda_backend();
+  const auto shaped = [&](std::vector<int> layers, std::int64_t cpu_batch, std::int64_t gpu_batch) {
+    BenchmarkOptions options = base;
+    options.layers = std::move(layers);
+    options.batch_size = on_gpu ? gpu_batch : cpu_batch;
+    return options;
+  };
+  std::vector<BenchmarkCase> cases;
+  for (const BenchmarkOptions& options :
+       {shaped({1, 16, 1}, 32, 32), shaped({32, 256, 1}, 4096, 65'536),
+        shaped({32, 128, 128, 128, 1}, 256, 16'384), shaped({256, 1024, 1024, 1}, 1024, 8192)}) {
+    cases.push_back({.group = "shape", .options = options});
+  }
+  std::ranges::copy(scaling_cases(shaped({64, 64, 64, 64, 1}, 256, 16'384)), std::back_inserter(cases));
+  return cases;
+}
 
 BenchmarkResult benchmark(const BenchmarkOptions& options) {
   const Architecture architecture{.widths = options.layers, .activation = options.activation};
@@ -110,43 +177,40 @@ BenchmarkResult benchmark(const BenchmarkOptions& options) {
                                   options.batch_size, most_rows));
   }
   if (!std::isfinite(options.seconds) || options.seconds <= 0) throw OptionError("--seconds must be above 0");
+  if (!(options.target_loss.value_or(1) > 0)) throw OptionError("--target-loss must be above 0");
 
   const bool on_gpu = &choose_backend(options.compute) == &cuda_backend();
   const std::int64_t rows = options.batch_size * batches_of_data(options, architecture, on_gpu);
   const AlignedFloats inputs(rows * architecture.inputs());
   const AlignedFloats targets(rows * architecture.outputs());
   fill(inputs.data(), targets.data(), rows, architecture);
-  const Dataset data(MatrixView::row_major(inputs.data(), rows, architecture.inputs()),
-                     MatrixView::row_major(targets.data(), rows, architecture.outputs()));
+  const auto first_rows = [&](std::int64_t count) {
+    return Dataset(MatrixView::row_major(inputs.data(), count, architecture.inputs()),
+                   MatrixView::row_major(targets.data(), count, architecture.outputs()));
+  };
 
   Stopwatch stopwatch(options.seconds);
-  const TrainReport report =
-      train(data, {.preset = Preset::plain,
-                   .task = Task::regression,
-                   .hidden = std::vector(options.layers.begin() + 1, options.layers.end() - 1),
-                   .activation = options.activation,
-                   .batch_size = options.batch_size,
-                   .epochs = 1'000'000'000,
-                   .models = options.models,
-                   .shuffle = options.shuffle,
-                   .compute = options.compute,
-                   .on_progress = [&](const Progress& progress) { return stopwatch.lap(progress); }})
-          .report;
+  TrainOptions training = training_options(options);
+  training.on_progress = [&](const Progress& progress) { return stopwatch.lap(progress); };
+  const TrainReport report = train(first_rows(rows), training).report;
 
   std::vector<double>& rates = stopwatch.step_rates;
   std::ranges::sort(rates);
   const double median = rates[rates.size() / 2];
   const double samples = median * static_cast<double>(options.batch_size) * options.models;
   const double flops = samples * architecture.training_flops_per_row();
+  Compute used = options.compute;
+  used.precision = report.engine.precision;
+  const std::optional<double> peak = choose_backend(options.compute).measure_peak_flops(used);
   return {.engine = report.engine,
           .check = check_shape(options, architecture, report.engine),
           .samples_per_second = samples,
           .spread = (rates[rates.size() * 3 / 4] - rates[rates.size() / 4]) / median,
           .seconds_per_step = 1 / median,
           .flops = flops,
-          .share_of_peak = report.engine.name == "cpu"
-                               ? std::optional(flops / cpu::measure_peak_flops(options.compute))
-                               : std::nullopt,
+          .share_of_peak = peak ? std::optional(flops / *peak) : std::nullopt,
+          .seconds_to_loss = seconds_to_loss(
+              first_rows(std::min(rows, std::max(rows_to_learn, options.batch_size))), options),
           .first_loss = report.first_loss.value_or(0),
           .last_loss = stopwatch.last_loss};
 }

@@ -57,6 +57,26 @@ Json to_json(const Recipe& recipe) {
   return json;
 }
 
+Json to_json(const BenchmarkResult& result, const BenchmarkOptions& options) {
+  Json json = to_json(result.engine);
+  json.update({{"layers", options.layers},
+               {"activation", name_of(options.activation)},
+               {"batch_size", options.batch_size},
+               {"models", options.models},
+               {"samples_per_second", result.samples_per_second},
+               {"spread", result.spread},
+               {"seconds_per_step", result.seconds_per_step},
+               {"flops", result.flops},
+               {"first_loss", result.first_loss},
+               {"last_loss", result.last_loss},
+               {"check", to_json(result.check)}});
+  add_if_set(json, "share_of_peak", result.share_of_peak);
+  add_if_set(json, "target_loss", options.target_loss);
+  if (options.target_loss)
+    json["seconds_to_loss"] = result.seconds_to_loss ? Json(*result.seconds_to_loss) : Json();
+  return json;
+}
+
 }  // namespace
 
 void print_json(const TrainResult& result, const Dataset& data, const std::optional<SyntheticScore>& score) {
@@ -144,19 +164,14 @@ void print_json(std::span<const Check> checks) {
 }
 
 void print_json(const BenchmarkResult& result, const BenchmarkOptions& options) {
-  Json json = to_json(result.engine);
-  json.update({{"layers", options.layers},
-               {"activation", name_of(options.activation)},
-               {"batch_size", options.batch_size},
-               {"models", options.models},
-               {"samples_per_second", result.samples_per_second},
-               {"spread", result.spread},
-               {"seconds_per_step", result.seconds_per_step},
-               {"flops", result.flops},
-               {"first_loss", result.first_loss},
-               {"last_loss", result.last_loss},
-               {"check", to_json(result.check)}});
-  add_if_set(json, "share_of_peak", result.share_of_peak);
+  emit(to_json(result, options));
+}
+
+void print_json(std::span<const BenchmarkCase> cases, std::span<const BenchmarkResult> results) {
+  Json json;
+  for (std::size_t i = 0; i < cases.size(); ++i) {
+    json["cases"].emplace_back(to_json(results[i], cases[i].options))["group"] = cases[i].group;
+  }
   emit(json);
 }
 

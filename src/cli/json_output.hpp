@@ -15,6 +15,7 @@ void print_json(const Model& model);
 void print_json(const Metrics& metrics);
 void print_json(std::span<const Check> checks);
 void print_json(const BenchmarkResult& result, const BenchmarkOptions& options);
+void print_json(std::span<const BenchmarkCase> cases, std::span<const BenchmarkResult> results);
 void print_rows_json(std::int64_t rows);
 
 }  // namespace hingefit::cli

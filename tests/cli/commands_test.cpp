@@ -96,6 +96,30 @@ TEST_F(Commands, BenchAndVerifyReportAsJson) {
   EXPECT_FALSE(checks["checks"].empty());
 }
 
+TEST_F(Commands, BenchScalesAShapeAndTimesALoss) {
+  const json cases =
+      json::parse(output_of("hingefit bench --layers 4,1 --batch-size 1 --scaling --target-loss 0.5 "
+                            "--seconds 0.001 --threads 1 --device cpu --json"))["cases"];
+  ASSERT_EQ(cases.size(), 3);
+  EXPECT_EQ(cases[2]["batch_size"], 16);
+  EXPECT_EQ(cases[2]["group"], "batch");
+  EXPECT_TRUE(cases[2].contains("seconds_to_loss"));
+  expect_failure("hingefit bench --batch-size 8", 2, "needs --layers");
+}
+
+TEST_F(Commands, SyntheticRowsTrainBesideTheirNoiseFloor) {
+  const json report =
+      json::parse(output_of("hingefit train --synthetic sine --rows 300000 --noise 0.5 --hidden 16 "
+                            "--models 1 --epochs 1 --device cpu --output m --json"));
+  EXPECT_EQ(report["rows"], 300'000);
+  EXPECT_EQ(report["noise_floor"], 0.25);
+  EXPECT_NEAR(report["fresh_loss"].get<double>(), 0.25, 0.01);
+  expect_failure("hingefit train --output m", 2, "DATA is required");
+  expect_failure("hingefit train --synthetic sine --output m", 2, "needs --rows");
+  expect_failure("hingefit train t.csv --noise 1 --output m", 2, "need --synthetic");
+  expect_failure("hingefit train --synthetic friedman --rows 9 --inputs 4 --output m", 2, "from 5");
+}
+
 TEST_F(Commands, ExitStatusesTellUsageFromFailure) {
   output_of("hingefit synth teacher --rows 200 --output t.csv");
   EXPECT_TRUE(has(output_of("hingefit train --help"), "--learning-rate"));
