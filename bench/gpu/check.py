@@ -9,6 +9,7 @@ A stage that fails or runs out of time does not stop the others. The exit status
 
 import argparse
 import importlib.util
+import json
 import os
 import re
 import shutil
@@ -143,6 +144,31 @@ def speed(stage: Stage) -> None:
     stage.report = f"Million samples a second.\n\n{table}\n" + (f"Geometric{summary}" if summary else "")
 
 
+def synthetic(stage: Stage) -> None:
+    program = stage.program("bin/hingefit")
+    options = ["--batch-size", "16384", "--device", "cuda", "--json"]
+    train = [
+        program,
+        "train",
+        "--synthetic",
+        "teacher",
+        "--inputs",
+        "64",
+        "--rows",
+        "200000000",
+        "--epochs",
+        "1",
+    ]
+    train += ["--preset", "plain", "--hidden", "64,64,64", "--output", os.devnull]
+    made = json.loads(lines_matching(r"\{", stage.run([*train, *options])))
+    bench = [program, "bench", "--layers", "64,64,64,64,1", "--shuffle", "--seconds", "1"]
+    held = json.loads(lines_matching(r"\{", stage.run([*bench, *options])))
+    share = made["rows"] / made["seconds"] / held["samples_per_second"]
+    stage.report = (
+        f"Rows made on the card train at {share:.0%} of the speed of rows held there, set-up included."
+    )
+
+
 # Each stage's share of the time. What one leaves over goes to those after it.
 STAGES: dict[Callable[[Stage], None], float] = {
     build: 0,
@@ -150,6 +176,7 @@ STAGES: dict[Callable[[Stage], None], float] = {
     sanitize: 5,
     sweep: 7,
     kernels: 2,
+    synthetic: 1,
     speed: 22,
 }
 

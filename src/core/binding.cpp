@@ -114,6 +114,8 @@ double BoundColumn::label_of(double value) const {
 }
 
 Binding::Binding(const Schema& schema, const Table& table, bool with_targets) {
+  if (table.on_demand)
+    throw InputError(table.source + " is made on demand, and only rows in memory will do here");
   const Matches matches = match_columns(schema, table);
   for (std::size_t i = 0; i < matches.inputs.size(); ++i) {
     inputs.emplace_back(schema.inputs[i], schema, table, matches.inputs[i]);

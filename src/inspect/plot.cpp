@@ -7,6 +7,7 @@
 
 #include "core/binding.hpp"
 #include "core/model.hpp"
+#include "core/on_demand.hpp"
 #include "engine/reference/network.hpp"
 #include "hingefit/inspect.hpp"
 #include "hingefit/predictor.hpp"
@@ -37,7 +38,9 @@ struct Sample {
   std::vector<std::vector<std::int64_t>> confusion{};  ///< Of all rows, as [actual][predicted].
 };
 
-Sample sample_of(const Model& model, const Dataset& data) {
+Sample sample_of(const Model& model, const Dataset& all) {
+  const auto& on_demand = all.table().on_demand;
+  const Dataset data = on_demand ? Dataset(std::shared_ptr<const Table>(on_demand, &on_demand->sample)) : all;
   const Schema& schema = model.data().encoding.schema();
   const Binding binding(schema, data.table(), !match_columns(schema, data.table()).targets.empty());
   std::vector<std::pair<std::int64_t, std::size_t>> chosen;  // A row, and its place in the sample.
