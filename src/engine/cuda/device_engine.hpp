@@ -4,7 +4,6 @@
 #include <optional>
 
 #include "engine/cuda/caller_link.hpp"
-
 #include "engine/cuda/context.hpp"
 #include "engine/cuda/device_parameters.hpp"
 #include "engine/cuda/device_rows.hpp"
