@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
-"""Runs a command with a cap on its heap, and on how much of a file stays in memory. Needs Linux 5.10 and root.
+"""Runs a command with a cap on its heap, and on how much of a file stays in memory.
 
-It evicts the file's oldest pages, as a real shortage would, and needs no control group.
+It evicts the file's oldest pages, as a real shortage would, with no control group. Needs root.
 """
 
 import argparse

@@ -118,7 +118,7 @@ class OnDemandRows final : public RowSource {
 
 }  // namespace
 
-Table on_demand_table(RowProvider provider, std::string source, const math::SyntheticTask* formula) {
+Table on_demand_table(RowProvider provider, const std::string& source, const math::SyntheticTask* formula) {
   if (!provider.read) throw OptionError("RowProvider::read is not set");
   if (provider.rows < 1 || provider.rows > std::int64_t{1} << 56 || provider.inputs < 1 ||
       provider.targets < 1 || provider.inputs > max_columns - provider.targets) {

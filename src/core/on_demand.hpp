@@ -17,10 +17,12 @@ struct OnDemand {
 };
 
 /// An ordinary table, if the rows are no more than a sample would be. Throws InputError or OptionError.
-Table on_demand_table(RowProvider provider, std::string source, const math::SyntheticTask* formula = nullptr);
+Table on_demand_table(RowProvider provider, const std::string& source,
+                      const math::SyntheticTask* formula = nullptr);
 
 /// The table itself, or the sample that stands for it.
 inline const Table& sample_of(const Table& table) {
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): tables are never temporaries
   return table.on_demand ? table.on_demand->sample : table;
 }
 

@@ -115,7 +115,7 @@ void set_length(Recipe& recipe, const Training& training, const Style& style, do
 }
 
 // For rows so many that one epoch of every pilot is too much: one style, as large as half the time allows.
-Group sole_group(Training& training, Style style, bool tames_target) {
+Group sole_group(Training& training, const Style& style, bool tames_target) {
   const TrainOptions& options = training.options();
   Group group{.encoding = training.features().make(style.features, options.scaling && !style.hidden.empty(),
                                                    tames_target),

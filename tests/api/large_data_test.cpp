@@ -72,7 +72,8 @@ TEST(RowsOnDemand, PassOnFaultsFromAnyThread) {
   provider.read = [&, read = provider.read](std::span<const std::int64_t> rows, float* inputs,
                                             float* targets) {
     read(rows, inputs, targets);
-    if ((rows_left -= std::ssize(rows)) > 0) return;
+    rows_left -= std::ssize(rows);
+    if (rows_left > 0) return;
     if (throws) throw std::range_error("gone");
     targets[0] = NAN;
   };

@@ -11,6 +11,7 @@
 
 #ifdef HINGEFIT_EMULATED
 #include "emulator/emulator.hpp"
+#include "engine/cuda/streaming_engine.hpp"
 #endif
 
 namespace hingefit {
@@ -137,6 +138,17 @@ TEST(Ranks, TrainOnGpus) {
       {.cards = ranks->size(), .sum_over_ranks = [](std::span<float> values) { ranks->sum(values); }});
   expect_conformance({.precision = Precision::fp32, .engine = "cuda-layered"});
   expect_conformance({.precision = Precision::fp16, .engine = "cuda-fused"});
+
+  const conformance::Trial trial(
+      {.architecture = {.widths = {5, 8, 1}}, .rows = 17, .batch_size = 8, .steps = 7, .held_out = 9});
+  Job job = trial.problem().job;
+  job.communicator = ranks;
+  const Compute fused{.engine = "cuda-fused"};
+  auto streaming = cuda::make_streaming_engine(job, trial.problem().rows, fused, 2);
+  EXPECT_TRUE(conformance::conforms(
+      trial.check_outcome(solve(*streaming, trial.problem()), streaming->info()), fused));
+  streaming.reset();
+
   TrainOptions options = small_training(ranks);
   options.compute = {.device = Device::cuda()};
   expect_as_one_process(options);

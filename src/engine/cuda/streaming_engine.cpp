@@ -86,9 +86,11 @@ class StreamingEngine final : public Engine {
     for (std::int64_t done = 0; done < batching.steps_per_epoch(); done += std::ssize(steps)) {
       const std::int64_t count = std::min(std::ssize(steps), batching.steps_per_epoch() - done);
       stream(batching, done, true, std::span(steps).first(count), losses);
-      for (std::int64_t i = 0; i < count * members_; ++i) {
-        const auto batch_rows = static_cast<double>(batching.positions(done + (i / members_)).count);
-        means[i % members_] += losses[i] * batch_rows / static_cast<double>(rows);
+      for (std::int64_t i = 0; i < count; ++i) {
+        const double share =
+            static_cast<double>(batching.positions(done + i).count) / static_cast<double>(rows);
+        for (std::int64_t member = 0; member < members_; ++member)
+          means[member] += share * losses[(i * members_) + member];
       }
     }
     import_state(state);
