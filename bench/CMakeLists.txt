@@ -5,7 +5,7 @@ target_link_libraries(predict_benchmark PRIVATE hingefit hingefit_warnings bench
 
 add_executable(cpu_kernels_benchmark cpu_kernels.cpp)
 target_link_libraries(cpu_kernels_benchmark PRIVATE
-  hingefit_verify "$<LINK_LIBRARY:WHOLE_ARCHIVE,hingefit_cuda>" benchmark::benchmark_main)
+  hingefit_bench "$<LINK_LIBRARY:WHOLE_ARCHIVE,hingefit_cuda>" benchmark::benchmark_main)
 
 add_executable(read_csv_benchmark read_csv.cpp)
 target_link_libraries(read_csv_benchmark PRIVATE hingefit hingefit_warnings)

@@ -1,12 +1,14 @@
-// Each CPU kernel on one tile, for each instruction set, on the shapes of the conformance cases.
+// Each CPU kernel on one tile, for each instruction set, on the shapes of `hingefit bench`.
 
 #include <benchmark/benchmark.h>
+#include <fmt/format.h>
 
 #include <string>
 
 #include "core/aligned_floats.hpp"
 #include "engine/cpu/packing.hpp"
 #include "engine/cpu/processor.hpp"
+#include "hingefit/benchmark.hpp"
 #include "verify/trial.hpp"
 
 namespace hingefit::cpu {
@@ -69,10 +71,13 @@ struct Workbench {
 
 void add(const std::string& name, void (Workbench::*kernel)() const) {
   for (const Kernels* kernels : supported_kernels()) {
-    for (const conformance::Case& spec : conformance::cases()) {
-      if (spec.rows < tile_rows) continue;
-      const std::string title = name + "/" + spec.name + "/lanes:" + std::to_string(kernels->lanes);
-      benchmark::RegisterBenchmark(title.c_str(), [=](benchmark::State& state) {
+    for (const auto& [kind, shape] : default_cases({.compute = {.device = Device::cpu()}})) {
+      if (kind != "shape") continue;
+      const conformance::Case spec{.architecture = {.widths = shape.layers, .activation = shape.activation},
+                                   .rows = tile_rows};
+      const std::string title =
+          fmt::format("{}/{}/lanes:{}", name, fmt::join(shape.layers, "-"), kernels->lanes);
+      ::benchmark::RegisterBenchmark(title.c_str(), [=](::benchmark::State& state) {
         const FlushDenormals flush;
         const Workbench bench(spec, *kernels);
         for ([[maybe_unused]] const auto iteration : state) (bench.*kernel)();

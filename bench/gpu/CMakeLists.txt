@@ -3,7 +3,7 @@
 function(hingefit_gpu_program name)
   cmake_parse_arguments(PARSE_ARGV 1 program "" "" "REHEARSAL")
   add_library(gpu_${name}_code OBJECT ${name}.cpp)
-  target_link_libraries(gpu_${name}_code PUBLIC hingefit_verify hingefit_cuda_headers benchmark::benchmark)
+  target_link_libraries(gpu_${name}_code PUBLIC hingefit_bench hingefit_cuda_headers benchmark::benchmark)
   # The card does the work.
   target_compile_options(gpu_${name}_code PRIVATE -O0)
 

@@ -8,6 +8,7 @@
 #include "engine/cuda/layered/batch.hpp"
 #include "engine/cuda/planner.hpp"
 #include "engine/cuda/update.hpp"
+#include "hingefit/benchmark.hpp"
 #include "hingefit/errors.hpp"
 
 namespace hingefit::cuda {
@@ -21,7 +22,7 @@ constexpr int group = 32;
 // Makes a kernel's operands, all zeros, for a batch of one layer's values in fp16.
 class LayerBench {
  public:
-  explicit LayerBench(benchmark::State& state)
+  explicit LayerBench(::benchmark::State& state)
       : rows(static_cast<int>(state.range(0))), width(static_cast<int>(state.range(1))), state_(&state) {}
 
   template <class T>
@@ -79,11 +80,11 @@ class LayerBench {
   Launcher launcher{.context = &context, .precision = Precision::fp16, .members = 1};
 
  private:
-  benchmark::State* state_;
+  ::benchmark::State* state_;
   std::vector<DeviceBuffer<std::byte>> buffers_;
 };
 
-void gather(benchmark::State& state) {
+void gather(::benchmark::State& state) {
   LayerBench bench(state);
   const std::int64_t rows = 2L * bench.rows;
   const TrainingRows source{.inputs = bench.matrix(2 * bench.rows).data,
@@ -98,7 +99,7 @@ void gather(benchmark::State& state) {
   bench.time(4L * bench.rows * bench.width, [&] { batch.gather(step, 0); });
 }
 
-void activate(benchmark::State& state, Activation activation) {
+void activate(::benchmark::State& state, Activation activation) {
   LayerBench bench(state);
   bench.time_kernel(4, ActivateArguments{.sweep = bench.launcher.sweep(bench.rows, bench.width),
                                          .activation = activation,
@@ -106,7 +107,7 @@ void activate(benchmark::State& state, Activation activation) {
                                          .outputs = bench.matrix(bench.rows)});
 }
 
-void backward(benchmark::State& state, Activation activation) {
+void backward(::benchmark::State& state, Activation activation) {
   LayerBench bench(state);
   const Sweep sweep = bench.launcher.sweep(bench.rows, bench.width);
   bench.time_kernel(
@@ -114,7 +115,7 @@ void backward(benchmark::State& state, Activation activation) {
              .sweep = sweep, .activation = activation, .layer = bench.sums(), .out = bench.deltas(sweep)});
 }
 
-void loss(benchmark::State& state) {
+void loss(::benchmark::State& state) {
   LayerBench bench(state);
   const Sweep sweep = bench.launcher.sweep(bench.rows, bench.width);
   bench.time_kernel(
@@ -125,7 +126,7 @@ void loss(benchmark::State& state) {
                         .out = bench.deltas(sweep)});
 }
 
-void narrow_head(benchmark::State& state, int outputs) {
+void narrow_head(::benchmark::State& state, int outputs) {
   LayerBench bench(state);
   const Sweep sweep = bench.launcher.sweep(bench.rows, bench.width, block_threads);
   bench.time_kernel(
@@ -141,7 +142,7 @@ void narrow_head(benchmark::State& state, int outputs) {
 }
 
 // Here the first argument is the number of partial sums.
-void sum_and_update(benchmark::State& state) {
+void sum_and_update(::benchmark::State& state) {
   LayerBench bench(state);
   const DeviceNetworks networks(bench.context, {.widths = {bench.width, bench.width}}, 1, Precision::fp16, 8);
   const std::int64_t size = networks.layout().size();
@@ -165,7 +166,7 @@ void sum_and_update(benchmark::State& state) {
   bench.time(size * (26 + (4 * bench.rows)), [&] { enqueue_update(bench.context, networks, arguments); });
 }
 
-void steps(benchmark::State& state, const Architecture& architecture, const Compute& compute) {
+void steps(::benchmark::State& state, const Architecture& architecture, const Compute& compute) {
   const conformance::Problem problem = workload(architecture, state.range(0), 1);
   try {
     StepTimer timer(problem, compute);
@@ -175,14 +176,14 @@ void steps(benchmark::State& state, const Architecture& architecture, const Comp
     state.SkipWithError(refusal.what());
   }
   state.counters["FLOP"] = {architecture.training_flops_per_row() * static_cast<double>(state.range(0)),
-                            benchmark::Counter::kIsIterationInvariantRate};
+                            ::benchmark::Counter::kIsIterationInvariantRate};
 }
 
 template <class... Arguments>
 benchmark::internal::Benchmark* add(const std::string& name, const Arguments&... arguments) {
-  return benchmark::RegisterBenchmark(name.c_str(), arguments...)
+  return ::benchmark::RegisterBenchmark(name.c_str(), arguments...)
       ->UseRealTime()
-      ->Unit(benchmark::kMicrosecond);
+      ->Unit(::benchmark::kMicrosecond);
 }
 
 // The first size of each shows the cost of a launch.
@@ -196,15 +197,14 @@ void add_all() {
     kernel->Args({8, 16})->Args({1 << 20, 64})->Args({1 << 15, 2048});
   }
   add("sum_and_update", sum_and_update)->Args({8, 16})->Args({132, 128})->Args({1, 4096});
-  for (const Architecture& architecture :
-       {Architecture{.widths = {32, 256, 1}, .activation = Activation::sigmoid},
-        Architecture{.widths = {64, 64, 64, 64, 1}}}) {
+  for (const auto& [kind, shape] : default_cases({.compute = {.device = Device::cuda()}})) {
+    if (kind != "shape") continue;
+    const Architecture architecture{.widths = shape.layers, .activation = shape.activation};
     for (const EngineEntry& entry : all_engines()) {
       add(fmt::format("step/{}/{}", entry.name, fmt::join(architecture.widths, "-")), steps, architecture,
           Compute{.precision = Precision::fp16, .engine = std::string(entry.name)})
           ->Arg(8)
-          ->Arg(256)
-          ->Arg(16'384);
+          ->Arg(shape.batch_size);
     }
   }
 }
@@ -213,11 +213,11 @@ void add_all() {
 }  // namespace hingefit::cuda
 
 int main(int count, char** arguments) {
-  benchmark::Initialize(&count, arguments);
+  ::benchmark::Initialize(&count, arguments);
   if (const auto obstacle = hingefit::cuda::card_obstacle(0)) {
     fmt::print(stderr, "{}\n", *obstacle);
     return 1;
   }
   hingefit::cuda::add_all();
-  benchmark::RunSpecifiedBenchmarks();
+  ::benchmark::RunSpecifiedBenchmarks();
 }
