@@ -23,6 +23,8 @@ constexpr double cycles_per_updated_vector = 10;
 constexpr double cycles_per_float_from_another_core = 1.5;
 constexpr double cycles_per_float_from_own_cache = 0.15;
 constexpr double cycles_per_row_fetched = 15;
+// Sharing costs more when the cores have no cache in common, so it has to promise this much.
+constexpr double least_gain_from_sharing = 1.2;
 
 constexpr int most_late_rows = 256;
 constexpr int most_tasks = 1 << 16;
@@ -59,8 +61,10 @@ double step_cycles(const Job& job, const Kernels& kernels, const Plan& plan) {
 
   const auto tasks = std::ssize(job.members) * plan.shards;
   const int phases = plan.shards == 1 ? 0 : (has_copies ? 1 : 2);
-  return (static_cast<double>(divide_up(tasks, plan.threads)) * task) +
-         (phases * (cycles_per_phase + (cycles_per_waiting_task * static_cast<double>(tasks))));
+  const double cycles =
+      (static_cast<double>(divide_up(tasks, plan.threads)) * task) +
+      (phases * (cycles_per_phase + (cycles_per_waiting_task * static_cast<double>(tasks))));
+  return plan.shards == 1 ? cycles : cycles * least_gain_from_sharing;
 }
 
 // The values that a choice may take: the one that `tuning` sets, or else all from `low` to `usual_high`.
