@@ -83,10 +83,14 @@ TEST(HoldingOut, ContradictionsAreRefused) {
 }
 
 TEST(Sweep, RunsFromTooSimpleToOverfitted) {
-  const Curve curve(150, [](double a, double b) { return std::sin(3 * a) * b; }, 0.1);
-  const SweepResult result = sweep(curve.data(), {.hidden = {{12}, {128, 128}},
-                                                  .learning_rates = {0.01, 1e9},
-                                                  .train = {.epochs = 1500, .compute = on_cpu}});
+  // Many rows to judge by keep the order of the models from being a matter of luck.
+  const auto target = [](double a, double b) { return std::abs(a) + std::abs(b); };
+  const Curve curve(300, target, 0.15);
+  const Curve other(4000, target, 0.15, 1);
+  const SweepResult result =
+      sweep(curve.data(), {.hidden = {{12}, {128, 128}},
+                           .learning_rates = {0.01, 1e9},
+                           .train = {.epochs = 2500, .validation = other.data(), .compute = on_cpu}});
   ASSERT_EQ(result.rows.size(), 5U);
   const SweepRow& linear = result.rows[0];
   const SweepRow& modest = result.rows[1];
