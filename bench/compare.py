@@ -12,9 +12,11 @@ import argparse
 import json
 import math
 import random
+import select
 import statistics
 import subprocess
 import sys
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -100,13 +102,40 @@ def can_run(peer: str, shape: Shape) -> bool:
     return peer != "sklearn" or (shape.models == 1 and shape.activation in ("relu", "sigmoid", "tanh"))
 
 
-def time_peer(peer: str, shape: Shape, args: argparse.Namespace) -> float | None:
-    command = [sys.executable, str(BENCH / "peers.py"), *shape.arguments(), "--batch", str(shape.batch)]
-    # The peers have no fp16 path that needs no loss scaling, and bf16 runs at the same speed.
-    command += ["--device", args.device, "--precision", shape.precision.replace("fp16", "bf16")]
-    command += ["--peers", peer, "--seconds", str(args.seconds)] + ["--autotune"] * args.autotune
-    result = run_for_json(command, args.timeout)
-    return None if result is None else float(result["samples_per_second"])
+class Peer:
+    """A run of peers.py, which compiles at once and is timed on request."""
+
+    def __init__(self, name: str, shape: Shape, args: argparse.Namespace) -> None:
+        command = [sys.executable, str(BENCH / "peers.py"), *shape.arguments(), "--batch", str(shape.batch)]
+        # The peers have no fp16 path that needs no loss scaling, and bf16 runs at the same speed.
+        command += ["--device", args.device, "--precision", shape.precision.replace("fp16", "bf16")]
+        command += ["--peers", name, "--seconds", str(args.seconds), "--wait"] + ["--autotune"] * args.autotune
+        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        self.deadline = time.monotonic() + args.timeout
+
+    def wait_until_compiled(self) -> None:
+        if not select.select([self.process.stdout], [], [], max(0, self.deadline - time.monotonic()))[0]:
+            print("out of time:", self.process.args, file=sys.stderr)
+            self.process.kill()
+
+    def samples_per_second(self) -> float | None:
+        output = self.process.communicate("\n")[0]
+        if self.process.returncode != 0:
+            return None
+        return float(json.loads(output.splitlines()[-1])["samples_per_second"])
+
+
+def with_compiled_peers(
+    shapes: list[Shape], names: list[str], args: argparse.Namespace
+) -> Iterator[tuple[Shape, dict[str, Peer]]]:
+    """Nothing is timed while anything compiles."""
+    for first in range(0, len(shapes), args.together):
+        group = shapes[first : first + args.together]
+        peers = [{name: Peer(name, shape, args) for name in names if can_run(name, shape)} for shape in group]
+        for of_shape in peers:
+            for peer in of_shape.values():
+                peer.wait_until_compiled()
+        yield from zip(group, peers)
 
 
 def millions(rate: float | None) -> str:
@@ -123,6 +152,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--peers", type=lambda text: text.split(",") if text else [], help="default: all")
     parser.add_argument("--seconds", type=float, default=2, help="timed seconds for each figure")
     parser.add_argument("--timeout", type=float, default=600, help="seconds allowed for each figure")
+    parser.add_argument("--together", type=int, default=1, help="shapes whose peers compile side by side")
     parser.add_argument("--tuning", help="passed to hingefit")
     parser.add_argument("--autotune", action="store_true", help="torch.compile's max-autotune on CUDA")
     return parser.parse_args()
@@ -144,9 +174,9 @@ def main() -> int:
     print_row(*header)
     print_row(*["---"] * len(header))
     ratios, complete = [], True
-    for shape in shapes:
+    for shape, compiled in with_compiled_peers(shapes, peers, args):
         ours = time_ours(shape, args)
-        theirs = {peer: time_peer(peer, shape, args) for peer in peers if can_run(peer, shape)}
+        theirs = {name: peer.samples_per_second() for name, peer in compiled.items()}
         complete = complete and ours is not None and None not in theirs.values()
         first = (shape.name(), shape.activation, shape.batch)
         middle = [millions(theirs[peer]) if peer in theirs else "" for peer in peers]
