@@ -24,7 +24,7 @@ class DeviceRows {
   [[nodiscard]] Precision precision() const { return precision_; }
   [[nodiscard]] void* inputs() const { return inputs_.get(); }
   [[nodiscard]] float* targets() const { return targets_.get(); }
-  [[nodiscard]] const float* weights() const { return weights_.get(); }
+  [[nodiscard]] float* weights() const { return weights_.get(); }
 
  private:
   void upload_inputs(const Context& context, std::int64_t first_row, std::int64_t rows);
