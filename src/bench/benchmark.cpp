@@ -23,8 +23,7 @@ constexpr std::int64_t rows_to_learn = 1 << 16;
 
 // As many batches as bench/peers.py gives the peers.
 std::int64_t batches_of_data(const BenchmarkOptions& options, const Architecture& architecture, bool on_gpu) {
-  double weights = 0;
-  for (const Layer& layer : architecture.layers()) weights += static_cast<double>(layer.weight_count());
+  const auto weights = static_cast<double>(architecture.weight_count());
   const double step_flops = 6 * weights * static_cast<double>(options.batch_size) * options.models;
   const auto wanted = on_gpu ? 64 : static_cast<std::int64_t>(std::min(4096.0, 1e10 / step_flops));
   return std::max<std::int64_t>(2,

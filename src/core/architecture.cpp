@@ -18,11 +18,15 @@ std::vector<Layer> Architecture::layers() const {
 
 std::int64_t Architecture::parameter_count() const { return layers().back().end(); }
 
-double Architecture::training_flops_per_row() const {
+std::int64_t Architecture::weight_count() const {
   std::int64_t weights = 0;
   for (const Layer& layer : layers()) weights += layer.weight_count();
+  return weights;
+}
+
+double Architecture::training_flops_per_row() const {
   // Nothing is propagated back through the first layer.
-  return static_cast<double>((6 * weights) - (2 * layers().front().weight_count()));
+  return static_cast<double>((6 * weight_count()) - (2 * layers().front().weight_count()));
 }
 
 void check_size(const Architecture& architecture, std::int64_t members) {

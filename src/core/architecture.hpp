@@ -26,6 +26,8 @@ struct Architecture {
   [[nodiscard]] int outputs() const { return widths.back(); }
   [[nodiscard]] std::vector<Layer> layers() const;
   [[nodiscard]] std::int64_t parameter_count() const;
+  /// The parameters that are not biases.
+  [[nodiscard]] std::int64_t weight_count() const;
   /// In the matrix products of a forward and a backward pass.
   [[nodiscard]] double training_flops_per_row() const;
 };
