@@ -169,7 +169,8 @@ Dataset TrainingCommand::prepare() {
                                       .hidden = Hidden::none(),
                                       .loss = train_.loss,
                                       .epochs = 0,
-                                      .compute = {.device = Device::cpu()}})
+                                      .compute = {.device = Device::cpu()},
+                                      .communicator = train_.communicator})
                              .model;
     train_.validation = reader.read(validation_path_, {.target_file = validation_targets_,
                                                        .header = data_.header,

@@ -3,6 +3,7 @@ hingefit_layer(core
     aligned_floats.cpp
     architecture.cpp
     binding.cpp
+    census.cpp
     dataset.cpp
     encoded_rows.cpp
     encoding.cpp
@@ -10,6 +11,7 @@ hingefit_layer(core
     fit_encoding.cpp
     model.cpp
     on_demand.cpp
+    ranks.cpp
     row_source.cpp
     schedule.cpp
     statistics.cpp

@@ -1,12 +1,14 @@
 #include "core/encoded_rows.hpp"
 
 #include <fmt/core.h>
+#include <xxhash.h>
 
 #include <algorithm>
 #include <array>
 #include <limits>
 
 #include "core/on_demand.hpp"
+#include "core/ranks.hpp"
 #include "core/text.hpp"
 #include "hingefit/errors.hpp"
 #include "kernels/cpu/kernels.hpp"
@@ -74,7 +76,7 @@ EncodedRows EncodedRows::for_prediction(const Encoding& encoding, const Table& t
           Binding(encoding.schema(), table, false)};
 }
 
-EncodedRows EncodedRows::for_training(const Encoding& encoding, const Table& table) {
+EncodedRows EncodedRows::for_training(const Encoding& encoding, const Table& table, Communicator* ranks) {
   Binding binding(encoding.schema(), table, true);
   const std::vector<int> weighted = table.with_role(ColumnRole::weight);
   const Column* weights = weighted.empty() ? nullptr : &table.columns[weighted[0]];
@@ -83,14 +85,19 @@ EncodedRows EncodedRows::for_training(const Encoding& encoding, const Table& tab
   double total_weight = 0;
   const bool has_classes = encoding.task() == Task::classification;
   const auto is_lacking = [&](double target) { return std::isnan(target) || (has_classes && target < 0); };
-  for (std::int64_t row = 0; row < table.rows; ++row) {
-    if (std::ranges::any_of(binding.targets,
-                            [&](const BoundColumn& target) { return is_lacking(target[row]); })) {
-      gaps.push_back(row - std::ssize(gaps));
-    } else if (weights != nullptr) {
-      total_weight += checked_weight(table, *weights, row);
+  read_own_part(ranks, table.rows, [&](RowRange own) {
+    for (std::int64_t row = own.first; row < own.first + own.count; ++row) {
+      if (std::ranges::any_of(binding.targets,
+                              [&](const BoundColumn& target) { return is_lacking(target[row]); })) {
+        gaps.push_back(row);
+      } else if (weights != nullptr) {
+        total_weight += checked_weight(table, *weights, row);
+      }
     }
-  }
+  });
+  gaps = joined(ranks, std::move(gaps));
+  for (std::int64_t i = 0; i < std::ssize(gaps); ++i) gaps[i] -= i;
+  total_weight = summed(ranks, std::vector{total_weight}).front();
   if (weights != nullptr && !std::isnormal(total_weight)) {
     throw InputError(fmt::format("{}: the weights in column {} add up to {}", table.source,
                                  quote(weights->name), total_weight));
@@ -134,14 +141,31 @@ bool EncodedRows::is_ordinary(RowRange rows) const {
          });
 }
 
-void EncodedRows::check_magnitudes(const Table& table) const {
-  for (std::int64_t row = 0; row < table.rows; ++row) {
-    for (const std::vector<BoundColumn>* columns : {&binding_.inputs, &binding_.targets}) {
-      for (const BoundColumn& column : *columns) {
-        if (!std::isnan(column[row])) check_magnitude(table, column.column(), row, column[row]);
+void EncodedRows::check_magnitudes(Communicator* ranks) const {
+  read_own_part(ranks, table_->rows, [&](RowRange own) {
+    for (std::int64_t row = own.first; row < own.first + own.count; ++row) {
+      for (const std::vector<BoundColumn>* columns : {&binding_.inputs, &binding_.targets}) {
+        for (const BoundColumn& column : *columns) {
+          if (!std::isnan(column[row])) check_magnitude(*table_, column.column(), row, column[row]);
+        }
       }
     }
+  });
+}
+
+std::uint64_t EncodedRows::digest(Communicator* ranks) const {
+  const RowRange own = own_part(ranks, {.first = 0, .count = shape().rows});
+  std::uint64_t sum = 0;
+  std::vector<double> values;
+  for (std::int64_t i = own.first; i < own.first + own.count; ++i) {
+    const std::int64_t row = table_row(i);
+    values.assign(1, shape().weighted ? weights_[row] : 1);
+    for (const std::vector<BoundColumn>* columns : {&binding_.inputs, &binding_.targets}) {
+      for (const BoundColumn& column : *columns) values.push_back(column[row]);
+    }
+    sum += XXH3_64bits_withSeed(values.data(), values.size() * sizeof(double), i);
   }
+  return summed(ranks, std::vector{sum}).front();
 }
 
 std::int64_t EncodedRows::table_row(std::int64_t row) const {

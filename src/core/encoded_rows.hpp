@@ -22,8 +22,9 @@ class EncodedRows final : public RowSource {
  public:
   /// Every row's inputs.
   static EncodedRows for_prediction(const Encoding& encoding, const Table& table);
-  /// The rows that have every target, with those and the weights.
-  static EncodedRows for_training(const Encoding& encoding, const Table& table);
+  /// The rows that have every target, with those and the weights. Ranks share the pass that finds them.
+  static EncodedRows for_training(const Encoding& encoding, const Table& table,
+                                  Communicator* ranks = nullptr);
 
   /// The same training rows in another encoding of their table, without scanning it again.
   [[nodiscard]] EncodedRows in_encoding(const Encoding& encoding) const;
@@ -39,7 +40,9 @@ class EncodedRows final : public RowSource {
   /// Whether these rows of a source for prediction need no closer look: all is finite, and no label is met.
   [[nodiscard]] bool is_ordinary(RowRange rows) const;
   /// Throws InputError for an infinite number, in a table other than the one that was fitted.
-  void check_magnitudes(const Table& table) const;
+  void check_magnitudes(Communicator* ranks = nullptr) const;
+  /// A hash of the values before they are scaled, whatever the number of ranks.
+  [[nodiscard]] std::uint64_t digest(Communicator* ranks) const;
 
  private:
   EncodedRows(RowShape shape, const Encoding& encoding, const Table& table, Binding binding);

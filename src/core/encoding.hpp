@@ -16,6 +16,7 @@
 
 #include "core/row_source.hpp"
 #include "core/table.hpp"
+#include "hingefit/communicator.hpp"
 #include "kernels/math/features.hpp"
 #include "kernels/math/scaling.hpp"
 
@@ -84,8 +85,9 @@ class Encoding {
   explicit Encoding(Schema schema, std::uint64_t data_digest = 0);
 
   /// Learns from the rows that have every target. If `task` is unset, the targets decide it. Throws
-  /// InputError or OptionError.
-  static Encoding fit(const Table& table, std::optional<Task> task, bool scaling, const Warn& warn);
+  /// InputError or OptionError. Of several ranks, each reads its part of the rows.
+  static Encoding fit(const Table& table, std::optional<Task> task, bool scaling, const Warn& warn,
+                      Communicator* ranks = nullptr);
 
   [[nodiscard]] const Schema& schema() const { return schema_; }
   [[nodiscard]] Task task() const { return schema_.task; }

@@ -1,72 +1,35 @@
 #include <fmt/format.h>
-#include <xxhash.h>
 
 #include <algorithm>
-#include <array>
 #include <cfloat>
-#include <map>
 
-#include "core/binding.hpp"
+#include "core/census.hpp"
 #include "core/encoding.hpp"
-#include "core/statistics.hpp"
 #include "core/text.hpp"
 #include "hingefit/errors.hpp"
 
 namespace hingefit {
 namespace {
 
-constexpr double day = 86'400;
+constexpr double day = seconds_per_day;
 constexpr double week = 7 * day;
 constexpr double year = 365.2425 * day;
-constexpr std::size_t block_rows = 256;
-
-/// What the training rows hold in one column.
-struct Tally {
-  int position = 0;
-  bool as_labels = false;
-  Moments moments{};
-  std::map<double, std::int64_t> counts{};  ///< Of each label. It stops growing just past the limit.
-  std::int64_t present = 0;
-  // Of dates: whether any two differ by other than whole days, or whole weeks.
-  bool hour_varies = false;
-  bool weekday_varies = false;
-
-  void add(std::span<const double> values, ColumnKind kind) {
-    present += std::ssize(values);
-    if (as_labels) {
-      if (std::ssize(counts) > max_labels) return;
-      for (const double value : values) ++counts[value];
-      return;
-    }
-    moments.add(values);
-    if (kind == ColumnKind::number) return;
-    for (const double value : values) {
-      hour_varies |= std::fmod(value - moments.low(), day) != 0;
-      weekday_varies |= std::fmod(value - moments.low(), week) != 0;
-    }
-  }
-};
 
 class Fitter {
  public:
   Fitter(const Table& table, bool scaling, const Warn& warn)
-      : table_(table), missing_(table.missing), scaling_(scaling), warn_(warn) {}
+      : table_(table), scaling_(scaling), warn_(warn) {}
 
-  Schema fit(std::optional<Task> task) {
+  Schema fit(std::optional<Task> task, Communicator* ranks) {
     const std::vector<int> targets = table_.with_role(ColumnRole::target);
     Schema schema{.task = choose_task(targets, task),
                   .width = static_cast<int>(table_.columns.size()),
                   .named = table_.named,
                   .missing = table_.missing};
-    for (const int i : targets)
-      tallies_.push_back({.position = i, .as_labels = schema.task == Task::classification});
-    for (const int i : table_.with_role(ColumnRole::input)) {
-      tallies_.push_back({.position = i, .as_labels = table_.columns[i].kind == ColumnKind::category});
-    }
-    for (const int i : table_.with_role(ColumnRole::weight)) tallies_.push_back({.position = i});
-    count_rows(targets);
+    census_ = take_census(table_, schema.task, ranks);
+    check_rows(targets);
 
-    for (const Tally& tally : tallies_) {
+    for (const Tally& tally : census_.tallies) {
       if (column(tally).role == ColumnRole::weight) continue;
       const bool is_target = column(tally).role == ColumnRole::target;
       if (is_target && tally.as_labels) check_classes(tally);
@@ -77,14 +40,10 @@ class Fitter {
     return schema;
   }
 
-  [[nodiscard]] std::uint64_t digest() const { return digest_; }
+  [[nodiscard]] std::uint64_t digest() const { return census_.digest; }
 
  private:
   [[nodiscard]] const Column& column(const Tally& tally) const { return table_.columns[tally.position]; }
-
-  [[nodiscard]] bool is_missing(const Column& column, double value) const {
-    return column.labels.empty() ? missing_.contains(value) : std::isnan(value);
-  }
 
   void warn(const std::string& message) const {
     if (warn_) warn_(message);
@@ -115,43 +74,13 @@ class Fitter {
     return task.value_or(Task::regression);
   }
 
-  /// Takes a block of rows through every column, so that row-major data is read from memory once.
-  void count_rows(const std::vector<int>& targets) {
-    std::vector<std::int64_t> rows;
-    for (std::int64_t row = 0; row < table_.rows; ++row) {
-      const auto lacks = [&](int i) { return is_missing(table_.columns[i], table_.columns[i].cells[row]); };
-      if (std::ranges::none_of(targets, lacks)) rows.push_back(row);
-      if (rows.size() < block_rows && row + 1 < table_.rows) continue;
-      for (Tally& tally : tallies_) count_block(tally, rows);
-      rows_ += std::ssize(rows);
-      rows.clear();
-    }
+  void check_rows(const std::vector<int>& targets) const {
     const std::string name = quote(table_.columns[targets[0]].name);
     if (table_.rows == 0) throw InputError(table_.source + " has no rows");
-    if (rows_ == 0)
+    if (census_.rows == 0)
       throw InputError(fmt::format("{}: no row has a value for the target {}", table_.source, name));
-    if (rows_ < table_.rows)
-      warn(fmt::format("left out {} with no target", counted(table_.rows - rows_, "row")));
-  }
-
-  void count_block(Tally& tally, std::span<const std::int64_t> rows) {
-    const Column& source = column(tally);
-    const Cells cells = source.cells;
-    const bool has_sentinels = source.labels.empty() && !missing_.only_nan();
-    std::array<double, block_rows> values;
-    std::size_t count = 0;
-    for (const std::int64_t row : rows) {
-      const double value = cells[row];
-      const bool is_sentinel = has_sentinels && missing_.contains(value);
-      if (!is_sentinel && std::abs(value) <= max_magnitude) {
-        values[count++] = value;
-      } else {
-        if (!is_sentinel) check_magnitude(table_, source, row, value);
-        digest_ = XXH3_64bits_withSeed(&count, sizeof count, digest_);
-      }
-    }
-    digest_ = XXH3_64bits_withSeed(values.data(), count * sizeof(double), digest_);
-    tally.add(std::span(values).first(count), source.kind);
+    if (census_.rows < table_.rows)
+      warn(fmt::format("left out {} with no target", counted(table_.rows - census_.rows, "row")));
   }
 
   void check_classes(const Tally& tally) const {
@@ -164,7 +93,7 @@ class Fitter {
     if (target.kind == ColumnKind::category) return;
     const bool has_fractions = std::ranges::any_of(
         tally.counts, [](const auto& entry) { return entry.first != std::floor(entry.first); });
-    const bool seldom_repeats = 2 * classes > rows_;
+    const bool seldom_repeats = 2 * classes > census_.rows;
     if (classes > 1000 || (classes > 20 && (has_fractions || seldom_repeats)) ||
         (has_fractions && seldom_repeats)) {
       throw OptionError(
@@ -172,7 +101,7 @@ class Fitter {
                       "--task regression, or "
                       "name it in --categorical if these are classes",
                       quote(target.name), classes > max_labels ? "over " : "",
-                      std::min<std::int64_t>(classes, max_labels), rows_));
+                      std::min<std::int64_t>(classes, max_labels), census_.rows));
     }
   }
 
@@ -182,7 +111,7 @@ class Fitter {
             .position = tally.position,
             .kind = tally.as_labels ? ColumnKind::category : source.kind,
             .notation = source.notation,
-            .flags_missing = tally.present > 0 && tally.present < rows_};
+            .flags_missing = tally.present > 0 && tally.present < census_.rows};
   }
 
   ColumnEncoding encode_labels(const Tally& tally) {
@@ -212,7 +141,7 @@ class Fitter {
 
   ColumnEncoding encode_values(const Tally& tally) {
     const Column& source = column(tally);
-    const Moments& moments = tally.moments;
+    const Moments& moments = tally.values.moments;
     ColumnEncoding result = start_encoding(tally);
     result.fill = moments.mean();
     // Seconds since 1970 are no use to a network as they are.
@@ -230,8 +159,9 @@ class Fitter {
     }
     // A cycle is of use only if the rows go round it.
     const double span = moments.high() - moments.low();
-    if (tally.hour_varies && (source.kind == ColumnKind::time || span >= day)) result.periods.push_back(day);
-    if (tally.weekday_varies && span >= 2 * week) result.periods.push_back(week);
+    if (tally.values.hour_varies && (source.kind == ColumnKind::time || span >= day))
+      result.periods.push_back(day);
+    if (tally.values.weekday_varies && span >= 2 * week) result.periods.push_back(week);
     if (source.kind == ColumnKind::date && span >= 0.9 * year) result.periods.push_back(year);
     return result;
   }
@@ -245,20 +175,18 @@ class Fitter {
   }
 
   const Table& table_;
-  MissingValues missing_;
   bool scaling_;
   const Warn& warn_;
-  std::vector<Tally> tallies_;
+  Census census_;
   std::vector<std::string> constants_;
-  std::int64_t rows_ = 0;
-  std::uint64_t digest_ = 0;
 };
 
 }  // namespace
 
-Encoding Encoding::fit(const Table& table, std::optional<Task> task, bool scaling, const Warn& warn) {
+Encoding Encoding::fit(const Table& table, std::optional<Task> task, bool scaling, const Warn& warn,
+                       Communicator* ranks) {
   Fitter fitter(table, scaling, warn);
-  Schema schema = fitter.fit(task);
+  Schema schema = fitter.fit(task, ranks);
   Encoding encoding(std::move(schema), fitter.digest());
   if (encoding.features() == 0) throw InputError(table.source + " has no input that ever changes");
   return encoding;

@@ -37,15 +37,19 @@ DenseRows DenseRows::copy_of(const RowSource& source, RowRange range) {
   RowShape shape = source.shape();
   shape.rows = range.count;
   shape.block_bits = 0;
-  DenseRows copy(shape);
-  std::vector<float> weights(shape.weighted ? shape.rows : 0);
-  source.read(range, {.inputs = copy.row(0),
-                      .input_stride = copy.stride_,
-                      .targets = copy.row(0) + shape.inputs,
-                      .target_stride = copy.stride_,
+  DenseRows rows(shape);
+  rows.copy(source, range, 0);
+  return rows;
+}
+
+void DenseRows::copy(const RowSource& source, RowRange range, std::int64_t first_row) {
+  std::vector<float> weights(shape().weighted ? range.count : 0);
+  source.read(range, {.inputs = row(first_row),
+                      .input_stride = stride_,
+                      .targets = row(first_row) + shape().inputs,
+                      .target_stride = stride_,
                       .weights = weights.data()});
-  for (std::int64_t i = 0; i < std::ssize(weights); ++i) copy.row(i)[copy.stride_ - 1] = weights[i];
-  return copy;
+  for (std::int64_t i = 0; i < std::ssize(weights); ++i) row(first_row + i)[stride_ - 1] = weights[i];
 }
 
 void DenseRows::gather(std::span<const std::int64_t> rows, const RowBuffer& out) const {

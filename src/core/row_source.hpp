@@ -92,6 +92,9 @@ class DenseRows final : public RowSource {
     return copy_of(source, {.first = 0, .count = source.shape().rows});
   }
 
+  /// Writes a range of a source with the same columns, from `first_row` on.
+  void copy(const RowSource& source, RowRange range, std::int64_t first_row);
+
   void gather(std::span<const std::int64_t> rows, const RowBuffer& out) const override;
   void prefetch(std::span<const std::int64_t> rows) const override;
 

@@ -30,13 +30,24 @@ void Moments::add(std::span<const double> block) {
   }
 
   const auto size = static_cast<long double>(block.size());
-  const long double shift = low + (range * (sum / size)) - mean_;
-  const long double share = size / (size + count_);
-  squares_ += ((squares - (sum * (sum / size))) * range * range) + (shift * shift * count_ * share);
+  Moments part;
+  part.count_ = std::ssize(block);
+  part.low_ = low;
+  part.high_ = high;
+  part.mean_ = low + (range * (sum / size));
+  part.squares_ = (squares - (sum * (sum / size))) * range * range;
+  add(part);
+}
+
+void Moments::add(const Moments& other) {
+  if (other.count_ == 0) return;
+  const long double shift = other.mean_ - mean_;
+  const long double share = static_cast<long double>(other.count_) / (other.count_ + count_);
+  squares_ += other.squares_ + (shift * shift * count_ * share);
   mean_ += shift * share;
-  count_ += std::ssize(block);
-  low_ = std::min(low_, low);
-  high_ = std::max(high_, high);
+  count_ += other.count_;
+  low_ = std::min(low_, other.low_);
+  high_ = std::max(high_, other.high_);
 }
 
 double Moments::deviation() const {

@@ -11,6 +11,7 @@ class Moments {
  public:
   /// Blocks of a few hundred values keep the sums accurate.
   void add(std::span<const double> block);
+  void add(const Moments& other);
 
   [[nodiscard]] std::int64_t count() const { return count_; }
   [[nodiscard]] double low() const { return low_; }

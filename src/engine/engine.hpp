@@ -2,14 +2,13 @@
 
 // The seam between the trainer and the hardware: a run of steps, for a group of models.
 
-#include <algorithm>
 #include <cstdint>
 #include <span>
 #include <vector>
 
 #include "core/architecture.hpp"
+#include "core/ranks.hpp"
 #include "core/row_source.hpp"
-#include "hingefit/communicator.hpp"
 #include "hingefit/compute.hpp"
 #include "kernels/math/losses.hpp"
 #include "kernels/math/optimizers.hpp"
@@ -27,22 +26,14 @@ struct Job {
   math::OptimizerSettings optimizer{};
   math::Batching batching{};
   std::vector<Member> members{};
-  /// If set, the gradient and the loss are sums over its ranks, each of which takes its part of every batch.
+  /// If set, gradients and losses are sums over its ranks. Each takes its own_part() of every batch, and of
+  /// the held-out rows.
   Communicator* communicator = nullptr;
-
-  /// This rank's part of a batch. In a short one it may be empty.
-  [[nodiscard]] RowRange own_part(RowRange batch) const {
-    if (communicator == nullptr) return batch;
-    const std::int64_t each = (batch.count + communicator->size() - 1) / communicator->size();
-    const std::int64_t start = std::min(each * communicator->rank(), batch.count);
-    return {.first = batch.first + start, .count = std::min(each, batch.count - start)};
-  }
 
   /// The job with the largest part that any rank takes as its batch size, for planning and sizing.
   [[nodiscard]] Job sized_for_one_rank() const {
     Job job = *this;
-    const int ranks = communicator != nullptr ? communicator->size() : 1;
-    job.batching.batch_size = (batching.batch_size + ranks - 1) / ranks;
+    job.batching.batch_size = part_of({.count = batching.batch_size}, 0, rank_count(communicator)).count;
     return job;
   }
 };

@@ -6,7 +6,7 @@
 namespace hingefit {
 namespace {
 
-constexpr TensorFormat checkpoint_format{.name = "hingefit checkpoint", .version = 1};
+constexpr TensorFormat checkpoint_format{.name = "hingefit checkpoint", .version = 2};
 constexpr std::string_view setting_prefix = "setting.";
 
 }  // namespace
@@ -22,7 +22,7 @@ void write_checkpoint(const CheckpointData& checkpoint, OutputFile& output) {
 
 CheckpointData read_checkpoint(const InputFile& file) {
   const TensorFile contents = read_tensor_file(file, checkpoint_format);
-  CheckpointData checkpoint;
+  CheckpointData checkpoint{.is_version_1 = contents.metadata.at("version") == "1"};
   for (const auto& [name, value] : contents.metadata) {
     if (name.starts_with(setting_prefix)) checkpoint.settings[name.substr(setting_prefix.size())] = value;
   }

@@ -3,6 +3,7 @@ hingefit_layer(train
     auto_recipes.cpp
     checkpoint.cpp
     features.cpp
+    fingerprint.cpp
     fit.cpp
     folds.cpp
     initialization.cpp

@@ -5,69 +5,12 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/ranks.hpp"
 #include "core/text.hpp"
 #include "hingefit/errors.hpp"
-#include "io/checksum.hpp"
-#include "train/ranks.hpp"
 
 namespace hingefit {
 namespace {
-
-constexpr const char* data_setting = "data";
-
-std::string hash_of(const RowSource& rows) {
-  const std::int64_t block = 1 + ((1 << 16) / rows.shape().inputs);
-  Checksum checksum;
-  for (std::int64_t first = 0; first < rows.shape().rows; first += block) {
-    const std::int64_t count = std::min(block, rows.shape().rows - first);
-    const DenseRows part = DenseRows::copy_of(rows, {.first = first, .count = count});
-    checksum.add({reinterpret_cast<const char*>(part.row(0)), count * part.stride() * sizeof(float)});
-  }
-  return checksum.text();
-}
-
-/// The options that were given, under the command line's names. The hardware is not among them, so that a
-/// training can move to another machine.
-std::map<std::string, std::string> settings_of(const TrainOptions& options, const Encoding& encoding) {
-  std::map<std::string, std::string> settings{{data_setting, fmt::to_string(encoding.data_digest())}};
-  const auto add = [&]<class T>(const char* name, const std::optional<T>& value) {
-    if constexpr (std::is_enum_v<T>) {
-      if (value) settings[name] = name_of(*value);
-    } else {
-      if (value) settings[name] = fmt::to_string(*value);
-    }
-  };
-  add("--preset", std::optional(options.preset));
-  add("--task", std::optional(encoding.task()));
-  add("--activation", options.activation);
-  add("--features", options.features);
-  add("--loss", options.loss);
-  add("--huber-delta", options.huber_delta);
-  add("--optimizer", options.optimizer);
-  add("--learning-rate", options.learning_rate);
-  add("--schedule", options.schedule);
-  add("--warm-up", options.warm_up);
-  add("--momentum", options.momentum);
-  add("--beta2", options.beta2);
-  add("--weight-decay", options.weight_decay);
-  add("--batch-size", options.batch_size);
-  add("--epochs", options.epochs);
-  add("--models", options.models);
-  add("--held-out", options.held_out);
-  add("--patience", options.patience);
-  add("--seed", std::optional(options.seed));
-  add("--precision", std::optional(options.compute.precision));
-  if (const auto& widths = options.hidden.widths)
-    settings["--hidden"] = widths->empty() ? "none" : fmt::to_string(fmt::join(*widths, ","));
-  if (options.split != Split::random) settings["--split"] = name_of(options.split);
-  if (!options.split_column.empty()) settings["--split-column"] = options.split_column;
-  if (options.validation)
-    settings["--validation"] =
-        "the rows with hash " + hash_of(*encoding.training_rows(options.validation->table()));
-  if (!options.shuffle) settings["--no-shuffle"] = "set";
-  if (!options.scaling) settings["--no-scaling"] = "set";
-  return settings;
-}
 
 /// What the preset made of the options, which another release might not repeat.
 std::string describe(const Job& job, const Recipe& recipe) {
@@ -85,10 +28,11 @@ std::string describe(const Job& job, const Recipe& recipe) {
 
 }  // namespace
 
-Checkpointer::Checkpointer(const TrainOptions& options, const Encoding& encoding)
+Checkpointer::Checkpointer(const TrainOptions& options, Fingerprint fingerprint)
     : options_(options.checkpoint),
       writes_(is_first_rank(options.communicator)),
-      data_{.settings = settings_of(options, encoding)} {
+      fingerprint_(std::move(fingerprint)),
+      data_{.settings = fingerprint_.settings()} {
   if (options_.path.empty() || options_.only_when_cancelled) return;
   std::error_code error;
   if (options_.path == "-" || std::filesystem::is_other(options_.path, error))
@@ -101,17 +45,10 @@ Checkpointer::Checkpointer(const TrainOptions& options, const Encoding& encoding
 
 void Checkpointer::load(const InputFile& file) {
   CheckpointData saved = read_checkpoint(file);
-  const auto shown = [](const CheckpointData& data, const std::string& name) {
-    return data.settings.contains(name) ? printable(data.settings.at(name)) : "not given";
-  };
-  if (shown(saved, data_setting) != shown(data_, data_setting)) refuse(file.name(), "on other data");
-  for (const CheckpointData* side : {&saved, &data_}) {
-    for (const auto& [name, value] : side->settings) {
-      if (!name.starts_with("--") || shown(saved, name) == shown(data_, name)) continue;
-      refuse(file.name(), fmt::format("with other options: {} was {}, and is now {}", printable(name),
-                                      shown(saved, name), shown(data_, name)));
-    }
-  }
+  if (const auto difference = fingerprint_.difference(saved.settings, saved.is_version_1))
+    refuse(file.name(), *difference);
+  // It is saved again in the latest version.
+  for (const auto& [name, value] : fingerprint_.settings()) saved.settings[name] = value;
   data_ = std::move(saved);
   source_ = file.name();
 }
@@ -127,11 +64,7 @@ std::optional<FitState> Checkpointer::begin(const Job& job, const Recipe& recipe
   return saved_state(job, recipe.epochs);
 }
 
-std::string Checkpointer::settings() const {
-  std::string text;
-  for (const auto& [name, value] : data_.settings) text += fmt::format("{} {}, ", name, printable(value));
-  return text;
-}
+std::string Checkpointer::recipe() const { return data_.settings.at(key("recipe")); }
 
 Ending Checkpointer::run(Fit& fit) {
   if (options_.path.empty() || !writes_) return fit.run();

@@ -4,8 +4,8 @@
 #include <optional>
 #include <string>
 
-#include "core/encoding.hpp"
 #include "io/checkpoint_file.hpp"
+#include "train/fingerprint.hpp"
 #include "train/fit.hpp"
 
 namespace hingefit {
@@ -15,15 +15,15 @@ namespace hingefit {
 class Checkpointer {
  public:
   /// Loads the file, if there is one. Throws OutputError if it could not be saved later.
-  Checkpointer(const TrainOptions& options, const Encoding& encoding);
+  Checkpointer(const TrainOptions& options, Fingerprint fingerprint);
 
   /// Throws InputError if the file is damaged, or comes from other data or options.
   void load(const InputFile& file);
 
   /// Moves on to the next fit, and gives its saved state if there is one.
   [[nodiscard]] std::optional<FitState> begin(const Job& job, const Recipe& recipe);
-  /// The data, the options and each fit's recipe so far, as text.
-  [[nodiscard]] std::string settings() const;
+  /// What the preset chose for this fit, as text.
+  [[nodiscard]] std::string recipe() const;
   /// Runs it, saving every few seconds and when it is cancelled.
   Ending run(Fit& fit);
 
@@ -37,6 +37,7 @@ class Checkpointer {
 
   Checkpointing options_;
   bool writes_;  ///< Of several ranks, all read the file and the first writes it.
+  Fingerprint fingerprint_;
   CheckpointData data_;
   std::string source_;  ///< The file that was loaded.
   int fit_ = -1;

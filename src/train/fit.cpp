@@ -9,8 +9,8 @@
 #include <numeric>
 #include <utility>
 
+#include "core/ranks.hpp"
 #include "hingefit/errors.hpp"
-#include "train/ranks.hpp"
 #include "train/training_rows.hpp"
 
 namespace hingefit {
@@ -163,16 +163,11 @@ Next Fit::finish_epoch() {
 }
 
 double Fit::check_held_out(std::int64_t epoch) {
-  // Ranks on unlike processors may round differently, and must still stop together.
-  const auto agreed = [&](std::vector<double> losses) {
-    take_from_first_rank(job_->communicator, std::span(losses));
-    return losses;
-  };
   const auto judged = [&](const std::vector<double>& parameters) {
-    return agreed(std::vector(job_->members.size(), settings_.judge(parameters)));
+    return std::vector(job_->members.size(), settings_.judge(parameters));
   };
   const std::vector<double> latest = settings_.judge ? engine_->export_parameters() : std::vector<double>();
-  const std::vector<double> losses = settings_.judge ? judged(latest) : agreed(engine_->held_out_losses());
+  const std::vector<double> losses = settings_.judge ? judged(latest) : engine_->held_out_losses();
   if (!std::ranges::all_of(losses, is_finite)) diverged(mean(losses));
   BestSoFar& best = state_.best;
   // Exporting the weights is the costly part, so it waits until they are wanted.

@@ -8,6 +8,7 @@
 #include <numeric>
 
 #include "core/on_demand.hpp"
+#include "core/ranks.hpp"
 #include "core/text.hpp"
 #include "hingefit/errors.hpp"
 #include "train/training_rows.hpp"
@@ -47,9 +48,7 @@ std::vector<double> sort_keys(const TrainOptions& options, const Table& table, c
                                       ? "must hold numbers or dates, and be an input"
                                       : "must be an input, or among DataOptions::keep"));
   }
-  std::vector<double> keys(rows.shape().rows);
-  for (std::int64_t i = 0; i < std::ssize(keys); ++i) {
-    const std::int64_t row = rows.table_row(i);
+  const auto key_of = [&](std::int64_t row) {
     const double value = by_text ? 0 : cells[row];
     if (options.split == Split::time && std::isnan(value)) {
       throw InputError(
@@ -59,15 +58,21 @@ std::vector<double> sort_keys(const TrainOptions& options, const Table& table, c
     const std::uint64_t hash = by_text
                                    ? XXH64(kept->text.data() + start, kept->ends[row] - start, options.seed)
                                    : XXH64(&value, sizeof value, options.seed);
-    keys[i] = options.split == Split::time ? value : static_cast<double>(hash >> 11);
-  }
-  return keys;
+    return options.split == Split::time ? value : static_cast<double>(hash >> 11);
+  };
+  std::vector<double> keys;
+  read_own_part(options.communicator, rows.shape().rows, [&](RowRange own) {
+    keys.resize(own.count);
+    for (std::int64_t i = 0; i < own.count; ++i) keys[i] = key_of(rows.table_row(own.first + i));
+  });
+  return joined(options.communicator, std::move(keys));
 }
 
 }  // namespace
 
 Folds::Folds(const TrainOptions& options, const Table& table, const EncodedRows& rows)
-    : rows_(table.on_demand ? table.rows : rows.shape().rows),
+    : ranks_(options.communicator),
+      rows_(table.on_demand ? table.rows : rows.shape().rows),
       held_out_rows_(count_held_out(options, rows_)),
       on_disk_(rows.shape().block_bits > 0) {
   if (table.on_demand && !options.split_column.empty()) {
@@ -78,6 +83,7 @@ Folds::Folds(const TrainOptions& options, const Table& table, const EncodedRows&
   }
   if (!options.split_column.empty()) {
     const std::vector<double> keys = sort_keys(options, table, rows);
+    digest_ = XXH3_64bits(keys.data(), keys.size() * sizeof(double));
     order_.resize(rows_);
     std::iota(order_.begin(), order_.end(), 0);
     std::ranges::stable_sort(order_, {}, [&](std::int64_t row) { return keys[row]; });
@@ -123,7 +129,7 @@ std::unique_ptr<RowSource> Folds::arrange(std::unique_ptr<RowSource> source) con
                       : mixed_rows(std::move(source), *mixing_);
   }
   if (!order_.empty()) source = listed_rows(std::move(source), order_);
-  return kept_if_small(std::move(source));
+  return kept_if_small(std::move(source), ranks_);
 }
 
 }  // namespace hingefit

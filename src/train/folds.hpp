@@ -26,15 +26,20 @@ class Folds {
   /// `source` has the rows that the folds were made from, in any encoding. The folds must outlive the result.
   [[nodiscard]] std::unique_ptr<RowSource> arrange(std::unique_ptr<RowSource> source) const;
 
+  /// A hash of what the split column holds, or 0 if there is none.
+  [[nodiscard]] std::uint64_t digest() const { return digest_; }
+
  private:
   void keep_groups_whole(const std::vector<double>& keys);
 
+  Communicator* ranks_;
   std::int64_t rows_;
   std::int64_t held_out_rows_;
   std::vector<RowRange> folds_;
   std::optional<math::Random> mixing_;
   bool on_disk_;
   std::vector<std::int64_t> order_;  // By time or group.
+  std::uint64_t digest_ = 0;
 };
 
 }  // namespace hingefit

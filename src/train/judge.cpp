@@ -45,9 +45,9 @@ Verdict Judge::operator()(std::span<const float> parameters) const {
   const std::int64_t size = architecture.parameter_count();
   Verdict verdict{.targets = architecture.outputs()};
   for (auto first = ranges.begin(); first != ranges.end();) {
-    const RowRange range = *first;
+    const RowRange range = own_part(ranks, *first);
     const auto end =
-        std::find_if(first, ranges.end(), [&](const RowRange& other) { return other.first != range.first; });
+        std::find_if(first, ranges.end(), [&](const RowRange& other) { return other.first != first->first; });
     const auto members = static_cast<int>(end - first);
     const auto inference =
         make_inference({.architecture = architecture,
@@ -64,6 +64,8 @@ Verdict Judge::operator()(std::span<const float> parameters) const {
     }
     first = end;
   }
+  verdict.row_losses = joined(ranks, std::move(verdict.row_losses));
+  verdict.errors = joined(ranks, std::move(verdict.errors));
   return verdict;
 }
 

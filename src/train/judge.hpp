@@ -30,6 +30,7 @@ struct Judge {
   math::LossSettings loss;
   std::vector<RowRange> ranges;  ///< One per member. Those that share a range are neighbours.
   Compute compute;
+  Communicator* ranks;  ///< Each scores its part of every range, and all get the whole verdict.
 
   [[nodiscard]] Verdict operator()(std::span<const float> parameters) const;
 };

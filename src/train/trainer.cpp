@@ -52,7 +52,7 @@ DenseRows encode_batch(const Encoding& encoding, const Table& table) {
     }
   }
   if (source.shape().rows == 0) throw InputError(table.source + " has no row with a target");
-  source.check_magnitudes(table);
+  source.check_magnitudes();
   DenseRows rows = DenseRows::copy_of(source);
   for (std::int64_t row = 0; row < source.shape().rows; ++row) {
     // The optimiser squares gradients in fp32.

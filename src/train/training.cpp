@@ -6,12 +6,12 @@
 
 #include "core/model.hpp"
 #include "core/on_demand.hpp"
+#include "core/ranks.hpp"
 #include "engine/choice.hpp"
 #include "hingefit/errors.hpp"
 #include "train/initialization.hpp"
 #include "train/lbfgs.hpp"
 #include "train/options.hpp"
-#include "train/ranks.hpp"
 #include "train/recipe.hpp"
 #include "train/training_rows.hpp"
 
@@ -38,6 +38,28 @@ Compute compute_for_judging(const TrainOptions& options) {
   const bool on_gpu = &choose_backend(options.compute) == &cuda_backend();
   return {.device = on_gpu ? Device::cuda(compute_of_rank(options).device.index) : Device::cpu(),
           .threads = options.compute.threads};
+}
+
+Encoding fit_encoding(const Table& table, const TrainOptions& options, const Warn& warn) {
+  require_same_training(options, table);
+  return Encoding::fit(sample_of(table), requested_task(options), options.scaling, warn,
+                       options.communicator);
+}
+
+std::optional<EncodedRows> checked_validation(const TrainOptions& options, const Encoding& encoding) {
+  if (!options.validation) return std::nullopt;
+  const Table& table = sample_of(options.validation->table());
+  EncodedRows rows = EncodedRows::for_training(encoding, table, options.communicator);
+  if (rows.shape().rows == 0) throw InputError(table.source + " has no row with a target");
+  rows.check_magnitudes(options.communicator);
+  return rows;
+}
+
+// `scanned` is of the same table.
+std::unique_ptr<RowSource> in_encoding(const Encoding& encoding, const Table& table,
+                                       const EncodedRows& scanned) {
+  return table.on_demand ? encoding.training_rows(table)
+                         : std::make_unique<EncodedRows>(scanned.in_encoding(encoding));
 }
 
 std::vector<float> to_floats(std::span<const double> values) { return {values.begin(), values.end()}; }
@@ -83,16 +105,15 @@ Training::Training(const Dataset& data, const TrainOptions& options)
       options_(&options),
       warnings_(data.warnings()),
       judging_(compute_for_judging(options)),
-      encoding_(Encoding::fit(sample_of(*table_), requested_task(options), options.scaling,
-                              [this](std::string_view warning) { warn(warning); })),
-      checkpointer_(options, encoding_),
-      rows_(EncodedRows::for_training(encoding_, sample_of(*table_))),
-      folds_(options, *table_, rows_) {
-  if (!options.validation || options.validation->table().on_demand) return;
-  const EncodedRows rows = EncodedRows::for_training(encoding_, options.validation->table());
-  if (rows.shape().rows == 0)
-    throw InputError(options.validation->table().source + " has no row with a target");
-  rows.check_magnitudes(options.validation->table());
+      encoding_(fit_encoding(*table_, options, [this](std::string_view warning) { warn(warning); })),
+      rows_(EncodedRows::for_training(encoding_, sample_of(*table_), options.communicator)),
+      validation_(checked_validation(options, encoding_)),
+      folds_(options, *table_, rows_),
+      checkpointer_(options, fingerprint()) {}
+
+Fingerprint Training::fingerprint() const {
+  return {*options_, *table_, encoding_, folds_.digest(),
+          validation_ ? validation_->digest(options_->communicator) : 0};
 }
 
 void Training::warn(std::string_view warning) {
@@ -121,13 +142,13 @@ Group Training::plain_group(const Recipe& recipe) {
 }
 
 std::unique_ptr<RowSource> Training::training_rows(const Group& group) const {
-  return folds_.arrange(table_->on_demand ? group.encoding.training_rows(*table_)
-                                          : std::make_unique<EncodedRows>(rows_.in_encoding(group.encoding)));
+  return folds_.arrange(in_encoding(group.encoding, *table_, rows_));
 }
 
 std::unique_ptr<RowSource> Training::validation_rows(const Group& group) const {
-  return options_->validation ? kept_if_small(group.encoding.training_rows(options_->validation->table()))
-                              : nullptr;
+  if (!options_->validation || !validation_) return nullptr;
+  return kept_if_small(in_encoding(group.encoding, options_->validation->table(), *validation_),
+                       options_->communicator);
 }
 
 Job Training::job_of(const Group& group) const {
@@ -159,7 +180,8 @@ Judge Training::judge_of(const Group& group, const RowSource& rows) const {
               .rows = &rows,
               .architecture = job.architecture,
               .loss = job.loss,
-              .compute = judging_};
+              .compute = judging_,
+              .ranks = options_->communicator};
   for (int member = group.first_member; member < group.first_member + group.members; ++member) {
     judge.ranges.push_back(options_->validation ? RowRange{.first = 0, .count = rows.shape().rows}
                                                 : folds_.judged(member / group.members_per_fold));
@@ -227,7 +249,7 @@ Trained Training::fit(Group group) {
 
   std::optional<FitState> state = checkpointer_.begin(job, group.recipe);
   require_agreement(job.communicator,
-                    fmt::format("{}from step {} on {}{}", checkpointer_.settings(), state ? state->step : 0,
+                    fmt::format("{}, from step {} on {}{}", checkpointer_.recipe(), state ? state->step : 0,
                                 choose_backend(options_->compute).engines().back().name,
                                 settings.on_epoch ? ", with an epoch callback" : ""));
   std::unique_ptr<Engine> engine;

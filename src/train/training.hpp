@@ -69,6 +69,7 @@ class Training {
   TrainResult result_of(Trained trained);
 
  private:
+  [[nodiscard]] Fingerprint fingerprint() const;
   [[nodiscard]] std::unique_ptr<RowSource> training_rows(const Group& group) const;
   [[nodiscard]] std::unique_ptr<RowSource> validation_rows(const Group& group) const;
   [[nodiscard]] Job job_of(const Group& group) const;
@@ -81,9 +82,10 @@ class Training {
   std::vector<std::string> warnings_;
   Compute judging_;
   Encoding encoding_;
-  Checkpointer checkpointer_;
   EncodedRows rows_;
+  std::optional<EncodedRows> validation_;  ///< Like rows_, of a sample if the rows are made on demand.
   Folds folds_;
+  Checkpointer checkpointer_;
   std::optional<FeatureMaker> features_;
   int fits_ = 0;
   int total_fits_ = 1;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "core/ranks.hpp"
+
 namespace hingefit {
 namespace {
 
@@ -151,10 +153,15 @@ std::unique_ptr<RowSource> listed_rows(std::unique_ptr<RowSource> source,
   return std::make_unique<ReorderedRows<decltype(look_up)>>(std::move(source), std::ssize(order), look_up);
 }
 
-std::unique_ptr<RowSource> kept_if_small(std::unique_ptr<RowSource> source) {
-  const RowShape& shape = source->shape();
+std::unique_ptr<RowSource> kept_if_small(std::unique_ptr<RowSource> source, Communicator* ranks) {
+  RowShape shape = source->shape();
   if (shape.rows * (shape.inputs + shape.targets) > most_values_to_keep) return source;
-  return std::make_unique<DenseRows>(DenseRows::copy_of(*source));
+  shape.block_bits = 0;
+  auto kept = std::make_unique<DenseRows>(shape);
+  read_own_part(ranks, shape.rows, [&](RowRange own) { kept->copy(*source, own, own.first); });
+  // The other ranks' rows are still zero here.
+  if (ranks != nullptr) ranks->sum({kept->row(0), kept->row(shape.rows)});
+  return kept;
 }
 
 DenseRows sample_rows(const RowSource& source, std::int64_t count, math::Random random, RowRange left_out) {

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "core/row_source.hpp"
+#include "hingefit/communicator.hpp"
 
 namespace hingefit {
 
@@ -22,8 +23,8 @@ std::unique_ptr<RowSource> listed_rows(std::unique_ptr<RowSource> source,
 std::unique_ptr<RowSource> noisy_rows(const RowSource& source, int copies, double deviation,
                                       math::Random random);
 
-/// Rows that take little memory are encoded once and kept.
-std::unique_ptr<RowSource> kept_if_small(std::unique_ptr<RowSource> source);
+/// Rows that take little memory are encoded once and kept. Each rank encodes its part, and gets the rest.
+std::unique_ptr<RowSource> kept_if_small(std::unique_ptr<RowSource> source, Communicator* ranks);
 
 /// Up to `count` rows, drawn at random without repeats.
 DenseRows sample_rows(const RowSource& source, std::int64_t count, math::Random random,

@@ -3,7 +3,7 @@ if(NOT MPI_CXX_FOUND OR NOT MPIEXEC_EXECUTABLE)
   return()
 endif()
 
-add_executable(distributed_test distributed_test.cpp)
+add_executable(distributed_test distributed_test.cpp shares_test.cpp)
 target_include_directories(distributed_test PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 target_compile_options(distributed_test PRIVATE -O0)
 set(engines hingefit_cuda)
@@ -12,7 +12,7 @@ if(TARGET hingefit_fake_nccl)
   target_compile_definitions(distributed_test PRIVATE HINGEFIT_EMULATED)
 endif()
 target_link_libraries(distributed_test PRIVATE
-  hingefit_api hingefit_train hingefit_verify MPI::MPI_CXX GTest::gtest $<LINK_LIBRARY:WHOLE_ARCHIVE,${engines}>)
+  fixtures hingefit_api hingefit_train hingefit_verify MPI::MPI_CXX GTest::gtest $<LINK_LIBRARY:WHOLE_ARCHIVE,${engines}>)
 
 add_test(NAME distributed_2 COMMAND ${MPIEXEC_EXECUTABLE} -n 2 $<TARGET_FILE:distributed_test> --gtest_brief=1)
 add_test(NAME distributed_3 COMMAND ${MPIEXEC_EXECUTABLE} -n 3 $<TARGET_FILE:distributed_test> --gtest_brief=1)

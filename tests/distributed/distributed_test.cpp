@@ -1,29 +1,10 @@
-// Runs on every rank of a real MPI job. The CUDA engines are emulated, with MPI behind the fake NCCL.
-
-#include <gtest/gtest.h>
-
-#include <hingefit/hingefit.hpp>
 #include <hingefit/mpi.hpp>
 
-#include "conformance/expectations.hpp"
-#include "engine/choice.hpp"
-#include "support/files.hpp"
-
-#ifdef HINGEFIT_EMULATED
-#include "emulator/emulator.hpp"
-#include "engine/cuda/streaming_engine.hpp"
-#endif
+#include "distributed/world.hpp"
+#include "fixtures/options.hpp"
 
 namespace hingefit {
 namespace {
-
-Communicator* ranks = nullptr;
-
-bool same_on_every_rank(std::vector<double> values) {
-  const std::vector<double> own = values;
-  ranks->broadcast(std::as_writable_bytes(std::span(values)));
-  return values == own;
-}
 
 // The cases include batches of 1, which leave ranks without rows, and many that do not divide evenly.
 void expect_conformance(const Compute& compute) {
@@ -47,55 +28,15 @@ TEST(Ranks, ConformOnTheCpu) {
   expect_conformance({.engine = "cpu", .threads = 2, .tuning = "shards=3"});
 }
 
-TEST(Ranks, EachGatherOnlyTheirPartOfABatch) {
-  struct Counting final : RowSource {
-    using RowSource::RowSource;
-    void gather(std::span<const std::int64_t> rows, const RowBuffer& /*out*/) const override {
-      count += std::ssize(rows);
-    }
-    mutable std::int64_t count = 0;
-  };
-  conformance::Problem problem(
-      {.architecture = {.widths = {2, 4, 1}}, .rows = 600, .batch_size = 600, .steps = 1}, 0);
-  problem.job.communicator = ranks;
-  const Counting rows(problem.rows.shape());
-  solve(*make_engine(problem.job, rows, {.device = Device::cpu(), .threads = 1}), problem);
-  EXPECT_EQ(rows.count, 600 / ranks->size());
-}
-
 Dataset teacher(std::uint64_t seed = 0) {
-  return synthesize({.kind = SyntheticKind::teacher, .rows = 203, .inputs = 3, .noise = 0.1, .seed = seed});
-}
-
-TrainOptions small_training(Communicator* communicator) {
-  return {.preset = Preset::plain,
-          .hidden = {12},
-          .activation = Activation::tanh,
-          .learning_rate = 0.01,
-          .batch_size = 50,
-          .epochs = 8,
-          .held_out = 0.1,
-          .compute = {.device = Device::cpu(), .threads = 1},
-          .communicator = communicator};
-}
-
-std::vector<double> predictions(const TrainOptions& options) {
-  return train(teacher(), options).model.predict(teacher(1), {.compute = {.device = Device::cpu()}}).values;
-}
-
-void expect_as_one_process(TrainOptions options) {
-  const std::vector<double> together = predictions(options);
-  EXPECT_TRUE(same_on_every_rank(together));
-  options.communicator = nullptr;
-  const std::vector<double> alone = predictions(options);
-  for (std::size_t i = 0; i < alone.size(); ++i) EXPECT_NEAR(together[i], alone[i], 1e-4);
+  return synthesize({.kind = SyntheticKind::teacher, .rows = 607, .inputs = 3, .noise = 0.1, .seed = seed});
 }
 
 TEST(Ranks, MatchOneProcessUnderEitherPreset) {
   TrainOptions options = small_training(ranks);
-  expect_as_one_process(options);
+  expect_as_one_process(teacher(), options);
   options.preset = Preset::automatic;
-  expect_as_one_process(options);
+  expect_as_one_process(teacher(), options);
 }
 
 TEST(Ranks, StopTogetherWhenOneAsks) {
@@ -108,21 +49,48 @@ TEST(Ranks, StopTogetherWhenOneAsks) {
   EXPECT_EQ(report.epochs, 3);
 }
 
+// Gives the options that resume it.
+TrainOptions stop_after_three_epochs(TrainOptions options, const test::Scratch& folder) {
+  options.checkpoint.path = shared(folder / "progress");
+  options.on_epoch = [](const EpochReport& report) { return report.epoch == 3 ? Next::stop : Next::go_on; };
+  EXPECT_EQ(train(teacher(), options).report.ending, Ending::cancelled);
+  options.on_epoch = {};
+  return options;
+}
+
 TEST(Ranks, ResumeFromTheFirstRanksCheckpointToTheSameBits) {
   const test::Scratch folder;
-  std::string path = (folder / "progress").string();
-  path.resize(4096);
-  ranks->broadcast(std::as_writable_bytes(std::span(path)));
-  TrainOptions options = small_training(ranks);
-  const std::vector<double> unbroken = predictions(options);
-
-  options.checkpoint.path = path.substr(0, path.find('\0'));
-  options.on_epoch = [](const EpochReport& report) { return report.epoch == 3 ? Next::stop : Next::go_on; };
-  ASSERT_EQ(train(teacher(), options).report.ending, Ending::cancelled);
-  options.on_epoch = {};
-  const TrainResult resumed = train(teacher(), options);
+  const TrainResult unbroken = train(teacher(), small_training(ranks));
+  const TrainResult resumed = train(teacher(), stop_after_three_epochs(small_training(ranks), folder));
   EXPECT_EQ(resumed.report.resumed_steps, 3 * resumed.report.steps / 8);
-  EXPECT_EQ(resumed.model.predict(teacher(1), {.compute = {.device = Device::cpu()}}).values, unbroken);
+  EXPECT_EQ(predictions_of(resumed, teacher(1)), predictions_of(unbroken, teacher(1)));
+}
+
+TEST(Ranks, LeaveACheckpointThatOneProcessResumes) {
+  const test::Scratch folder;
+  TrainOptions options = small_training(ranks);
+  options.held_out.reset();
+  options.validation = teacher(1);
+  options = stop_after_three_epochs(options, folder);
+  options.communicator = nullptr;
+  if (ranks->rank() > 0) return;
+  const TrainReport report = train(teacher(), options).report;
+  EXPECT_EQ(report.resumed_steps, 3 * report.steps / 8);
+}
+
+TEST(Ranks, ResumeACheckpointOfVersion1) {
+  const std::filesystem::path fixtures = HINGEFIT_FIXTURES;
+  const test::Scratch folder;
+  const Dataset data = read_csv(fixtures / "mixed.csv");
+  TrainOptions options = test::fixture_options();
+  options.communicator = ranks;
+  options.checkpoint.path =
+      shared(folder.write("checkpoint", test::contents(fixtures / "checkpoint-1.safetensors")));
+  const TrainResult result = train(data, options);
+  EXPECT_EQ(result.report.resumed_steps, 9);
+  const std::vector<double> actual = predictions_of(result, data);
+  const Predictions expected = Model::load(fixtures / "model-1.safetensors").predict(data);
+  for (int row = 0; row < data.rows(); ++row) EXPECT_NEAR(actual[row], expected.at(row), 1e-4);
 }
 
 TEST(Ranks, AllRefuseWhenOneHasOtherDataOrOptions) {
@@ -130,28 +98,23 @@ TEST(Ranks, AllRefuseWhenOneHasOtherDataOrOptions) {
   EXPECT_THROW(train(teacher(ranks->rank() == 1 ? 5 : 0), options), OptionError);
   options.epochs = ranks->rank() == 1 ? 9 : 8;
   EXPECT_THROW(train(teacher(), options), OptionError);
+  options.epochs = 8;
+  options.held_out.reset();
+  if (ranks->rank() == 1) options.validation = teacher(1);
+  EXPECT_THROW(train(teacher(), options), OptionError);
 }
 
 TEST(Ranks, TrainOnGpus) {
 #ifdef HINGEFIT_EMULATED
-  const emulator::ScopedSettings scope(
-      {.cards = ranks->size(), .sum_over_ranks = [](std::span<float> values) { ranks->sum(values); }});
+  const emulator::ScopedSettings scope(a_card_each());
   expect_conformance({.precision = Precision::fp32, .engine = "cuda-layered"});
   expect_conformance({.precision = Precision::fp16, .engine = "cuda-fused"});
 
-  const conformance::Trial trial(
-      {.architecture = {.widths = {5, 8, 1}}, .rows = 17, .batch_size = 8, .steps = 7, .held_out = 9});
-  Job job = trial.problem().job;
-  job.communicator = ranks;
-  const Compute fused{.engine = "cuda-fused"};
-  auto streaming = cuda::make_streaming_engine(job, trial.problem().rows, fused, 2);
-  EXPECT_TRUE(conformance::conforms(
-      trial.check_outcome(solve(*streaming, trial.problem()), streaming->info()), fused));
-  streaming.reset();
-
   TrainOptions options = small_training(ranks);
   options.compute = {.device = Device::cuda()};
-  expect_as_one_process(options);
+  expect_as_one_process(teacher(), options);
+  options.shuffle = false;
+  expect_as_one_process(teacher(), options);
   EXPECT_EQ(emulator::live_resources(), 0);
 #else
   GTEST_SKIP() << "this build has no emulator, or no NCCL";

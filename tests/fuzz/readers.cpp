@@ -94,7 +94,7 @@ bool accepts_checkpoint(const std::string& bytes) {
   job.batching.training_rows = table.rows - held_out;
   job.batching.batch_size = recipe.batch_size;
   return succeeds([&] {
-    Checkpointer checkpointer(options, encoding);
+    Checkpointer checkpointer(options, Fingerprint(options, table, encoding));
     checkpointer.load(resealed(bytes));
     const std::optional<FitState> state = checkpointer.begin(job, recipe);
     if (!state) return;

@@ -131,11 +131,9 @@ TrainingState CpuEngine::export_state() {
 
 CpuEngine::Share CpuEngine::share(std::int64_t step, int shard) const {
   const RowRange whole = job_.batching.positions(step);
-  const RowRange batch = job_.own_part(whole);
-  const std::int64_t each = divide_up(batch.count, plan_.shards);
+  const RowRange batch = own_part(job_.communicator, whole);
   return {.epoch = job_.batching.epoch(step),
-          .positions = {.first = batch.first + (shard * each),
-                        .count = std::clamp<std::int64_t>(batch.count - (shard * each), 0, each)},
+          .positions = part_of(batch, shard, plan_.shards),
           .batch_rows = whole.count};
 }
 
@@ -317,12 +315,11 @@ std::vector<double> CpuEngine::held_out_losses() {
   const int shards = plan_.shards;
   std::vector<double> sums(static_cast<std::size_t>(members) * shards, 0.0);
   crew_.run(1, members * shards, [&](std::int64_t /*phase*/, int task, int thread) {
-    const RowRange rows = job_.members[task / shards].held_out;
-    const std::int64_t each = divide_up(rows.count, shards);
-    const std::int64_t end = std::min(rows.count, (task % shards + 1) * each);
-    for (std::int64_t done = task % shards * each; done < end; done += plan_.tile_rows) {
+    const RowRange rows =
+        part_of(own_part(job_.communicator, job_.members[task / shards].held_out), task % shards, shards);
+    for (std::int64_t done = 0; done < rows.count; done += plan_.tile_rows) {
       const Tile tile{.memory = workspace(thread, 0).tile,
-                      .rows = static_cast<int>(std::min<std::int64_t>(plan_.tile_rows, end - done))};
+                      .rows = static_cast<int>(std::min<std::int64_t>(plan_.tile_rows, rows.count - done))};
       source_->read({.first = rows.first + done, .count = tile.rows}, row_buffer(network_, tile.memory));
       kernels_->forward(network_, model(task / shards, task % shards).parameters, tile);
       sums[task] += kernels_->loss(network_, job_.loss, 0, tile);
@@ -331,7 +328,7 @@ std::vector<double> CpuEngine::held_out_losses() {
   const auto terms = static_cast<double>(job_.members.front().held_out.count * source_->shape().targets);
   std::vector<double> losses(members, 0.0);
   for (std::size_t task = 0; task < sums.size(); ++task) losses[task / shards] += sums[task] / terms;
-  return losses;
+  return summed(job_.communicator, std::move(losses));
 }
 
 }  // namespace hingefit::cpu

@@ -13,6 +13,7 @@ hingefit_layer(cuda
     device_parameters.cpp
     device_rows.cpp
     graph_engine.cpp
+    own_rows.cpp
     plan.cpp
     planner.cpp
     streaming_engine.cpp

@@ -1,5 +1,6 @@
 #include "engine/cuda/all_reduce.hpp"
 
+#include "core/ranks.hpp"
 #include "engine/cuda/shared_library.hpp"
 
 #if __has_include(<nccl.h>)
@@ -15,6 +16,7 @@ struct Library {
   HINGEFIT_FUNCTION(join, ncclCommInitRank);
   HINGEFIT_FUNCTION(abort, ncclCommAbort);
   HINGEFIT_FUNCTION(all_reduce, ncclAllReduce);
+  HINGEFIT_FUNCTION(broadcast, ncclBroadcast);
   HINGEFIT_FUNCTION(describe, ncclGetErrorString);
 };
 
@@ -30,7 +32,7 @@ void check(ncclResult_t status, std::string_view doing) {
 
 }  // namespace
 
-AllReduce::AllReduce(const Context& context, Communicator& ranks) : context_(&context) {
+AllReduce::AllReduce(const Context& context, Communicator& ranks) : context_(&context), ranks_(ranks.size()) {
   ncclUniqueId id{};
   if (ranks.rank() == 0) check(library().make_id(&id), "starting");
   ranks.broadcast(std::as_writable_bytes(std::span(&id, 1)));
@@ -48,17 +50,31 @@ void AllReduce::enqueue(float* values, std::int64_t count) const {
         "adding the ranks' gradients");
 }
 
+// ncclAllGather would need parts of one size.
+void AllReduce::enqueue_exchange(void* first_row, std::int64_t rows, std::int64_t row_bytes) const {
+  for (int rank = 0; rank < ranks_; ++rank) {
+    const math::RowRange part = part_of({.first = 0, .count = rows}, rank, ranks_);
+    if (part.count == 0) continue;
+    void* start = static_cast<std::byte*>(first_row) + (part.first * row_bytes);
+    check(library().broadcast(start, start, part.count * row_bytes, ncclUint8, rank, handle_.get(),
+                              context_->stream()),
+          "exchanging the ranks' rows");
+  }
+}
+
 }  // namespace hingefit::cuda
 
 #else
 
 namespace hingefit::cuda {
 
-AllReduce::AllReduce(const Context& context, Communicator& /*ranks*/) : context_(&context) {
+AllReduce::AllReduce(const Context& context, Communicator& ranks) : context_(&context), ranks_(ranks.size()) {
   throw DeviceError("this build of hingefit has no NCCL support; rebuild it with NCCL, or use --device cpu");
 }
 void AllReduce::destroy(ncclComm* /*handle*/) {}
 void AllReduce::enqueue(float* /*values*/, std::int64_t /*count*/) const {}
+void AllReduce::enqueue_exchange(void* /*first_row*/, std::int64_t /*rows*/,
+                                 std::int64_t /*row_bytes*/) const {}
 
 }  // namespace hingefit::cuda
 

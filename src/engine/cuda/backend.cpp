@@ -7,6 +7,7 @@
 #include "engine/cuda/device_inference.hpp"
 #include "engine/cuda/fused/fused.hpp"
 #include "engine/cuda/layered/layered.hpp"
+#include "engine/cuda/own_rows.hpp"
 #include "engine/cuda/planner.hpp"
 #include "engine/cuda/streaming_engine.hpp"
 
@@ -39,7 +40,8 @@ const EngineEntry& entry_of(const Plan& plan) {
 
 }  // namespace
 
-std::unique_ptr<DeviceEngine> start_engine(const Job& job, const RowSource& source, const Compute& compute) {
+std::unique_ptr<DeviceEngine> start_engine(const Job& job, const RowSource& source, const Compute& compute,
+                                           Holding holding) {
   const Job sized = job.sized_for_one_rank();
   const Plan plan = plan_for(job.architecture, static_cast<int>(job.members.size()), &sized, compute);
   auto engine = entry_of(plan).make_engine({.job = sized,
@@ -47,7 +49,7 @@ std::unique_ptr<DeviceEngine> start_engine(const Job& job, const RowSource& sour
                                             .source = source,
                                             .plan = plan,
                                             .card_index = compute.device.index});
-  engine->start(source);
+  engine->start(source, holding);
   return engine;
 }
 
@@ -68,9 +70,10 @@ class CudaBackend final : public Backend {
   [[nodiscard]] std::unique_ptr<Engine> make_engine(const Job& job, const RowSource& source,
                                                     const Compute& compute) const override {
     const CurrentCard current(compute.device.index);
-    const auto window_steps = choose_window_steps(job, source, compute.precision);
-    return window_steps ? make_streaming_engine(job, source, compute, *window_steps)
-                        : start_engine(job, source, compute);
+    if (const auto window_steps = choose_window_steps(job, source, compute.precision))
+      return make_streaming_engine(job, source, compute, *window_steps);
+    return has_own_rows(job) ? start_engine(job, OwnRows(job, source), compute, Holding::own_rows)
+                             : start_engine(job, source, compute, Holding::all);
   }
 
   [[nodiscard]] std::unique_ptr<Inference> make_inference(const Networks& networks,

@@ -4,6 +4,8 @@
 #include <cmath>
 
 #include "engine/cuda/algorithms.hpp"
+#include "engine/cuda/own_rows.hpp"
+#include "engine/cuda/sizes.hpp"
 
 namespace hingefit::cuda {
 
@@ -17,6 +19,8 @@ EngineInfo engine_info(const Plan& plan, const Card& card) {
 DeviceEngine::DeviceEngine(const TrainingSetup& setup, int padding)
     : job_(setup.job),
       batching_(setup.batching),
+      training_members_(job_.members),
+      held_out_rows_(job_.members.front().held_out.count),
       plan_(setup.plan),
       context_(setup.card_index),
       networks_(context_, job_.architecture, static_cast<int>(job_.members.size()), plan_.precision, padding),
@@ -27,14 +31,57 @@ DeviceEngine::DeviceEngine(const TrainingSetup& setup, int padding)
       steps_at_once_(most_steps_at_once(networks_.members())),
       staged_steps_(Context::allocate_pinned<Step>(steps_at_once_)),
       steps_(context_.allocate<Step>(steps_at_once_)),
-      losses_(context_.allocate<double>(std::int64_t{steps_at_once_} * networks_.members())) {}
+      losses_(context_.allocate<double>(std::int64_t{steps_at_once_} * networks_.members())) {
+  for (Member& member : job_.members) member.held_out = own_part(job_.communicator, member.held_out);
+}
 
-void DeviceEngine::start(const RowSource& source) {
-  context_.upload(members_.get(), job_.members.data(), networks_.members());
-  rows_.upload(source, {.first = 0, .count = source.shape().rows});
-  if (plan_.precision == Precision::fp16) delta_scale_ = choose_delta_scale();
+void DeviceEngine::start(const RowSource& source, Holding holding) {
+  holding_ = holding;
+  if (holding == Holding::own_rows) {
+    for (Member& member : job_.members)
+      member.held_out.first = own_training_rows(batching_, job_.communicator);
+    training_members_ = job_.members;
+  }
+  upload_members(training_members_);
+  if (holding == Holding::all && job_.communicator != nullptr) {
+    upload_and_exchange(source);
+  } else {
+    rows_.upload(source, {.first = 0, .count = source.shape().rows});
+  }
+  // Ranks add their gradients before the scale is taken off.
+  if (plan_.precision == Precision::fp16)
+    delta_scale_ = std::ranges::min(joined(job_.communicator, std::vector{choose_delta_scale()}));
   prepare();
   context_.wait();
+}
+
+EngineInfo DeviceEngine::info() const {
+  EngineInfo info = engine_info(plan_, context_.card());
+  if (holding_ == Holding::own_rows) info.plan += "; each card holds its own rows";
+  if (holding_ == Holding::all && job_.communicator != nullptr)
+    info.plan += "; the cards exchange their rows";
+  return info;
+}
+
+void DeviceEngine::upload_members(const std::vector<Member>& members) {
+  context_.upload(members_.get(), members.data(), std::ssize(members));
+}
+
+void DeviceEngine::upload_and_exchange(const RowSource& source) {
+  const RowShape& shape = source.shape();
+  read_own_part(job_.communicator, shape.rows,
+                [&](RowRange own) { rows_.upload(context_, source, own, own.first); });
+  const auto exchange = [&](void* values, std::int64_t per_row, std::int64_t value_bytes) {
+    if (values != nullptr) all_reduce().enqueue_exchange(values, shape.rows, per_row * value_bytes);
+  };
+  exchange(rows_.inputs(), rows_.input_stride(), bytes_per_value(rows_.precision()));
+  exchange(rows_.targets(), shape.targets, sizeof(float));
+  exchange(rows_.weights(), 1, sizeof(float));
+  context_.wait();
+}
+
+const AllReduce& DeviceEngine::all_reduce() {
+  return all_reduce_ ? *all_reduce_ : all_reduce_.emplace(context_, *job_.communicator);
 }
 
 // Puts the largest slope to be expected near 2^8: a factor of 2^8 short of overflow, and 2^22 above the
@@ -84,7 +131,9 @@ TrainingState DeviceEngine::export_state() {
 Step DeviceEngine::describe_step(const math::Batching& batching, std::int64_t number,
                                  const StepScalars& scalars) const {
   const RowRange positions = batching.positions(number);
-  return {.positions = job_.own_part(positions),
+  RowRange own = own_part(job_.communicator, positions);
+  if (holding_ == Holding::own_rows) own.first = own_rows_before(batching, number, job_.communicator);
+  return {.positions = own,
           .epoch = batching.epoch(number),
           .scalars = scalars,
           .term_share = 1 / static_cast<double>(positions.count * rows_.shape().targets)};
@@ -142,13 +191,14 @@ std::vector<double> DeviceEngine::held_out_losses() {
   const CurrentCard current(context_.card_index());
   std::vector<double> losses(networks_.members());
   context_.zero(losses_.get(), networks_.members());
-  enqueue_held_out_sums(losses_.get());
+  const bool is_shared = job_.communicator != nullptr;
+  if (is_shared) upload_members(job_.members);
+  if (job_.members.front().held_out.count > 0) enqueue_held_out_sums(losses_.get());
+  if (is_shared) upload_members(training_members_);
   context_.download(losses.data(), losses_.get(), networks_.members());
   context_.wait();
-  for (double& loss : losses) {
-    loss /= static_cast<double>(job_.members.front().held_out.count * rows_.shape().targets);
-  }
-  return losses;
+  for (double& loss : losses) loss /= static_cast<double>(held_out_rows_ * rows_.shape().targets);
+  return summed(job_.communicator, std::move(losses));
 }
 
 }  // namespace hingefit::cuda

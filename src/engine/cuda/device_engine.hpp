@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "engine/cuda/all_reduce.hpp"
 #include "engine/cuda/caller_link.hpp"
 #include "engine/cuda/context.hpp"
 #include "engine/cuda/device_parameters.hpp"
@@ -15,14 +16,21 @@ namespace hingefit::cuda {
 
 EngineInfo engine_info(const Plan& plan, const Card& card);
 
+/// Which rows a card holds. For a lone process they are all the same.
+enum class Holding : std::uint8_t {
+  all,       ///< Each rank uploads its part of the source, and the cards exchange them.
+  own_rows,  ///< The source is this rank's OwnRows.
+  window,    ///< The source is this rank's alone, and the caller says where each step's rows lie.
+};
+
 /// What every CUDA engine shares: the data, the optimiser's state, and a run's steps and losses, all on the
 /// card. Constructors only allocate; work on the stream begins in start().
 class DeviceEngine : public Engine, public DeviceSteps {
  public:
   /// Uploads the data, then calls prepare().
-  void start(const RowSource& source);
+  void start(const RowSource& source, Holding holding);
 
-  [[nodiscard]] EngineInfo info() const final { return engine_info(plan_, context_.card()); }
+  [[nodiscard]] EngineInfo info() const final;
   void import_state(const TrainingState& state) final;
   [[nodiscard]] TrainingState export_state() final;
   void run(std::int64_t first_step, std::span<const StepScalars> steps, std::span<double> losses) final;
@@ -52,21 +60,29 @@ class DeviceEngine : public Engine, public DeviceSteps {
   virtual void enqueue_held_out_sums(double* totals) = 0;
 
   [[nodiscard]] Context& context() { return context_; }
+  /// Its batch size is the largest part that a rank takes, and its held-out rows are this rank's part.
   [[nodiscard]] const Job& job() const { return job_; }
   [[nodiscard]] const Plan& plan() const { return plan_; }
   [[nodiscard]] const DeviceNetworks& networks() const { return networks_; }
   [[nodiscard]] TrainingRows training_rows() const;
   [[nodiscard]] OptimizerState optimizer_state() const;
+  /// Only for a job with a communicator. The first call joins the ranks, so all must make it at once.
+  [[nodiscard]] const AllReduce& all_reduce();
 
   /// A power of two by which kernels multiply the loss's slopes, to keep fp16 deltas in range. It is 1 in
   /// other precisions, and known from prepare() on.
   [[nodiscard]] float delta_scale() const { return delta_scale_; }
 
  private:
+  void upload_and_exchange(const RowSource& source);
+  void upload_members(const std::vector<Member>& members);
   [[nodiscard]] float choose_delta_scale() const;
 
   Job job_;
   math::Batching batching_;
+  std::vector<Member> training_members_;  ///< Each holds out all the rows that its steps must pass over.
+  std::int64_t held_out_rows_;            ///< Of a member, over all ranks.
+  Holding holding_ = Holding::all;
   Plan plan_;
   Context context_;
   DeviceNetworks networks_;
@@ -80,9 +96,11 @@ class DeviceEngine : public Engine, public DeviceSteps {
   DeviceBuffer<double> losses_;
   float delta_scale_ = 1;
   std::optional<CallerLink> caller_;
+  std::optional<AllReduce> all_reduce_;
 };
 
-/// Plans the job, and gives an engine that holds all the rows. The card must be current.
-std::unique_ptr<DeviceEngine> start_engine(const Job& job, const RowSource& source, const Compute& compute);
+/// Plans the job, and gives an engine that holds the source's rows. The card must be current.
+std::unique_ptr<DeviceEngine> start_engine(const Job& job, const RowSource& source, const Compute& compute,
+                                           Holding holding);
 
 }  // namespace hingefit::cuda

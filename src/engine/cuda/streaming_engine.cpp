@@ -1,13 +1,13 @@
 #include "engine/cuda/streaming_engine.hpp"
 
 #include <algorithm>
-#include <array>
 #include <numeric>
 #include <utility>
 
 #include "core/epoch_rows.hpp"
 #include "engine/cuda/algorithms.hpp"
 #include "engine/cuda/device_engine.hpp"
+#include "engine/cuda/own_rows.hpp"
 #include "engine/cuda/sizes.hpp"
 #include "kernels/math/synthetic.hpp"
 
@@ -58,8 +58,10 @@ class StreamingEngine final : public Engine {
       windowed.members[i].held_out = {.first = 0, .count = i * member_rows()};
     // The engine sets its fp16 scale by the rows that it starts with.
     std::vector<std::int64_t> sample(members_ * member_rows());
-    for (std::int64_t i = 0; i < std::ssize(sample); ++i) sample[i] = i % source.shape().rows;
-    engine_ = start_engine(windowed, ListedRows(source, sample), compute);
+    const RowRange own = own_part(job.communicator, {.first = 0, .count = source.shape().rows});
+    for (std::int64_t i = 0; i < std::ssize(sample) && own.count > 0; ++i)
+      sample[i] = own.first + (i % own.count);
+    engine_ = start_engine(windowed, ListedRows(source, sample), compute, Holding::window);
     if (const auto formula = source.formula()) upload_formula(*formula);
   }
 
@@ -201,10 +203,10 @@ std::optional<std::int64_t> choose_window_steps(const Job& job, const RowSource&
   const std::int64_t steps = std::clamp<std::int64_t>(
       window_bytes / row_bytes / rows_per_step, 1, DeviceEngine::most_steps_at_once(std::ssize(job.members)));
 
-  std::array is_short{shape.rows > static_cast<std::int64_t>(free / 2) / row_bytes ? 1.0F : 0.0F};
-  if (job.communicator != nullptr) job.communicator->sum(is_short);
-  if ((!has_formula && is_short[0] == 0) || shape.rows <= 2 * steps * rows_per_step) return std::nullopt;
-  return steps;
+  const std::int64_t to_hold = has_own_rows(job) ? OwnRows(job, source).shape().rows : shape.rows;
+  const bool is_short = to_hold > static_cast<std::int64_t>(free / 2) / row_bytes;
+  const bool streams = (has_formula || is_short) && to_hold > 2 * steps * rows_per_step;
+  return on_any_rank(job.communicator, streams) ? std::optional(steps) : std::nullopt;
 }
 
 std::unique_ptr<Engine> make_streaming_engine(const Job& job, const RowSource& source, const Compute& compute,

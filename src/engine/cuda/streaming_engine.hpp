@@ -10,8 +10,8 @@
 
 namespace hingefit::cuda {
 
-/// How many steps' rows to bring to the card at a time, if they come from a formula or would take more than
-/// half of its free memory. Otherwise nothing: the card should hold them all.
+/// How many steps' rows to bring to the card at a time, if they come from a formula or those that it needs
+/// would take more than half of its free memory. Otherwise nothing: the card should hold them.
 std::optional<std::int64_t> choose_window_steps(const Job& job, const RowSource& source, Precision precision);
 
 std::unique_ptr<Engine> make_streaming_engine(const Job& job, const RowSource& source, const Compute& compute,

@@ -86,7 +86,8 @@ void ReferenceEngine::run(std::int64_t first_step, std::span<const StepScalars> 
                           std::span<double> losses) {
   auto next_loss = losses.begin();
   for (std::int64_t step = first_step; const StepScalars& scalars : steps) {
-    const RowRange batch = job_.batching.positions(step);
+    const RowRange whole = job_.batching.positions(step);
+    const RowRange batch = own_part(job_.communicator, whole);
     for (std::size_t member = 0; member < job_.members.size(); ++member) {
       const auto parameters = of_member(state_.parameters, member);
       const math::EpochOrder order(job_.batching, job_.members[member], job_.batching.epoch(step));
@@ -98,8 +99,9 @@ void ReferenceEngine::run(std::int64_t first_step, std::span<const StepScalars> 
       }
       std::vector<double> gradient(parameters.size(), 0.0);
       double loss = 0;
-      for (const std::int64_t row : rows) loss += add_row(parameters, row, batch.count, gradient);
-      *next_loss++ = loss;
+      for (const std::int64_t row : rows) loss += add_row(parameters, row, whole.count, gradient);
+      gradient = summed(job_.communicator, std::move(gradient));
+      *next_loss++ = summed(job_.communicator, std::vector{loss}).front();
 
       const math::Update<double> update(job_.optimizer, job_.members[member].learning_rate, scalars);
       const auto means = of_member(state_.means, member);
@@ -116,11 +118,12 @@ std::vector<double> ReferenceEngine::held_out_losses() {
   std::vector<double> losses(job_.members.size(), 0.0);
   for (std::size_t member = 0; member < losses.size(); ++member) {
     const RowRange rows = job_.members[member].held_out;
-    for (std::int64_t i = 0; i < rows.count; ++i) {
-      losses[member] += add_row(of_member(state_.parameters, member), rows.first + i, rows.count, {});
+    const RowRange own = own_part(job_.communicator, rows);
+    for (std::int64_t i = 0; i < own.count; ++i) {
+      losses[member] += add_row(of_member(state_.parameters, member), own.first + i, rows.count, {});
     }
   }
-  return losses;
+  return summed(job_.communicator, std::move(losses));
 }
 
 }  // namespace hingefit::reference
