@@ -35,7 +35,7 @@ void GraphEngine::warm_up(const Step* step) {
   enqueue_gradients(step);
   if (job().communicator == nullptr) return;
   context().zero(exchange_.get(), exchange_size());
-  all_reduce_.emplace(context(), *job().communicator).enqueue(exchange_.get(), exchange_size());
+  all_reduce().enqueue(exchange_.get(), exchange_size());
 }
 
 void GraphEngine::enqueue_steps(const Step* steps, int count) {
@@ -91,9 +91,9 @@ void GraphEngine::enqueue_sum_and_update(const Step* step) {
                             .step = step,
                             .sums = exchange_.get(),
                             .first_loss = networks().master().size()};
-  if (all_reduce_) {
+  if (job().communicator != nullptr) {
     enqueue_update(context(), networks(), arguments);
-    all_reduce_->enqueue(exchange_.get(), exchange_size());
+    all_reduce().enqueue(exchange_.get(), exchange_size());
     arguments.pieces += own_pieces_;
     arguments.piece_count = static_cast<int>(pieces_.size() - own_pieces_);
     arguments.loss = {.data = exchange_.get() + arguments.first_loss, .member_stride = 1};

@@ -1,10 +1,8 @@
 #pragma once
 
 #include <map>
-#include <optional>
 #include <vector>
 
-#include "engine/cuda/all_reduce.hpp"
 #include "engine/cuda/device_engine.hpp"
 #include "engine/cuda/update.hpp"
 
@@ -45,8 +43,7 @@ class GraphEngine : public DeviceEngine {
   DeviceBuffer<Step> window_;
   DeviceBuffer<int> steps_done_;
   DeviceBuffer<float> exchange_;  ///< See UpdateArguments::sums.
-  std::optional<AllReduce> all_reduce_;
-  std::map<int, Graph> graphs_;  ///< By their number of steps.
+  std::map<int, Graph> graphs_;   ///< By their number of steps.
 };
 
 }  // namespace hingefit::cuda
