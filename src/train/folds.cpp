@@ -11,6 +11,7 @@
 #include "core/ranks.hpp"
 #include "core/text.hpp"
 #include "hingefit/errors.hpp"
+#include "train/options.hpp"
 #include "train/training_rows.hpp"
 
 namespace hingefit {
@@ -25,11 +26,12 @@ std::int64_t count_held_out(const TrainOptions& options, std::int64_t rows) {
     if (count > 0 || *options.held_out == 0) return count;
     throw OptionError(fmt::format("--held-out {} of {} rows is less than one row", *options.held_out, rows));
   }
-  const bool chooses = options.preset == Preset::automatic && options.optimizer != Optimizer::lbfgs;
   if (options.split != Split::random && rows < 8) throw OptionError("--split needs at least 8 rows");
   // More rows than this would hardly sharpen a comparison.
   constexpr std::int64_t enough = 20'000;
-  return options.split != Split::random || (chooses && !options.validation) ? std::min(rows / 8, enough) : 0;
+  return options.split != Split::random || (chooses_recipe(options) && !options.validation)
+             ? std::min(rows / 8, enough)
+             : 0;
 }
 
 // What to sort the rows by: their time, or a random number that each group shares.

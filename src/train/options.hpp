@@ -10,4 +10,9 @@ std::optional<Task> requested_task(const TrainOptions& options);
 /// Throws OptionError for a value out of range, or one that the other options would leave without effect.
 void check_options(const TrainOptions& options);
 
+/// Whether the auto preset picks the recipe. L-BFGS has one of its own.
+inline bool chooses_recipe(const TrainOptions& options) {
+  return options.preset == Preset::automatic && options.optimizer != Optimizer::lbfgs;
+}
+
 }  // namespace hingefit

@@ -65,11 +65,8 @@ class Sweep {
   }
 
   Recipe recipe_for(const std::vector<int>& hidden, Activation activation) {
-    const TrainOptions& options = training_.options();
-    if (options.preset == Preset::automatic && options.optimizer != Optimizer::lbfgs) {
-      return auto_recipe_for(training_, hidden, activation);
-    }
-    Recipe recipe = training_.recipe_from(plain_defaults(options.optimizer.value_or(Optimizer::adam)));
+    if (chooses_recipe(training_.options())) return auto_recipe_for(training_, hidden, activation);
+    Recipe recipe = training_.plain_recipe();
     recipe.hidden = hidden;
     recipe.activation = activation;
     return recipe;

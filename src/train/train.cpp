@@ -6,6 +6,7 @@
 
 #include "core/text.hpp"
 #include "train/auto_recipes.hpp"
+#include "train/options.hpp"
 #include "train/recipe.hpp"
 
 namespace hingefit {
@@ -104,11 +105,9 @@ Trained train_automatically(Training& training) {
 
 TrainResult train(const Dataset& data, const TrainOptions& options) {
   Training training(data, options);
-  if (options.preset == Preset::automatic && options.optimizer != Optimizer::lbfgs) {
-    return training.result_of(train_automatically(training));
-  }
-  const Recipe recipe = training.recipe_from(plain_defaults(options.optimizer.value_or(Optimizer::adam)));
-  return training.result_of(training.fit(training.plain_group(recipe)));
+  return training.result_of(chooses_recipe(options)
+                                ? train_automatically(training)
+                                : training.fit(training.plain_group(training.plain_recipe())));
 }
 
 }  // namespace hingefit

@@ -134,6 +134,10 @@ Recipe Training::recipe_from(Recipe defaults) const {
   return overridden(std::move(defaults), *options_, encoding_.task(), folds_.rows(), folds_.held_out_rows());
 }
 
+Recipe Training::plain_recipe() const {
+  return recipe_from(plain_defaults(options_->optimizer.value_or(Optimizer::adam)));
+}
+
 Group Training::plain_group(const Recipe& recipe) {
   return {.encoding =
               recipe.features == Features::plain ? encoding_ : features().make(recipe.features, false, false),

@@ -54,6 +54,7 @@ class Training {
   [[nodiscard]] const FeatureMaker& features();
 
   [[nodiscard]] Recipe recipe_from(Recipe defaults) const;
+  [[nodiscard]] Recipe plain_recipe() const;
   /// The recipe's members, all at once, each for itself.
   [[nodiscard]] Group plain_group(const Recipe& recipe);
 
