@@ -75,14 +75,16 @@ class Sweep {
   void record(const Trained& all) {
     cancelled_ = all.report.ending == Ending::cancelled;
     const std::int64_t size = size_of(all.group);
+    const GroupRows rows = training_.rows_of(all.group);
     for (int member = 0; member < all.group.members && !(cancelled_ && best_); ++member) {
       const auto first = all.parameters.begin() + (member * size);
       Trained one{.group = all.group, .parameters = {first, first + size}, .report = all.report};
       one.group.members = 1;
       one.report.recipe.learning_rate = all.group.learning_rates[member];
-      one.verdict = training_.judge(one.group, one.parameters);
+      one.verdict = training_.judge(one.group, rows, one.parameters);
       const double scale = loss_scale(one.group.encoding, one.group.recipe.loss);
-      one.report.training_loss = scale * training_.judge_on_training_rows(one.group, one.parameters).loss();
+      one.report.training_loss =
+          scale * training_.judge_on_training_rows(one.group, rows, one.parameters).loss();
       rows_.push_back({.recipe = one.report.recipe,
                        .parameters = size,
                        .training_loss = *one.report.training_loss,

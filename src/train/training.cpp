@@ -155,6 +155,10 @@ std::unique_ptr<RowSource> Training::validation_rows(const Group& group) const {
                        options_->communicator);
 }
 
+GroupRows Training::rows_of(const Group& group) const {
+  return {.training = training_rows(group), .validation = validation_rows(group)};
+}
+
 Job Training::job_of(const Group& group) const {
   const Recipe& recipe = group.recipe;
   Job job{.architecture = architecture_of(recipe, group.encoding),
@@ -198,10 +202,14 @@ Verdict Training::judge(const Group& group, std::span<const float> parameters) c
   return judge_of(group, *rows)(parameters);
 }
 
-Verdict Training::judge_on_training_rows(const Group& group, std::span<const float> parameters) const {
+Verdict Training::judge(const Group& group, const GroupRows& rows, std::span<const float> parameters) const {
+  return judge_of(group, rows.judged())(parameters);
+}
+
+Verdict Training::judge_on_training_rows(const Group& group, const GroupRows& rows,
+                                         std::span<const float> parameters) const {
   constexpr std::int64_t enough = 20'000;
-  const auto rows = training_rows(group);
-  Judge judge = judge_of(group, *rows);
+  Judge judge = judge_of(group, *rows.training);
   // The first fold is the last rows.
   judge.ranges.assign(group.members, {.first = 0, .count = std::min(folds_.held_out(0).first, enough)});
   return judge(parameters);
@@ -238,16 +246,15 @@ FitSettings Training::settings_of(const Group& group, const Job& job) {
 Trained Training::fit(Group group) {
   ++fits_;
   const Job job = job_of(group);
-  const auto clean = training_rows(group);
+  const GroupRows clean = rows_of(group);
   const auto noisy = group.recipe.input_noise > 0
-                         ? noisy_rows(*clean, group.recipe.noisy_copies, group.recipe.input_noise,
+                         ? noisy_rows(*clean.training, group.recipe.noisy_copies, group.recipe.input_noise,
                                       math::Random(~options_->seed))
                          : nullptr;
-  const RowSource& rows = noisy ? *noisy : *clean;
-  const auto validation = validation_rows(group);
-  const Judge judge = judge_of(group, validation ? *validation : *clean);
+  const RowSource& rows = noisy ? *noisy : *clean.training;
+  const Judge judge = judge_of(group, clean.judged());
   FitSettings settings = settings_of(group, job);
-  if (validation || settings.averages_weights) {
+  if (clean.validation || settings.averages_weights) {
     settings.judge = [&](std::span<const double> parameters) { return judge(to_floats(parameters)).loss(); };
   }
 

@@ -28,6 +28,14 @@ struct Group {
   std::vector<double> learning_rates{};  ///< One per member, in place of the recipe's.
 };
 
+/// The data in one group's encoding.
+struct GroupRows {
+  std::unique_ptr<RowSource> training;    ///< With the held-out rows, in the order of the folds.
+  std::unique_ptr<RowSource> validation;  ///< Null if none was given.
+
+  [[nodiscard]] const RowSource& judged() const { return validation ? *validation : *training; }
+};
+
 struct Trained {
   Group group;
   std::vector<float> parameters{};  ///< [member][parameter]
@@ -63,8 +71,14 @@ class Training {
   Trained fit(Group group);
   /// Scores a group's parameters on its held-out rows, by the group's encoding and loss.
   [[nodiscard]] Verdict judge(const Group& group, std::span<const float> parameters) const;
+  /// The same, for a caller that judges several times in one encoding.
+  [[nodiscard]] Verdict judge(const Group& group, const GroupRows& rows,
+                              std::span<const float> parameters) const;
   /// The same, on a sample of the rows that the first member trained on.
-  [[nodiscard]] Verdict judge_on_training_rows(const Group& group, std::span<const float> parameters) const;
+  [[nodiscard]] Verdict judge_on_training_rows(const Group& group, const GroupRows& rows,
+                                               std::span<const float> parameters) const;
+  /// The group's encoding must outlive the result.
+  [[nodiscard]] GroupRows rows_of(const Group& group) const;
 
   void warn(std::string_view warning);
   TrainResult result_of(Trained trained);
