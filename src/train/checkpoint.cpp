@@ -66,8 +66,23 @@ std::optional<FitState> Checkpointer::begin(const Job& job, const Recipe& recipe
 
 std::string Checkpointer::recipe() const { return data_.settings.at(key("recipe")); }
 
-Ending Checkpointer::run(Fit& fit) {
+std::optional<EngineInfo> Checkpointer::saved_engine() const {
+  const auto text = [&](std::string_view name) {
+    const auto found = data_.settings.find(key(name));
+    return found == data_.settings.end() ? "" : printable(found->second);
+  };
+  const auto precision = choice_named<Precision>(text("precision"));
+  if (!precision) return std::nullopt;
+  return EngineInfo{
+      .name = text("engine"), .precision = *precision, .hardware = text("hardware"), .plan = text("plan")};
+}
+
+Ending Checkpointer::run(Fit& fit, const EngineInfo& engine) {
   if (options_.path.empty() || !writes_) return fit.run();
+  data_.settings[key("engine")] = engine.name;
+  data_.settings[key("precision")] = name_of(engine.precision);
+  data_.settings[key("hardware")] = engine.hardware;
+  data_.settings[key("plan")] = engine.plan;
   const Ending ending = fit.run([&] {
     if (options_.only_when_cancelled ||
         Clock::now() - last_saved_ < std::chrono::duration<double>(options_.seconds))

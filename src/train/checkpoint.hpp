@@ -24,8 +24,10 @@ class Checkpointer {
   [[nodiscard]] std::optional<FitState> begin(const Job& job, const Recipe& recipe);
   /// What the preset chose for this fit, as text.
   [[nodiscard]] std::string recipe() const;
+  /// What last ran this fit. Version 1 does not say.
+  [[nodiscard]] std::optional<EngineInfo> saved_engine() const;
   /// Runs it, saving every few seconds and when it is cancelled.
-  Ending run(Fit& fit);
+  Ending run(Fit& fit, const EngineInfo& engine);
 
  private:
   using Clock = std::chrono::steady_clock;

@@ -71,6 +71,15 @@ FitState fresh_state(const Job& job, const RowSource& rows, bool follows_curve) 
   return state;
 }
 
+std::unique_ptr<Engine> engine_for(const Job& job, const RowSource& rows, const TrainOptions& options,
+                                   FitSettings& settings) {
+  if (job.optimizer.kind != Optimizer::lbfgs) return make_engine(job, rows, compute_of_rank(options));
+  auto lbfgs = std::make_unique<LbfgsEngine>(job, rows, options.compute);
+  settings.epochs_per_check = lbfgs->steps_per_run();
+  settings.converged_after = [own = lbfgs.get()] { return own->converged_after(); };
+  return lbfgs;
+}
+
 void summarize(const FitState& state, const Job& job, double scale, TrainReport& report) {
   if (state.finished) report.ending = state.stopped_early ? Ending::stopped_early : Ending::completed;
   report.steps = state.step;
@@ -263,24 +272,19 @@ Trained Training::fit(Group group) {
                     fmt::format("{}, from step {} on {}{}", checkpointer_.recipe(), state ? state->step : 0,
                                 choose_backend(options_->compute).engines().back().name,
                                 settings.on_epoch ? ", with an epoch callback" : ""));
-  std::unique_ptr<Engine> engine;
-  if (group.recipe.optimizer == Optimizer::lbfgs) {
-    auto lbfgs = std::make_unique<LbfgsEngine>(job, rows, options_->compute);
-    settings.epochs_per_check = lbfgs->steps_per_run();
-    settings.converged_after = [own = lbfgs.get()] { return own->converged_after(); };
-    engine = std::move(lbfgs);
-  } else {
-    engine = make_engine(job, rows, compute_of_rank(*options_));
-  }
+  const auto finished_by = state && state->finished ? checkpointer_.saved_engine() : std::nullopt;
+  const auto engine = finished_by ? nullptr : engine_for(job, rows, *options_, settings);
 
-  TrainReport report{
-      .engine = engine->info(), .recipe = group.recipe, .ending = Ending::cancelled, .rows = folds_.rows()};
+  TrainReport report{.engine = finished_by ? *finished_by : engine->info(),
+                     .recipe = group.recipe,
+                     .ending = Ending::cancelled,
+                     .rows = folds_.rows()};
   if (state) resumed_steps_ += state->step;
   if (!state || !state->finished) {
     const bool follows_curve =
         options_->preset == Preset::automatic || group.recipe.optimizer == Optimizer::lbfgs;
     Fit fit(*engine, job, rows, settings, state ? std::move(*state) : fresh_state(job, rows, follows_curve));
-    checkpointer_.run(fit);
+    checkpointer_.run(fit, report.engine);
     state = fit.state();
   }
   summarize(*state, job, settings.loss_scale, report);
