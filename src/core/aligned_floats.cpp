@@ -14,7 +14,9 @@ AlignedFloats::AlignedFloats(std::int64_t count) {
   const std::size_t bytes = (wanted / alignment + 1) * alignment;
   values_.reset(static_cast<float*>(std::aligned_alloc(alignment, bytes)));
   if (!values_) throw std::bad_alloc();
-  if (alignment == huge_page) madvise(values_.get(), bytes, MADV_HUGEPAGE);
+  // A huge page that would be less than half used is not worth its memory.
+  const std::size_t huge_bytes = (wanted + (huge_page / 2)) / huge_page * huge_page;
+  if (huge_bytes > 0) madvise(values_.get(), huge_bytes, MADV_HUGEPAGE);
   std::memset(values_.get(), 0, wanted);
 }
 

@@ -7,6 +7,7 @@
 #include <cmath>
 #include <limits>
 #include <numeric>
+#include <tuple>
 #include <utility>
 
 #include "core/ranks.hpp"
@@ -61,6 +62,11 @@ const FitState& Fit::state() {
   return state_;
 }
 
+FitState Fit::take_state() {
+  std::ignore = state();
+  return std::move(state_);
+}
+
 Ending Fit::run(const std::function<void()>& between_runs) {
   auto reported = Clock::now();
   while (state_.step < progress_.total_steps && !state_.stopped_early) {
@@ -90,7 +96,7 @@ void Fit::finish() {
   if (!std::ranges::all_of(state_.parameters(), is_finite)) diverged(NAN);
   if (state_.step > 0) check_final_weights();
   state_.finished = true;
-  state_.average = {};
+  state_.average = std::vector<double>();  // Assigning {} would keep the memory.
 }
 
 // The first epoch after this one that ends with a check. Noisy data is fitted best very early, so checks
@@ -166,13 +172,14 @@ double Fit::check_held_out(std::int64_t epoch) {
   const auto judged = [&](const std::vector<double>& parameters) {
     return std::vector(job_->members.size(), settings_.judge(parameters));
   };
-  const std::vector<double> latest = settings_.judge ? engine_->export_parameters() : std::vector<double>();
+  std::vector<double> latest = settings_.judge ? engine_->export_parameters() : std::vector<double>();
   const std::vector<double> losses = settings_.judge ? judged(latest) : engine_->held_out_losses();
   if (!std::ranges::all_of(losses, is_finite)) diverged(mean(losses));
   BestSoFar& best = state_.best;
   // Exporting the weights is the costly part, so it waits until they are wanted.
   if (best.losses.empty() || !std::ranges::equal(losses, best.losses, std::greater_equal())) {
-    keep_if_better(settings_.judge ? latest : engine_->export_parameters(), losses, epoch);
+    if (latest.empty()) latest = engine_->export_parameters();
+    keep_if_better(latest, losses, epoch);
   }
   double loss = mean(losses);
 

@@ -65,6 +65,8 @@ class Fit {
 
   /// May be called from a callback.
   [[nodiscard]] const FitState& state();
+  /// The same without a copy. The fit cannot go on.
+  [[nodiscard]] FitState take_state();
 
  private:
   using Clock = std::chrono::steady_clock;

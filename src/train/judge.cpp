@@ -41,7 +41,8 @@ void score(const Judge& judge, const DenseRows& rows, std::span<const float> out
 
 }  // namespace
 
-Verdict Judge::operator()(std::span<const float> parameters) const {
+template <Real T>
+Verdict Judge::operator()(std::span<const T> parameters) const {
   const std::int64_t size = architecture.parameter_count();
   Verdict verdict{.targets = architecture.outputs()};
   for (auto first = ranges.begin(); first != ranges.end();) {
@@ -49,10 +50,9 @@ Verdict Judge::operator()(std::span<const float> parameters) const {
     const auto end =
         std::find_if(first, ranges.end(), [&](const RowRange& other) { return other.first != first->first; });
     const auto members = static_cast<int>(end - first);
-    const auto inference =
-        make_inference({.architecture = architecture,
-                        .parameters = parameters.subspan((first - ranges.begin()) * size, members * size)},
-                       compute);
+    const std::span own = parameters.subspan((first - ranges.begin()) * size, members * size);
+    const auto inference = make_inference(
+        {.architecture = architecture, .parameters = std::vector<float>(own.begin(), own.end())}, compute);
     const std::int64_t per_row = std::int64_t{members} * architecture.outputs();
     const std::int64_t block = 1 + (most_values_at_once / (architecture.inputs() + per_row));
     for (std::int64_t done = 0; done < range.count; done += block) {
@@ -68,6 +68,9 @@ Verdict Judge::operator()(std::span<const float> parameters) const {
   verdict.errors = joined(ranks, std::move(verdict.errors));
   return verdict;
 }
+
+template Verdict Judge::operator()(std::span<const float>) const;
+template Verdict Judge::operator()(std::span<const double>) const;
 
 double Verdict::loss() const {
   return std::accumulate(row_losses.begin(), row_losses.end(), 0.0) / static_cast<double>(row_losses.size());

@@ -32,7 +32,8 @@ struct Judge {
   Compute compute;
   Communicator* ranks;  ///< Each scores its part of every range, and all get the whole verdict.
 
-  [[nodiscard]] Verdict operator()(std::span<const float> parameters) const;
+  template <Real T>
+  [[nodiscard]] Verdict operator()(std::span<const T> parameters) const;
 };
 
 }  // namespace hingefit

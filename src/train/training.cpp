@@ -62,8 +62,6 @@ std::unique_ptr<RowSource> in_encoding(const Encoding& encoding, const Table& ta
                          : std::make_unique<EncodedRows>(scanned.in_encoding(encoding));
 }
 
-std::vector<float> to_floats(std::span<const double> values) { return {values.begin(), values.end()}; }
-
 FitState fresh_state(const Job& job, const RowSource& rows, bool follows_curve) {
   FitState state{.networks = {.parameters = initial_parameters(job, rows, follows_curve)}};
   state.networks.means.assign(state.networks.parameters.size(), 0.0);
@@ -264,7 +262,7 @@ Trained Training::fit(Group group) {
   const Judge judge = judge_of(group, clean.judged());
   FitSettings settings = settings_of(group, job);
   if (clean.validation || settings.averages_weights) {
-    settings.judge = [&](std::span<const double> parameters) { return judge(to_floats(parameters)).loss(); };
+    settings.judge = [&](std::span<const double> parameters) { return judge(parameters).loss(); };
   }
 
   std::optional<FitState> state = checkpointer_.begin(job, group.recipe);
@@ -285,11 +283,12 @@ Trained Training::fit(Group group) {
         options_->preset == Preset::automatic || group.recipe.optimizer == Optimizer::lbfgs;
     Fit fit(*engine, job, rows, settings, state ? std::move(*state) : fresh_state(job, rows, follows_curve));
     checkpointer_.run(fit, report.engine);
-    state = fit.state();
+    state = fit.take_state();
   }
   summarize(*state, job, settings.loss_scale, report);
-  std::vector<float> parameters = to_floats(state->parameters());
-  Verdict verdict = judged_rows() > 0 && state->finished ? judge(parameters) : Verdict();
+  std::vector<float> parameters(state->parameters().begin(), state->parameters().end());
+  Verdict verdict =
+      judged_rows() > 0 && state->finished ? judge(std::span<const float>(parameters)) : Verdict();
   return {.group = std::move(group),
           .parameters = std::move(parameters),
           .verdict = std::move(verdict),
