@@ -103,6 +103,7 @@ void Trained::append(const Trained& others) {
   group.recipe.models = group.members;
   parameters.insert(parameters.end(), others.parameters.begin(), others.parameters.end());
   verdict.append(others.verdict);
+  report.engine = others.report.engine;
   report.ending = others.report.ending;
   report.best_epoch = std::max(report.best_epoch, others.report.best_epoch);
 }

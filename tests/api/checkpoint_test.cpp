@@ -70,6 +70,46 @@ TEST(Checkpoint, OneFromOtherDataOrOptionsIsRefusedAndKept) {
   EXPECT_EQ(contents(options.checkpoint.path), saved);
 }
 
+TEST(Checkpoint, OneFromOtherGroupsOrValidationRowsIsRefused) {
+  std::vector<float> values = smooth_rows(300);
+  for (int row = 0; row < 300; ++row) values[4L * row] = static_cast<float>(row % 30);
+  const std::vector<float> others = smooth_rows(200);
+  const auto refusal = [&](const Dataset& data, TrainOptions options) {
+    const Scratch scratch;
+    options.checkpoint.path = scratch / "checkpoint";
+    train(data, stopping(options, 2));
+    EXPECT_GT(train(data, stopping(options, 2)).report.resumed_steps, 0);
+    std::swap(values[0], values[4]);
+    return message_of<InputError>([&] { train(data, options); });
+  };
+  TrainOptions options = quick();
+  options.split = Split::group;
+  options.split_column = "1";
+  EXPECT_TRUE(has(refusal(Dataset(view_of(values), {.ignore = {"1"}}), options), "in the --split-column"));
+  options = quick();
+  options.validation = Dataset(view_of(values));
+  EXPECT_TRUE(has(refusal(Dataset(view_of(others)), options), "--validation was"));
+}
+
+TEST(Checkpoint, AFinishedFitIsReportedWithTheEngineThatRanIt) {
+  const Scratch scratch;
+  std::vector<float> values = smooth_rows(100);
+  for (std::size_t i = 0; i < values.size(); i += 4) values[i + 3] = values[i];
+  const Dataset data(view_of(values));
+  int epochs = 0;
+  TrainOptions options{.batch_size = 8, .epochs = 20, .models = 1, .compute = {.device = Device::cpu()}};
+  options.on_epoch = [&](const EpochReport&) {
+    ++epochs;
+    return Next::go_on;
+  };
+  // The straight line is the first fit, and wins.
+  ASSERT_TRUE(train(data, options).report.recipe.hidden.empty());
+  options.checkpoint.path = scratch / "checkpoint";
+  ASSERT_EQ(train(data, stopping(options, epochs - 1)).report.ending, Ending::cancelled);
+  options.compute.device = Device::reference();
+  EXPECT_EQ(train(data, options).report.engine.name, "cpu");
+}
+
 TEST(Checkpoint, AFileThatIsNotOneIsLeftAlone) {
   const Scratch scratch;
   const std::vector<float> values = smooth_rows(50);
@@ -81,16 +121,22 @@ TEST(Checkpoint, AFileThatIsNotOneIsLeftAlone) {
   EXPECT_THROW(train(Dataset(view_of(values)), options), OutputError);
 }
 
-TEST(Checkpoint, Version1StillResumes) {
-  const Scratch scratch;
-  const Dataset data = read_csv(fixtures / "mixed.csv");
-  TrainOptions options = fixture_options();
-  options.checkpoint.path = scratch.write("checkpoint", contents(fixtures / "checkpoint-1.safetensors"));
-  const TrainResult result = train(data, options);
-  EXPECT_EQ(result.report.resumed_steps, 9);
-  const Predictions expected = Model::load(fixtures / "model-1.safetensors").predict(data);
-  const Predictions predictions = result.model.predict(data);
-  for (int row = 0; row < data.rows(); ++row) EXPECT_NEAR(predictions.at(row), expected.at(row), 1e-4);
+TEST(Checkpoint, EveryVersionStillResumes) {
+  for (const char* name : {"checkpoint-1.safetensors", "checkpoint-2.safetensors"}) {
+    const Scratch scratch;
+    const Dataset data = read_csv(fixtures / "mixed.csv");
+    TrainOptions options = fixture_options();
+    options.checkpoint.path = scratch.write("checkpoint", contents(fixtures / name));
+    EXPECT_TRUE(has(
+        message_of<InputError>([&] { train(read_csv(fixtures / "mixed.csv", {.ignore = {"1"}}), options); }),
+        "on other data"));
+    EXPECT_EQ(train(data, stopping(options, 1)).report.resumed_steps, 9);
+    const TrainResult result = train(data, options);
+    EXPECT_EQ(result.report.resumed_steps, 12);
+    const Predictions expected = Model::load(fixtures / "model-1.safetensors").predict(data);
+    const Predictions predictions = result.model.predict(data);
+    for (int row = 0; row < data.rows(); ++row) EXPECT_NEAR(predictions.at(row), expected.at(row), 1e-4);
+  }
 }
 
 }  // namespace

@@ -129,7 +129,8 @@ const std::vector<Reader>& readers() {
       {"table", accepts_table, table_seeds},
       {"npy", accepts_npy, npy_seeds},
       {"model", accepts_model, [] { return std::vector{fixture("model-1.safetensors")}; }},
-      {"checkpoint", accepts_checkpoint, [] { return std::vector{fixture("checkpoint-1.safetensors")}; }}};
+      {"checkpoint", accepts_checkpoint,
+       [] { return std::vector{fixture("checkpoint-1.safetensors"), fixture("checkpoint-2.safetensors")}; }}};
   return all;
 }
 
