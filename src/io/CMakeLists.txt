@@ -8,6 +8,7 @@ hingefit_layer(io
     csv/reader.cpp
     csv/records.cpp
     csv/survey.cpp
+    csv/totals.cpp
     csv/walk.cpp
     data_file.cpp
     input_file.cpp

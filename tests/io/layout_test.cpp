@@ -87,6 +87,25 @@ TEST(Layout, WhatIsSkippedIsReported) {
   EXPECT_EQ(table_in("kind,y\nTotal,1\nPart,2\nPart,2\nTotal,3\n").rows, 4);
 }
 
+TEST(Layout, TotalsNeedNoLabel) {
+  const std::string numbers = "a,b,y\n1,-2,0.33\n4,2,0.33\n2,0,0.33\n9,1,5\n3,-1,2\n";
+  const std::string shops = "id,shop,y\n1,a,10\n2,b,20\n3,a,15\n4,b,5\n5,a,50\n";
+  const std::string many = lines("a,y", 30'000, [](int i) { return fmt::format("{},1.5", i % 2); });
+  for (const auto& [body, totals] :
+       {std::pair(numbers, "19,0,7.995\n"), std::pair(numbers, ",,7.99\r\n,,\r\n"), std::pair(shops, ",,100"),
+        std::pair(many, "15000,45000\n")}) {
+    const Table table = table_in(body + totals);
+    EXPECT_EQ(dump(table), dump(table_in(body))) << totals;
+    EXPECT_TRUE(has(warnings_of(table), "totals"));
+  }
+  for (const std::string& data :
+       {numbers + "19,1,7.99\n", numbers + "18,0,7.99\n", shops + "6,b,100\n",
+        std::string("x,y\n0,0\n1,2\n2,4\n3,6\n"), std::string("x,y\n0,0\n1,0\n0,1\n0,0\n0,0\n1,1\n"),
+        std::string("x\n1\n2\n3\n4\n5\n15\n")}) {
+    EXPECT_EQ(table_in(data).rows, std::ranges::count(data, '\n') - 1) << data;
+  }
+}
+
 TEST(Layout, RepeatedNamesAreNumbered) {
   EXPECT_EQ(dump(table_in("a,a,a.1,a\n1,2,3,4\n")), "a=1 a.2=2 a.1=3 a.3=4");
 }

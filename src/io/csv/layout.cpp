@@ -108,6 +108,15 @@ void skip_line(Text& text) {
   ++text.first_line;
 }
 
+/// The last line that holds anything, from the line end before it. Empty if there is no other line.
+std::string_view last_line(const Layout& layout) {
+  const std::string_view body = layout.body.bytes;
+  const std::size_t end = body.find_last_not_of(std::string{' ', '\t', '\r', '\n', layout.delimiter});
+  const std::size_t start = body.find_last_of("\r\n", end);
+  if (end == body.npos || start == body.npos || end - start > max_cell_bytes) return {};
+  return body.substr(start, end + 1 - start);
+}
+
 class Finder {
  public:
   Finder(Text text, const DataOptions& options, const Schema* schema, std::span<const std::string> missing)
@@ -141,7 +150,7 @@ class Finder {
     }
     layout_.least_width =
         std::max(layout_.least_width, layout_.width - std::min(layout_.width, most_absent_columns));
-    drop_totals();
+    if (has_labelled_totals()) drop_totals(layout_);
     return std::move(layout_);
   }
 
@@ -350,24 +359,18 @@ class Finder {
     layout_.body = first.start;
   }
 
-  void drop_totals() {
-    const std::string_view body = layout_.body.bytes;
-    const std::size_t end = body.find_last_not_of(std::string{' ', '\t', '\r', '\n', layout_.delimiter});
-    const std::size_t start = body.find_last_of("\r\n", end);
-    if (end == body.npos || start == body.npos || end - start > max_cell_bytes) return;
-    const Sample last =
-        take_sample({text_.source, body.substr(start, end + 1 - start)}, layout_.delimiter, missing_);
-    if (last.rows.empty() || last.rows[0].filled() == 0) return;
+  [[nodiscard]] bool has_labelled_totals() const {
+    const std::string_view line = last_line(layout_);
+    const Sample last = take_sample({text_.source, line}, layout_.delimiter, missing_);
+    if (last.rows.empty() || last.rows[0].filled() == 0) return false;
     const std::vector<std::string>& cells = last.rows[0].cells;
     const std::size_t column = std::ranges::find_if_not(cells, &std::string::empty) - cells.begin();
     std::string label = folded(cells[column]);
     if (label.ends_with(':')) label.pop_back();
-    if (label != "total" && label != "totals" && label != "grand total" && label != "sum") return;
+    if (label != "total" && label != "totals" && label != "grand total" && label != "sum") return false;
     // It may just be a label of this column.
-    const bool holds_values = std::ranges::binary_search(value_columns_, column);
-    if (!holds_values && body.substr(0, start).find(cells[column]) != body.npos) return;
-    layout_.warnings.push_back(fmt::format("{}: skipped the last row, which holds totals", text_.source));
-    layout_.body.bytes = body.substr(0, start);
+    const std::string_view above(layout_.body.bytes.data(), line.data());
+    return std::ranges::binary_search(value_columns_, column) || above.find(cells[column]) == above.npos;
   }
 
   Text text_;
@@ -393,6 +396,14 @@ Layout find_layout(Text text, const DataOptions& options, const Schema* schema,
   }
   if (options.skip_lines < 0) throw OptionError("--skip-lines cannot be negative");
   return Finder(text, options, schema, missing).find();
+}
+
+bool drop_totals(Layout& layout) {
+  const std::string_view line = last_line(layout);
+  if (line.empty() || std::ranges::count(line, '"') % 2 != 0) return false;
+  layout.warnings.push_back(fmt::format("{}: skipped the last row, which holds totals", layout.body.source));
+  layout.body.bytes = {layout.body.bytes.data(), line.data()};
+  return true;
 }
 
 void check_width(const Layout& layout, std::span<const std::string_view> cells, std::int64_t line) {

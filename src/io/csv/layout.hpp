@@ -25,6 +25,9 @@ struct Layout {
 Layout find_layout(Text text, const DataOptions& options, const Schema* schema,
                    std::span<const std::string> missing);
 
+/// Takes the body's last row off it, with a warning. Gives false if that row is not one whole line.
+bool drop_totals(Layout& layout);
+
 /// Throws InputError unless a record that starts on `line` has the table's width.
 void check_width(const Layout& layout, std::span<const std::string_view> cells, std::int64_t line);
 

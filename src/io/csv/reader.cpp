@@ -14,6 +14,7 @@
 #include "io/csv/identifiers.hpp"
 #include "io/csv/layout.hpp"
 #include "io/csv/survey.hpp"
+#include "io/csv/totals.hpp"
 
 namespace hingefit::csv {
 namespace {
@@ -62,6 +63,16 @@ class Reader {
   }
 
   Table read() {
+    // Totals with no label show only in the numbers. They had a say in the plan, so all is read again.
+    if (Table table = read_body(); !ends_in_totals(table) || !drop_totals(layout_)) return table;
+    outline_.warnings = layout_.warnings;
+    return read_body();
+  }
+
+ private:
+  using Surveys = std::vector<ColumnSurvey>;
+
+  Table read_body() {
     if (layout_.body.bytes.size() > opening_bytes) {
       try {
         if (std::optional<Table> table = read_in_one_pass()) return std::move(*table);
@@ -76,9 +87,6 @@ class Reader {
     Filler filler = fill(planned, nothing);
     return finish(filler, planned.warnings);
   }
-
- private:
-  using Surveys = std::vector<ColumnSurvey>;
 
   void survey_cell(Surveys& surveys, const Row& row, std::size_t column) const {
     const std::string_view cell = trimmed(row.cell(column));
