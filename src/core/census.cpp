@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 
 #include "core/binding.hpp"
 #include "core/ranks.hpp"
@@ -11,78 +12,94 @@
 namespace hingefit {
 namespace {
 
-constexpr std::int64_t block_rows = 256;
+constexpr std::size_t block_rows = 256;
 
-// Takes a block of rows through every column, so that row-major data is read from memory once.
-class Counter {
- public:
-  Counter(const Table& table, Task task)
-      : table_(table), targets_(table.with_role(ColumnRole::target)), missing_(table.missing) {
-    for (const int i : targets_)
-      census_.tallies.push_back({.position = i, .as_labels = task == Task::classification});
-    for (const int i : table.with_role(ColumnRole::input))
-      census_.tallies.push_back({.position = i, .as_labels = table.columns[i].kind == ColumnKind::category});
-    for (const int i : table.with_role(ColumnRole::weight)) census_.tallies.push_back({.position = i});
-  }
+using Block = std::span<const std::int64_t>;
 
-  /// Takes the row into the block, if it has every target.
-  void offer(std::int64_t row) {
+std::vector<Tally> empty_tallies(const Table& table, Task task) {
+  std::vector<Tally> tallies;
+  for (const int i : table.with_role(ColumnRole::target))
+    tallies.push_back({.position = i, .as_labels = task == Task::classification});
+  for (const int i : table.with_role(ColumnRole::input))
+    tallies.push_back({.position = i, .as_labels = table.columns[i].kind == ColumnKind::category});
+  for (const int i : table.with_role(ColumnRole::weight)) tallies.push_back({.position = i});
+  return tallies;
+}
+
+// Gives the rows that have every target. A block goes through every column, so that row-major data is read
+// from memory once.
+void for_each_block(const Table& table, math::RowRange rows, const std::function<void(Block)>& use) {
+  const std::vector<int> targets = table.with_role(ColumnRole::target);
+  const MissingValues missing(table.missing);
+  std::vector<std::int64_t> block;
+  for (std::int64_t row = rows.first, end = row + rows.count; row < end; ++row) {
     const auto lacks = [&](int i) {
-      const Column& target = table_.columns[i];
-      return target.labels.empty() ? missing_.contains(target.cells[row]) : std::isnan(target.cells[row]);
+      const Column& target = table.columns[i];
+      return target.labels.empty() ? missing.contains(target.cells[row]) : std::isnan(target.cells[row]);
     };
-    if (std::ranges::none_of(targets_, lacks)) block_.push_back(row);
+    if (std::ranges::none_of(targets, lacks)) block.push_back(row);
+    if (block.size() < block_rows && row + 1 < end) continue;
+    use(block);
+    block.clear();
   }
-  [[nodiscard]] bool is_full() const { return std::ssize(block_) == block_rows; }
+}
 
-  /// Counts the block and empties it. Gives a hash of its values.
-  std::uint64_t count_block(std::uint64_t seed) {
-    for (Tally& tally : census_.tallies) seed = count_column(tally, seed);
-    census_.rows += std::ssize(block_);
-    block_.clear();
-    return seed;
-  }
+// One column's values in a block, without those that are missing.
+class Values {
+ public:
+  explicit Values(const Table& table) : table_(table), missing_(table.missing) {}
 
-  [[nodiscard]] Census& census() { return census_; }
-
- private:
-  std::uint64_t count_column(Tally& tally, std::uint64_t digest) const {
-    const Column& source = table_.columns[tally.position];
-    const Cells cells = source.cells;
-    const bool has_sentinels = source.labels.empty() && !missing_.only_nan();
-    std::array<double, block_rows> values;
+  /// Calls `found(row, value)` or `lacking(values_so_far)` for each row.
+  std::span<const double> read(const Column& column, Block rows, const auto& found, const auto& lacking) {
+    const Cells cells = column.cells;
+    const bool has_sentinels = column.labels.empty() && !missing_.only_nan();
     std::size_t count = 0;
-    for (const std::int64_t row : block_) {
+    for (const std::int64_t row : rows) {
       const double value = cells[row];
       const bool is_sentinel = has_sentinels && missing_.contains(value);
       if (!is_sentinel && std::abs(value) <= max_magnitude) {
-        values[count++] = value;
+        values_[count++] = value;
+        found(row, value);
       } else {
-        if (!is_sentinel) check_magnitude(table_, source, row, value);
-        digest = XXH3_64bits_withSeed(&count, sizeof count, digest);
+        if (!is_sentinel) check_magnitude(table_, column, row, value);
+        lacking(count);
       }
     }
-    const std::span present = std::span(values).first(count);
-    tally.present += std::ssize(present);
-    if (!tally.as_labels) {
-      tally.values.add(present, source.kind);
-    } else if (std::ssize(tally.counts) <= max_labels) {
-      for (const double value : present) ++tally.counts[value];
-    }
-    return XXH3_64bits_withSeed(present.data(), present.size_bytes(), digest);
+    return std::span(values_).first(count);
   }
 
+ private:
   const Table& table_;
-  std::vector<int> targets_;
   MissingValues missing_;
-  std::vector<std::int64_t> block_;
-  Census census_;
+  std::array<double, block_rows> values_{};
 };
+
+// The halves of a wide product, folded as in XXH3. It is cheap enough to take of every value.
+std::uint64_t hash_of(double value, std::uint64_t row) {
+  const __uint128_t product =
+      static_cast<__uint128_t>(std::bit_cast<std::uint64_t>(value) ^ 0xBE4BA423396CFEB8) *
+      (((2 * row) + 1) * 0x9E3779B97F4A7C15);
+  return static_cast<std::uint64_t>(product) ^ static_cast<std::uint64_t>(product >> 64);
+}
+
+void count_block(Tally& tally, const Column& column, Block rows, Values& values) {
+  std::uint64_t digest = 0;
+  const auto add_to_digest = [&](std::int64_t row, double value) { digest += hash_of(value, row); };
+  const std::span present = values.read(column, rows, add_to_digest, [](std::size_t) {});
+  tally.digest += digest;
+  tally.present += std::ssize(present);
+  if (!tally.as_labels) {
+    tally.values.add(present, column.kind);
+  } else if (std::ssize(tally.counts) <= max_labels) {
+    for (const double value : present) ++tally.counts[value];
+  }
+}
 
 void combine(Census& census, const Table& table, Communicator* ranks) {
   struct Part {
     ValueTally values;
     std::int64_t present;
+    std::uint64_t digest;
   };
   struct Label {
     std::size_t tally;
@@ -93,7 +110,8 @@ void combine(Census& census, const Table& table, Communicator* ranks) {
   std::vector<Part> parts;
   std::vector<Label> labels;
   for (std::size_t i = 0; i < tallies.size(); ++i) {
-    parts.push_back({.values = tallies[i].values, .present = tallies[i].present});
+    parts.push_back(
+        {.values = tallies[i].values, .present = tallies[i].present, .digest = tallies[i].digest});
     for (const auto& [value, count] : tallies[i].counts) labels.push_back({i, value, count});
     tallies[i] = {.position = tallies[i].position, .as_labels = tallies[i].as_labels};
   }
@@ -101,11 +119,11 @@ void combine(Census& census, const Table& table, Communicator* ranks) {
     Tally& tally = tallies[i++ % tallies.size()];
     tally.values.add(part.values, table.columns[tally.position].kind);
     tally.present += part.present;
+    tally.digest += part.digest;
   }
   for (const Label& label : joined(ranks, std::move(labels)))
     tallies[label.tally].counts[label.value] += label.count;
   census.rows = summed(ranks, std::vector{census.rows}).front();
-  census.digest = summed(ranks, std::vector{census.digest}).front();
 }
 
 // Until a flag is set, any one date can stand for all that came before.
@@ -132,28 +150,40 @@ void ValueTally::add(const ValueTally& other, ColumnKind kind) {
   moments.add(other.moments);
 }
 
+std::uint64_t Census::digest() const {
+  std::uint64_t digest = 0;
+  for (const Tally& tally : tallies)
+    digest = XXH3_64bits_withSeed(&tally.digest, sizeof tally.digest, digest);
+  return digest;
+}
+
 Census take_census(const Table& table, Task task, Communicator* ranks) {
-  Counter counter(table, task);
-  Census& census = counter.census();
-  // The blocks lie where they do for one rank, and their hashes are added.
-  read_own_part(ranks, (table.rows + block_rows - 1) / block_rows, [&](math::RowRange blocks) {
-    for (std::int64_t block = blocks.first; block < blocks.first + blocks.count; ++block) {
-      const std::int64_t end = std::min((block + 1) * block_rows, table.rows);
-      for (std::int64_t row = block * block_rows; row < end; ++row) counter.offer(row);
-      census.digest += counter.count_block(block);
-    }
+  Census census{.tallies = empty_tallies(table, task)};
+  Values values(table);
+  read_own_part(ranks, table.rows, [&](math::RowRange own) {
+    for_each_block(table, own, [&](Block rows) {
+      for (Tally& tally : census.tallies) count_block(tally, table.columns[tally.position], rows, values);
+      census.rows += std::ssize(rows);
+    });
   });
   if (ranks != nullptr) combine(census, table, ranks);
-  return std::move(census);
+  return census;
 }
 
 std::uint64_t chained_digest(const Table& table) {
-  Counter counter(table, Task::regression);
+  const std::vector<Tally> tallies = empty_tallies(table, Task::regression);
+  Values values(table);
   std::uint64_t digest = 0;
-  for (std::int64_t row = 0; row < table.rows; ++row) {
-    counter.offer(row);
-    if (counter.is_full() || row + 1 == table.rows) digest = counter.count_block(digest);
-  }
+  const auto note_gap = [&](std::size_t count) {
+    digest = XXH3_64bits_withSeed(&count, sizeof count, digest);
+  };
+  for_each_block(table, {.first = 0, .count = table.rows}, [&](Block rows) {
+    for (const Tally& tally : tallies) {
+      const std::span present =
+          values.read(table.columns[tally.position], rows, [](std::int64_t, double) {}, note_gap);
+      digest = XXH3_64bits_withSeed(present.data(), present.size_bytes(), digest);
+    }
+  });
   return digest;
 }
 

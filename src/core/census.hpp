@@ -32,18 +32,21 @@ struct Tally {
   ValueTally values{};
   std::map<double, std::int64_t> counts{};  ///< Of each label. It stops growing just past the limit.
   std::int64_t present = 0;
+  std::uint64_t digest = 0;  ///< The sum of a hash of each value and its row, so that parts can be added.
 };
 
 struct Census {
   std::vector<Tally> tallies{};  ///< The targets, the inputs, and then the weights.
   std::int64_t rows = 0;         ///< Those that have every target. No others are counted.
-  std::uint64_t digest = 0;      ///< A hash of their values, whatever the number of ranks.
+
+  /// A hash of their values, whatever the number of ranks.
+  [[nodiscard]] std::uint64_t digest() const;
 };
 
 /// Each rank reads its part of the rows, and all get the same census. Throws InputError.
 Census take_census(const Table& table, Task task, Communicator* ranks);
 
-/// What version 1 of the checkpoint has in place of Census::digest. It cannot be taken in parts.
+/// What version 1 of the checkpoint has in place of Census::digest(). It cannot be taken in parts.
 std::uint64_t chained_digest(const Table& table);
 
 }  // namespace hingefit

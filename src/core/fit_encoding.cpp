@@ -40,7 +40,7 @@ class Fitter {
     return schema;
   }
 
-  [[nodiscard]] std::uint64_t digest() const { return census_.digest; }
+  [[nodiscard]] std::uint64_t digest() const { return census_.digest(); }
 
  private:
   [[nodiscard]] const Column& column(const Tally& tally) const { return table_.columns[tally.position]; }

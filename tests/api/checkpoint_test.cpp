@@ -8,8 +8,8 @@ const std::filesystem::path fixtures = HINGEFIT_FIXTURES;
 
 /// Stops at the end of the given epoch, counting over all the fits of a training.
 TrainOptions stopping(TrainOptions options, int epochs) {
-  options.on_epoch = [epochs](const EpochReport&) mutable {
-    return --epochs <= 0 ? Next::stop : Next::go_on;
+  options.on_epoch = [left = std::make_shared<int>(epochs)](const EpochReport&) {
+    return --*left <= 0 ? Next::stop : Next::go_on;
   };
   return options;
 }
@@ -105,7 +105,7 @@ TEST(Checkpoint, AFinishedFitIsReportedWithTheEngineThatRanIt) {
   // The straight line is the first fit, and wins.
   ASSERT_TRUE(train(data, options).report.recipe.hidden.empty());
   options.checkpoint.path = scratch / "checkpoint";
-  ASSERT_EQ(train(data, stopping(options, epochs - 1)).report.ending, Ending::cancelled);
+  ASSERT_EQ(train(data, stopping(options, epochs - 5)).report.ending, Ending::cancelled);
   options.compute.device = Device::reference();
   EXPECT_EQ(train(data, options).report.engine.name, "cpu");
 }

@@ -221,10 +221,10 @@ TEST(Shares, OfATableGiveTheWholeTablesStatistics) {
   const Dataset whole(MatrixView::row_major(values.data(), rows, 4), columns);
   const Encoding expected = Encoding::fit(whole.table(), std::nullopt, true, {});
 
-  // Any row that lies a few blocks beyond this rank's part would be refused, if it were read.
+  // Any row that lies well beyond this rank's part would be refused, if it were read.
   std::vector<double> spoilt = values;
   for (int row = 0; row < rows; ++row) {
-    if (!is_own(std::max(row - 768, 0), rows) && !is_own(std::min(row + 768, rows - 1), rows))
+    if (!is_own(std::max(row - 100, 0), rows) && !is_own(std::min(row + 100, rows - 1), rows))
       std::fill_n(&spoilt[4L * row], 4, INFINITY);
   }
   const Dataset own(MatrixView::row_major(spoilt.data(), rows, 4), columns);
