@@ -214,8 +214,8 @@ TEST(Shares, OfATableGiveTheWholeTablesStatistics) {
   constexpr int rows = 10'007;
   std::vector<double> values;
   for (int row = 0; row < rows; ++row) {
-    values.insert(values.end(), {row % 13 == 0 ? NAN : 1e6 + row, static_cast<double>(row / 3000),
-                                 1.0 + (row % 5), row % 101 == 0 ? NAN : std::sin(row)});
+    values.insert(values.end(), {row % 13 == 0 ? NAN : 1e6 + row, std::floor(row / 3000.0), 1.0 + (row % 5),
+                                 row % 101 == 0 ? NAN : std::sin(row)});
   }
   const DataOptions columns{.categorical = {"2"}, .weights = "3"};
   const Dataset whole(MatrixView::row_major(values.data(), rows, 4), columns);

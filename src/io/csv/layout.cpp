@@ -369,7 +369,7 @@ class Finder {
     if (label.ends_with(':')) label.pop_back();
     if (label != "total" && label != "totals" && label != "grand total" && label != "sum") return false;
     // It may just be a label of this column.
-    const std::string_view above(layout_.body.bytes.data(), line.data());
+    const std::string_view above(layout_.body.bytes.begin(), line.begin());
     return std::ranges::binary_search(value_columns_, column) || above.find(cells[column]) == above.npos;
   }
 
@@ -402,7 +402,7 @@ bool drop_totals(Layout& layout) {
   const std::string_view line = last_line(layout);
   if (line.empty() || std::ranges::count(line, '"') % 2 != 0) return false;
   layout.warnings.push_back(fmt::format("{}: skipped the last row, which holds totals", layout.body.source));
-  layout.body.bytes = {layout.body.bytes.data(), line.data()};
+  layout.body.bytes = {layout.body.bytes.begin(), line.begin()};
   return true;
 }
 
