@@ -43,7 +43,7 @@ std::vector<std::byte> join_bytes(Communicator& ranks, std::span<const std::byte
   return all;
 }
 
-void read_own_part(Communicator* ranks, std::int64_t rows, const std::function<void(math::RowRange)>& read) {
+void fail_together(Communicator* ranks, const std::function<void()>& read) {
   const auto first_message = [&](const std::string& own) {
     // Each ends with its null character.
     const std::vector<char> all = joined(ranks, std::vector(own.c_str(), own.c_str() + own.size() + 1));
@@ -51,7 +51,7 @@ void read_own_part(Communicator* ranks, std::int64_t rows, const std::function<v
     return std::string(start, std::find(start, all.end(), '\0'));
   };
   try {
-    read(own_part(ranks, {.first = 0, .count = rows}));
+    read();
   } catch (const std::exception& error) {
     first_message(*error.what() != '\0' ? error.what() : "another rank could not read its rows");
     throw;

@@ -58,9 +58,15 @@ std::vector<T> summed(Communicator* ranks, std::vector<T> values) {
   return values;
 }
 
-/// Runs `read` on this rank's part of the rows. If that throws on any rank, this throws on all: the others
-/// get an InputError with the first such message.
-void read_own_part(Communicator* ranks, std::int64_t rows, const std::function<void(math::RowRange)>& read);
+/// If `read` throws on any rank, this throws on all: the others get an InputError with the first such
+/// message.
+void fail_together(Communicator* ranks, const std::function<void()>& read);
+
+/// The same, and tells `read` this rank's part of the rows.
+inline void read_own_part(Communicator* ranks, std::int64_t rows,
+                          const std::function<void(math::RowRange)>& read) {
+  fail_together(ranks, [&] { read(own_part(ranks, {.first = 0, .count = rows})); });
+}
 
 /// Throws OptionError on every rank unless all are about to do the same. Ranks that went different ways
 /// would wait for one another for ever.

@@ -146,6 +146,16 @@ TEST(Shares, HaveOneFp16ScaleThoughTheirTargetsDiffer) {
   EXPECT_NEAR(outcome.held_out_losses[0] / alone.held_out_losses[0], 1, 1e-3);
 }
 
+TEST(Shares, AreAllRefusedIfOneIsBeyondFp16) {
+  const emulator::ScopedSettings scope(a_card_each());
+  for (const bool shuffle : {false, true}) {
+    conformance::Problem problem(uneven_case(shuffle), 0);
+    problem.rows.row(0)[0] = 1e6;
+    problem.job.communicator = ranks;
+    EXPECT_THROW(make_engine(problem.job, problem.rows, gpu_engines[1]), InputError);
+  }
+}
+
 TEST(Shares, FitOnCardsThatCannotHoldEveryRow) {
   emulator::Settings settings = a_card_each();
   settings.memory_bytes = 64 << 20;

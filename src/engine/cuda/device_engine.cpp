@@ -46,7 +46,8 @@ void DeviceEngine::start(const RowSource& source, Holding holding) {
   if (holding == Holding::all && job_.communicator != nullptr) {
     upload_and_exchange(source);
   } else {
-    rows_.upload(source, {.first = 0, .count = source.shape().rows});
+    fail_together(job_.communicator,
+                  [&] { rows_.upload(source, {.first = 0, .count = source.shape().rows}); });
   }
   // Ranks add their gradients before the scale is taken off.
   if (plan_.precision == Precision::fp16)
