@@ -3,7 +3,7 @@
 function(hingefit_gpu_program name)
   cmake_parse_arguments(PARSE_ARGV 1 program "" "" "REHEARSAL")
   add_library(gpu_${name}_code OBJECT ${name}.cpp)
-  target_link_libraries(gpu_${name}_code PUBLIC hingefit_bench hingefit_cuda_headers benchmark::benchmark)
+  target_link_libraries(gpu_${name}_code PUBLIC hingefit_api hingefit_bench hingefit_cuda_headers benchmark::benchmark)
   # The card does the work.
   target_compile_options(gpu_${name}_code PRIVATE -O0)
 
@@ -18,3 +18,4 @@ endfunction()
 
 hingefit_gpu_program(sweep REHEARSAL fp16 relu 16 1 3 8 1)
 hingefit_gpu_program(kernels REHEARSAL "--benchmark_filter=/8/16/|-256-1/8/" --benchmark_min_time=0.000001)
+hingefit_gpu_program(interfaces REHEARSAL 2)

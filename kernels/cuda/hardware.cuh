@@ -1,8 +1,8 @@
 #pragma once
 
 // Everything that only nvcc understands: inline PTX, kernel entry points, shared memory and the Thrust
-// policy. The emulator in tests/emulator replaces this header and no other, so a wrapper added here needs
-// a twin there and a case in tests/cuda/probe.cu.
+// policy. The emulator in tests/emulator replaces this header and hopper.cuh alone, so a wrapper added here
+// needs a twin there and a case in tests/cuda/probe.cu.
 //
 // Warp-wide wrappers need all 32 lanes. Where a card lacks an instruction its wrapper traps; the planner
 // never sends such a kernel there.
@@ -25,11 +25,21 @@
 
 namespace hingefit::cuda {
 
+// From sm_90 a kernel starts before the one ahead of it has ended. This waits for that one's results, and
+// then lets the next start. So until the call, what all earlier kernels wrote may already be read.
+__device__ __forceinline__ void follow_previous_kernel() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait;\n\tgriddepcontrol.launch_dependents;" ::: "memory");
+#endif
+}
+
 // A kernel is a struct: its fields are the arguments, and `operator()() const` is one thread's work.
-// `max_threads` and `min_blocks` are its launch bounds.
+// `max_threads` and `min_blocks` are its launch bounds. If it declares `starts_early`, each of its threads
+// must call follow_previous_kernel() itself.
 template <class Kernel>
 __global__ void __launch_bounds__(Kernel::max_threads, Kernel::min_blocks)
     run_kernel(const __grid_constant__ Kernel kernel) {
+  if constexpr (!requires { Kernel::starts_early; }) follow_previous_kernel();
   kernel();
 }
 
@@ -38,10 +48,10 @@ const void* kernel_entry() {
   return reinterpret_cast<const void*>(&run_kernel<Kernel>);
 }
 
-// The block's shared memory, aligned to 128 bytes. Kernels declare no static shared arrays.
+// The block's shared memory, aligned to 1,024 bytes. Kernels declare no static shared arrays.
 template <class T>
 __device__ __forceinline__ T* dynamic_shared() {
-  extern __shared__ __align__(128) unsigned char shared_bytes[];
+  extern __shared__ __align__(1024) unsigned char shared_bytes[];
   return reinterpret_cast<T*>(shared_bytes);
 }
 
@@ -171,13 +181,14 @@ __device__ __forceinline__ void store_matrices([[maybe_unused]] void* row,
 template <int Bytes = 16>
 __device__ __forceinline__ void copy_async(void* shared, const void* global, bool valid = true) {
   static_assert(Bytes == 4 || Bytes == 8 || Bytes == 16);
-  if constexpr (Bytes == 16) {
-    HINGEFIT_SM80_ASM("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared_address(shared)),
-                      "l"(__cvta_generic_to_global(global)), "r"(valid ? 16 : 0) : "memory");
-  } else {
-    HINGEFIT_SM80_ASM("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(shared_address(shared)),
-                      "l"(__cvta_generic_to_global(global)), "n"(Bytes), "r"(valid ? Bytes : 0) : "memory");
-  }
+  HINGEFIT_SM80_ASM("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(shared_address(shared)),
+                    "l"(__cvta_generic_to_global(global)), "n"(Bytes), "r"(valid ? Bytes : 0) : "memory");
+}
+// The same for 16 bytes, past the L1 cache. It is slow unless a cache line's chunks land in one aligned run
+// of 128 bytes.
+__device__ __forceinline__ void copy_line_async(void* shared, const void* global, bool valid = true) {
+  HINGEFIT_SM80_ASM("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared_address(shared)),
+                    "l"(__cvta_generic_to_global(global)), "r"(valid ? 16 : 0) : "memory");
 }
 __device__ __forceinline__ void commit_copies() { HINGEFIT_SM80_ASM("cp.async.commit_group;" :: : "memory"); }
 

@@ -35,9 +35,21 @@ template <class Kernel>
     }
     if (status != cudaSuccess) return status;
   }
+  // Only code that was compiled for sm_90 or later waits for the kernel ahead of it, whatever the card.
+  cudaFuncAttributes compiled{};
+  if (const cudaError_t status = cudaFuncGetAttributes(&compiled, kernel_entry<Kernel>());
+      status != cudaSuccess)
+    return status;
+  cudaLaunchAttribute overlap{.id = cudaLaunchAttributeProgrammaticStreamSerialization};
+  overlap.val.programmaticStreamSerializationAllowed = 1;
+  const cudaLaunchConfig_t configuration{.gridDim = shape.blocks,
+                                         .blockDim = dim3(shape.threads),
+                                         .dynamicSmemBytes = shape.shared_bytes,
+                                         .stream = stream,
+                                         .attrs = &overlap,
+                                         .numAttrs = compiled.ptxVersion >= 90 ? 1U : 0U};
   void* arguments[] = {&kernel};
-  return cudaLaunchKernel(kernel_entry<Kernel>(), shape.blocks, dim3(shape.threads), arguments,
-                          shape.shared_bytes, stream);
+  return cudaLaunchKernelExC(&configuration, kernel_entry<Kernel>(), arguments);
 }
 
 }  // namespace hingefit::cuda

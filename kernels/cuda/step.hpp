@@ -42,6 +42,12 @@ struct OptimizerState {
   std::int64_t member_stride;
 };
 
+/// A row's largest logit, and the sum of exp(logit - largest).
+struct alignas(8) Normaliser {
+  float largest;
+  float total;
+};
+
 /// Partial sums that add up to a tensor: part p of member m starts at data + m member_stride + p stride.
 struct Partials {
   float* data = nullptr;

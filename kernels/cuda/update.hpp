@@ -7,6 +7,8 @@
 namespace hingefit::cuda {
 
 inline constexpr int update_threads = 256;
+/// The partial sums that a thread asks for together.
+inline constexpr int parts_at_once = 5;
 
 /// One block's share of a member's parameters: a run of groups of four, within one tensor.
 struct UpdatePiece {

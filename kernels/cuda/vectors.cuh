@@ -4,6 +4,7 @@
 
 #include "hingefit/choices.hpp"
 #include "kernels/cuda/launch.cuh"
+#include "kernels/cuda/step.hpp"
 
 namespace hingefit::cuda {
 
@@ -73,11 +74,38 @@ __device__ __forceinline__ void operator+=(Floats<N>& sum, const Floats<N>& valu
   for (int i = 0; i < N; ++i) sum[i] += values[i];
 }
 
+/// Calls use(read(i), i) for i from `first` to `end` in steps, with `AtOnce` reads in flight: the compiler's
+/// own unrolling would wait for each in turn. The last round also uses zeros, for each i past the end.
+template <int AtOnce, class Read, class Use>
+__device__ __forceinline__ void read_and_use(int first, int end, int step, Read read, Use use) {
+#pragma unroll 1
+  for (; first < end; first += AtOnce * step) {
+    decltype(read(0)) values[AtOnce]{};
+#pragma unroll
+    for (int i = 0; i < AtOnce; ++i) {
+      if (first + (i * step) < end) values[i] = read(first + (i * step));
+    }
+#pragma unroll
+    for (int i = 0; i < AtOnce; ++i) use(values[i], first + (i * step));
+  }
+}
+
 /// The sum over each aligned group of `lanes` lanes, a power of two, in all of them.
 template <class T>
 __device__ __forceinline__ T sum_over_lanes(T value, int lanes = warp_size) {
   for (int mask = 1; mask < lanes; mask *= 2) value += shuffle_xor(value, mask);
   return value;
+}
+
+/// For each aligned group of `lanes` lanes, which share out logit(0) to logit(classes - 1).
+template <class Logit>
+__device__ __forceinline__ Normaliser normalise(int classes, int lane, int lanes, Logit logit) {
+  float largest = -INFINITY;
+  for (int i = lane; i < classes; i += lanes) largest = fmaxf(largest, logit(i));
+  for (int mask = 1; mask < lanes; mask *= 2) largest = fmaxf(largest, shuffle_xor(largest, mask));
+  float total = 0;
+  for (int i = lane; i < classes; i += lanes) total += expf(logit(i) - largest);
+  return {largest, sum_over_lanes(total, lanes)};
 }
 
 /// The sum over the block, in a fixed order, for thread 0. Uses one T of shared memory per warp.

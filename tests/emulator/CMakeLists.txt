@@ -13,7 +13,7 @@ find_package(Boost REQUIRED COMPONENTS context CONFIG)
 
 add_library(hingefit_emulator SHARED
   $<TARGET_OBJECTS:hingefit_instructions>
-  emulator.cpp runtime_device.cpp runtime_memory.cpp runtime_streams.cpp threads.cpp)
+  emulator.cpp runtime_device.cpp runtime_memory.cpp runtime_streams.cpp threads.cpp warpgroups.cpp)
 target_link_libraries(hingefit_emulator PUBLIC hingefit_internal hingefit_cuda_headers PRIVATE Boost::context)
 
 add_library(hingefit_fake_cublas SHARED cublas.cpp)
@@ -46,7 +46,7 @@ target_link_libraries(hingefit_emulated INTERFACE hingefit_core ${fakes})
 get_target_property(sources hingefit_cuda SOURCES)
 get_target_property(directory hingefit_cuda SOURCE_DIR)
 list(TRANSFORM sources PREPEND ${directory}/ REGEX "^[^/]")
-set(kernel_sources ${sources})
+set(kernel_sources ${sources} ${directory}/fused/warpgroup_launches.cu)
 list(FILTER kernel_sources INCLUDE REGEX "\\.cu$")
 set(host_sources ${sources})
 list(FILTER host_sources INCLUDE REGEX "\\.cpp$")

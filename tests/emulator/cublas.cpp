@@ -1,10 +1,15 @@
 // A fake cuBLAS with the real one's file name, so that the product's own loader finds it. It enforces the
 // documented rules, and the project's: a workspace of its own, aligned operands, no rounded partial sums.
 
+#include <cublasLt.h>
 #include <cublas_v2.h>
 
+#include <algorithm>
 #include <bit>
 #include <cstdint>
+#include <cstring>
+#include <optional>
+#include <tuple>
 #include <vector>
 
 #include "tests/emulator/emulator.hpp"
@@ -87,6 +92,7 @@ struct Product {
   float alpha;
   float beta;
   int batches;
+  std::optional<Operand> biases{};  // and then ReLU
 
   void operator()() const {
     const int64_t inner = transpose_a ? a.rows : a.columns;
@@ -101,13 +107,63 @@ struct Product {
         }
         for (int row = 0; row < c.rows; ++row) {
           const int64_t at = c.index(batch, row, column);
-          c.set(at, (alpha * sums[row]) + (beta == 0 ? 0 : beta * c.get(at)));
+          const float sum = (alpha * sums[row]) + (beta == 0 ? 0 : beta * c.get(at));
+          c.set(at, biases ? std::max(sum + biases->get(row), 0.0F) : sum);
         }
       }
     }
     ++activity().products;
   }
 };
+
+// What cuBLASLt's opaque structures hold here. A layout holds an Operand.
+struct Description {
+  cublasComputeType_t compute;
+  cublasOperation_t op_a;
+  cublasOperation_t op_b;
+  cublasLtEpilogue_t epilogue;
+  const void* biases;
+};
+struct Preference {
+  uint32_t reductions;
+  int aligned_operands;
+};
+
+template <class T, class Opaque>
+T& inside(Opaque* opaque) {
+  static_assert(sizeof(T) <= sizeof(Opaque));
+  return *reinterpret_cast<T*>(opaque);
+}
+
+template <class T>
+cublasStatus_t set_attribute(T& field, const void* value, size_t size) {
+  require(size == sizeof field, "cuBLASLt: an attribute has the wrong size");
+  std::memcpy(static_cast<void*>(&field), value, size);
+  return CUBLAS_STATUS_SUCCESS;
+}
+
+void check_and_enqueue(const Product& product, cublasContext& handle, cudaStream_t stream) {
+  const auto& [a, b, c] = std::tie(product.a, product.b, product.c);
+  require(c.rows > 0 && c.columns > 0 && a.rows > 0 && a.columns > 0 && product.batches > 0,
+          "cuBLAS: an empty product");
+  require(a.type == b.type && (c.type == a.type || c.type == CUDA_R_32F) &&
+              (!product.tf32 || a.type == CUDA_R_32F),
+          "cuBLAS: this combination of types is not supported");
+  require(settings().compute_capability >= 80 || (!product.tf32 && a.type != CUDA_R_16BF),
+          "cuBLAS: tf32 and bf16 need compute capability 8.0");
+  for (const Operand& operand : {a, b, c}) operand.check(product.batches);
+  require(product.batches == 1 || c.stride >= c.extent(), "cuBLAS: the results of a batch overlap");
+  require(c.data != a.data && c.data != b.data, "cuBLAS: the result overwrites an operand");
+  require(handle.warmed_up || !is_capturing(), "cuBLAS: a handle's first product was captured");
+  handle.warmed_up = true;
+  enqueue(stream, product);
+}
+
+bool is_tf32(cublasComputeType_t compute) {
+  require(compute == CUBLAS_COMPUTE_32F || compute == CUBLAS_COMPUTE_32F_FAST_TF32,
+          "cuBLAS: sums not modelled");
+  return compute == CUBLAS_COMPUTE_32F_FAST_TF32;
+}
 
 }  // namespace
 }  // namespace hingefit::emulator
@@ -162,30 +218,110 @@ cublasStatus_t cublasGemmStridedBatchedEx(cublasHandle_t handle, cublasOperation
                                           cublasGemmAlgo_t algorithm) {
   const bool ta = op_a != CUBLAS_OP_N;
   const bool tb = op_b != CUBLAS_OP_N;
-  const bool tf32 = compute == CUBLAS_COMPUTE_32F_FAST_TF32;
   const Product product{.a = {a, a_type, ta ? k : m, ta ? m : k, lda, a_stride},
                         .b = {b, b_type, tb ? n : k, tb ? k : n, ldb, b_stride},
                         .c = {c, c_type, m, n, ldc, c_stride},
                         .transpose_a = ta,
                         .transpose_b = tb,
-                        .tf32 = tf32,
+                        .tf32 = is_tf32(compute),
                         .alpha = *static_cast<const float*>(alpha),
                         .beta = *static_cast<const float*>(beta),
                         .batches = batches};
-  require(m > 0 && n > 0 && k > 0 && batches > 0, "cuBLAS: an empty product");
   require(algorithm == CUBLAS_GEMM_DEFAULT, "cuBLAS: algorithm not modelled");
-  require(a_type == b_type && (c_type == a_type || c_type == CUDA_R_32F) &&
-              (compute == CUBLAS_COMPUTE_32F || (tf32 && a_type == CUDA_R_32F)),
-          "cuBLAS: this combination of types is not supported");
-  require(settings().compute_capability >= 80 || (!tf32 && a_type != CUDA_R_16BF),
-          "cuBLAS: tf32 and bf16 need compute capability 8.0");
-  for (const Operand& operand : {product.a, product.b, product.c}) operand.check(batches);
-  require(batches == 1 || c_stride >= product.c.extent(), "cuBLAS: the results of a batch overlap");
-  require(c != a && c != b, "cuBLAS: the result overwrites an operand");
   require(handle->has_workspace, "cuBLAS: no workspace; cublasSetStream discards it");
   require(handle->exact_reductions, "cuBLAS: sums in reduced precision are allowed");
-  require(handle->warmed_up || !is_capturing(), "cuBLAS: a handle's first product was captured");
-  handle->warmed_up = true;
-  enqueue(handle->stream, product);
+  check_and_enqueue(product, *handle, handle->stream);
+  return CUBLAS_STATUS_SUCCESS;
+}
+
+cublasStatus_t cublasLtMatrixLayoutInit_internal(cublasLtMatrixLayout_t layout, size_t /*size*/,
+                                                 cudaDataType type, uint64_t rows, uint64_t columns,
+                                                 int64_t leading) {
+  inside<Operand>(layout) = {
+      nullptr, type, static_cast<int>(rows), static_cast<int>(columns), static_cast<int>(leading), 0};
+  return CUBLAS_STATUS_SUCCESS;
+}
+
+cublasStatus_t cublasLtMatmulDescInit_internal(cublasLtMatmulDesc_t description, size_t /*size*/,
+                                               cublasComputeType_t compute, cudaDataType_t scale) {
+  require(scale == CUDA_R_32F, "cuBLASLt: scale not modelled");
+  inside<Description>(description) = {compute, CUBLAS_OP_N, CUBLAS_OP_N, CUBLASLT_EPILOGUE_DEFAULT, nullptr};
+  return CUBLAS_STATUS_SUCCESS;
+}
+
+cublasStatus_t cublasLtMatmulDescSetAttribute(cublasLtMatmulDesc_t description,
+                                              cublasLtMatmulDescAttributes_t name, const void* value,
+                                              size_t size) {
+  auto& fields = inside<Description>(description);
+  switch (name) {
+    case CUBLASLT_MATMUL_DESC_TRANSA: return set_attribute(fields.op_a, value, size);
+    case CUBLASLT_MATMUL_DESC_TRANSB: return set_attribute(fields.op_b, value, size);
+    case CUBLASLT_MATMUL_DESC_EPILOGUE: return set_attribute(fields.epilogue, value, size);
+    case CUBLASLT_MATMUL_DESC_BIAS_POINTER: return set_attribute(fields.biases, value, size);
+    default: fail("cuBLASLt: attribute not modelled");
+  }
+}
+
+cublasStatus_t cublasLtMatmulPreferenceInit_internal(cublasLtMatmulPreference_t preference, size_t /*size*/) {
+  inside<Preference>(preference) = {CUBLASLT_REDUCTION_SCHEME_MASK, 0};
+  return CUBLAS_STATUS_SUCCESS;
+}
+
+cublasStatus_t cublasLtMatmulPreferenceSetAttribute(cublasLtMatmulPreference_t preference,
+                                                    cublasLtMatmulPreferenceAttributes_t name,
+                                                    const void* value, size_t size) {
+  auto& fields = inside<Preference>(preference);
+  if (name == CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK)
+    return set_attribute(fields.reductions, value, size);
+  if (name >= CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES &&
+      name <= CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES)
+    ++fields.aligned_operands;
+  return CUBLAS_STATUS_SUCCESS;
+}
+
+// Narrow results get no algorithm, so that the tests take both ways.
+cublasStatus_t cublasLtMatmulAlgoGetHeuristic(cublasLtHandle_t /*handle*/,
+                                              cublasLtMatmulDesc_t /*description*/,
+                                              cublasLtMatrixLayout_t /*a*/, cublasLtMatrixLayout_t /*b*/,
+                                              cublasLtMatrixLayout_t c, cublasLtMatrixLayout_t /*d*/,
+                                              cublasLtMatmulPreference_t preference, int /*wanted*/,
+                                              cublasLtMatmulHeuristicResult_t /*results*/[], int* found) {
+  const auto& fields = inside<Preference>(preference);
+  require(fields.reductions == CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE,
+          "cuBLASLt: sums in reduced precision are allowed");
+  require(fields.aligned_operands == 4, "cuBLASLt: an operand is taken to be aligned to 256 bytes");
+  *found = inside<Operand>(c).rows > 56 ? 1 : 0;
+  return CUBLAS_STATUS_SUCCESS;
+}
+
+cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t description, const void* alpha,
+                              const void* a, cublasLtMatrixLayout_t of_a, const void* b,
+                              cublasLtMatrixLayout_t of_b, const void* beta, const void* c,
+                              cublasLtMatrixLayout_t of_c, void* d, cublasLtMatrixLayout_t of_d,
+                              const cublasLtMatmulAlgo_t* /*algorithm*/, void* workspace,
+                              size_t workspace_bytes, cudaStream_t stream) {
+  const auto& fields = inside<Description>(description);
+  require(c == d && of_c == of_d && fields.epilogue == CUBLASLT_EPILOGUE_RELU_BIAS,
+          "cuBLASLt: product not modelled");
+  require(is_device_range(workspace, workspace_bytes), "cuBLASLt: the workspace is not device memory");
+  const auto at = [](const void* data, cublasLtMatrixLayout_t layout) {
+    Operand operand = inside<Operand>(layout);
+    operand.data = data;
+    return operand;
+  };
+  const Operand result = at(d, of_d);
+  const Operand biases{fields.biases, result.type, result.rows, 1, result.leading, 0};
+  biases.check(1);
+  check_and_enqueue({.a = at(a, of_a),
+                     .b = at(b, of_b),
+                     .c = result,
+                     .transpose_a = fields.op_a != CUBLAS_OP_N,
+                     .transpose_b = fields.op_b != CUBLAS_OP_N,
+                     .tf32 = is_tf32(fields.compute),
+                     .alpha = *static_cast<const float*>(alpha),
+                     .beta = *static_cast<const float*>(beta),
+                     .batches = 1,
+                     .biases = biases},
+                    *reinterpret_cast<cublasContext*>(handle), stream);
   return CUBLAS_STATUS_SUCCESS;
 }

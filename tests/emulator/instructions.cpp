@@ -28,15 +28,12 @@ void mma(const WarpRegisters& in, WarpRegisters& out) {
   float a[16][16];
   float b[16][8];
   float d[16][8];
+  spread_a(format, in, a);
   for (int lane = 0; lane < lanes; ++lane) {
     const Registers& r = in[lane];
     const int g = group(lane);
     for (int i = 0; i < 2; ++i) {
       const int t = pair_column(lane) + i;
-      a[g][t] = widen(format, half_of(r[0], i));
-      a[g + 8][t] = widen(format, half_of(r[1], i));
-      a[g][t + 8] = widen(format, half_of(r[2], i));
-      a[g + 8][t + 8] = widen(format, half_of(r[3], i));
       b[t][g] = widen(format, half_of(r[4], i));
       b[t + 8][g] = widen(format, half_of(r[5], i));
       d[g][t] = std::bit_cast<float>(r[6 + i]);
@@ -58,6 +55,15 @@ void mma(const WarpRegisters& in, WarpRegisters& out) {
 float flush(float x) { return std::fpclassify(x) == FP_SUBNORMAL ? std::copysign(0.0F, x) : x; }
 
 }  // namespace
+
+void spread_a(Format format, const WarpRegisters& in, float (&a)[16][16]) {
+  for (int lane = 0; lane < lanes; ++lane) {
+    for (int i = 0; i < 8; ++i) {
+      a[group(lane) + (i / 2 % 2 * 8)][pair_column(lane) + (i / 4 * 8) + (i % 2)] =
+          widen(format, half_of(in[lane][i / 2], i % 2));
+    }
+  }
+}
 
 void mma_fp16(const WarpRegisters& in, WarpRegisters& out) { mma<Format::fp16>(in, out); }
 void mma_bf16(const WarpRegisters& in, WarpRegisters& out) { mma<Format::bf16>(in, out); }

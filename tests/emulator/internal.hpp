@@ -16,6 +16,13 @@ inline void require(bool condition, std::string_view message) {
   if (!condition) fail(message);
 }
 
+// Also names the running kernel and thread.
+[[noreturn]] void fail_in_kernel(std::string_view message);
+
+// For the start of a block, and the end of a thread.
+void forget_unpublished();
+void end_products();
+
 int current_card();
 void count_resource(int change);
 

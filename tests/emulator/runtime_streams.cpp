@@ -188,8 +188,18 @@ cudaError_t cudaFuncSetAttribute(const void* kernel, cudaFuncAttribute attribute
   return cudaSuccess;
 }
 
-cudaError_t cudaLaunchKernel(const void* function, dim3 blocks, dim3 threads, void** arguments,
-                             size_t shared_bytes, cudaStream_t stream) {
+cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* /*kernel*/) {
+  *attributes = {};
+  attributes->ptxVersion = settings().compute_capability;
+  return cudaSuccess;
+}
+
+// Kernels never overlap here, whatever the launch allows.
+cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t* launch, const void* function, void** arguments) {
+  require(launch->numAttrs == 0 || settings().compute_capability >= 90, "only Hopper overlaps kernels");
+  const dim3 blocks = launch->gridDim;
+  const dim3 threads = launch->blockDim;
+  const size_t shared_bytes = launch->dynamicSmemBytes;
   const auto* kernel = static_cast<const KernelEntry*>(function);
   const auto refuse_unless = [&](bool condition, std::string_view rule) {
     if (condition) return;
@@ -207,7 +217,7 @@ cudaError_t cudaLaunchKernel(const void* function, dim3 blocks, dim3 threads, vo
   refuse_unless(std::cmp_less_equal(threads.x, std::min(kernel->max_threads, 1024)),
                 "more threads than the launch bounds allow");
   const auto* bytes = static_cast<const std::byte*>(arguments[0]);
-  enqueue(stream, [=, frozen = std::vector(bytes, bytes + kernel->argument_bytes)] {
+  enqueue(launch->stream, [=, frozen = std::vector(bytes, bytes + kernel->argument_bytes)] {
     run_grid(*kernel, frozen.data(), blocks, static_cast<int>(threads.x), shared_bytes);
   });
   return cudaSuccess;

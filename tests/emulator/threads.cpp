@@ -57,6 +57,7 @@ struct Lane {
   Fiber fiber;
   std::vector<PendingCopy> copies;
   int committed_groups = 0;
+  bool follows = false;
 };
 
 // Where the lanes of a warp meet: at an instruction, a barrier or the kernel's end.
@@ -110,11 +111,6 @@ struct Running {
 std::string describe(const Meeting& meeting) {
   if (meeting.kind == Meeting::Kind::exit) return "the end of the kernel";
   return fmt::format("{}:{}", meeting.site.file_name(), meeting.site.line());
-}
-
-[[noreturn]] void fail_in_kernel(std::string_view message) {
-  fail(fmt::format("{}\n  in block ({}, {}, {}), thread {} of {}", message, blockIdx.x, blockIdx.y,
-                   blockIdx.z, threadIdx.x, running.kernel->name));
 }
 
 void arrange(std::span<int> order) {
@@ -174,7 +170,10 @@ void meet(const Meeting& meeting) {
 [[noreturn]] void lane_main(context::transfer_t transfer) {
   arrive_on_fiber(transfer, nullptr);
   for (;;) {
+    current_lane().follows = !running.kernel->starts_early;
     running.kernel->run(running.arguments);
+    if (!current_lane().follows) fail_in_kernel("the thread never followed the previous kernel");
+    end_products();
     current_lane().copies.clear();
     meet({});
   }
@@ -239,6 +238,7 @@ void run_block(Multiprocessor& processor, int warps, size_t shared_bytes) {
   constexpr std::align_val_t alignment{128};
   running.shared = {static_cast<std::byte*>(operator new(shared_bytes, alignment)), shared_bytes};
   std::ranges::fill(running.shared, std::byte{0xff});
+  forget_unpublished();
   Actor::release(&processor.block_start);
   for (const auto& warp : std::span(processor.warps).first(warps)) {
     warp->done = false;
@@ -309,6 +309,13 @@ void run_grid(const KernelEntry& kernel, const void* arguments, dim3 blocks, int
   ++activity().kernels;
 }
 
+void fail_in_kernel(std::string_view message) {
+  fail(fmt::format("{}\n  in block ({}, {}, {}), thread {} of {}", message, blockIdx.x, blockIdx.y,
+                   blockIdx.z, threadIdx.x, running.kernel->name));
+}
+
+void follow_previous_kernel() { current_lane().follows = true; }
+
 void* shared_memory() { return running.shared.data(); }
 
 void require_shared(const void* pointer, size_t bytes, Site site) {
@@ -361,6 +368,7 @@ void wait_for_copies(int pending_groups) {
   auto copy = lane.copies.begin();
   for (; copy != lane.copies.end() && copy->group < lane.committed_groups - pending_groups; ++copy) {
     std::memcpy(copy->target, copy->data.data(), copy->bytes);
+    note_unpublished(copy->target);
   }
   lane.copies.erase(lane.copies.begin(), copy);
 }

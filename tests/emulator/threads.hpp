@@ -27,6 +27,7 @@ struct KernelEntry {
   size_t argument_bytes;
   int max_threads;
   int min_blocks;
+  bool starts_early;
   const char* name;
 };
 
@@ -47,6 +48,26 @@ void barrier(int id, int threads, Site site);
 void copy_async(void* shared, const void* global, int bytes, bool valid, Site site);
 void commit_copies();
 void wait_for_copies(int pending_groups);
+
+void follow_previous_kernel();
+
+// Shared memory that stmatrix or cp.async wrote, which warpgroup products may not read until it is published.
+void note_unpublished(const void* chunk);
+void publish_to_products();
+
+// Its results arrive at the wait, and until then its operands in shared memory must not change.
+struct WarpgroupProduct {
+  Format format;
+  int pieces;
+  bool adds;
+  float* sums;
+  const uint32_t* a_registers;  // or null
+  Descriptor a;
+  Descriptor b;
+};
+void start_product(const WarpgroupProduct& product, Site site);
+void commit_products(Site site);
+void wait_for_products(int pending_groups, Site site);
 
 // Finishes a stream's work and lets the host touch device memory, as Thrust's host back end must.
 class DeviceAccess {

@@ -13,12 +13,15 @@ template <class T>
 struct DeepPass : PassArguments<StagedNetwork> {
   static constexpr int max_threads = deep_warps * warp_size;
   static constexpr int min_blocks = 1;
+  static constexpr bool starts_early = true;
 
   __device__ __forceinline__ void operator()() const {
     const Team team(network.teams);
     RowFeed<T> feed(team, network.feed, batch, member());
+    start_on(batch, feed.cursor(), member(), lane_index() == 0,
+             [&](int count) { feed.start(count, block(), results.blocks); });
     stage_network<T>(network, state, member());
-    feed.start(block(), results.blocks);
+    clear_vector_sums(network);
     wait_for_copies();
     sync_block();
 

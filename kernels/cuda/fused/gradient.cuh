@@ -5,22 +5,10 @@
 // end; any others it adds to memory that no other thread touches.
 
 #include "kernels/cuda/fused/products.cuh"
+#include "kernels/cuda/fused/sums.cuh"
 #include "kernels/cuda/fused/team.cuh"
 
 namespace hingefit::cuda::fused {
-
-/// This warp's or this team's copy of a sum in shared memory.
-__device__ __forceinline__ float* copy_of(const Sums& sums, int copy) {
-  return in_shared<float>(0) + sums.first + (copy * sums.copy_stride);
-}
-
-/// Four adjacent entries of a sum in shared memory, added over its copies.
-__device__ __forceinline__ Floats<4> total_of(const Sums& sums, int offset) {
-  Floats<4> total = load<4>(copy_of(sums, 0) + offset);
-#pragma unroll 1
-  for (int copy = 1; copy < sums.copies; ++copy) total += load<4>(copy_of(sums, copy) + offset);
-  return total;
-}
 
 template <class T, int Slots>
 class Gradient {
@@ -28,8 +16,6 @@ class Gradient {
   /// With slots, `part` is the block's part of the gradient in global memory. Without, sums go to shared.
   __device__ explicit Gradient(const Team& team, float* part = nullptr) : team_(team), part_(part) {}
 
-  /// The next tile of rows overwrites the sums in memory.
-  __device__ void restart() { fresh_ = true; }
   __device__ void end_tile() { fresh_ = false; }
 
   /// dW += factor DT X, and db += factor times the sums down D.

@@ -48,7 +48,7 @@ struct Divisor {
 };
 
 /// Lines of `rows` floats lie this far apart, which spreads neighbouring lines over the banks.
-HINGEFIT_FORMULA int line_pitch(int rows) { return rows + 4; }
+constexpr int line_pitch(int rows) { return rows + 4; }
 
 /// A block is a few teams of warps. They share the weights, and each has its own rows and barrier.
 struct TeamLayout {
@@ -78,6 +78,10 @@ struct FeedLayout {
 struct Cursor {
   math::EpochOrder order;
   std::int64_t first_position;
+
+  [[nodiscard]] HINGEFIT_FORMULA std::uint32_t row(int place) const {
+    return static_cast<std::uint32_t>(order(first_position + place));
+  }
 };
 
 /// The rows of one launch: those of `step` if there is one. Otherwise `range` of each member's held-out
@@ -86,9 +90,28 @@ struct Batch {
   TrainingRows data{};
   const Step* step = nullptr;
   math::RowRange range{};
+  bool follows_update = false;  ///< Then the kernel ahead writes nothing here, only the parameters.
   // Results of an earlier kernel, by member and place in the batch.
   Matrices products{};  ///< Replaces the inputs: they have been multiplied by the first layer's weights.
   Matrices carried{};   ///< Floats: each slice's share of the output.
+};
+
+/// Up to 16 neighbouring parameters, and where a block keeps them and their gradient. A table of these lets
+/// one plain loop cover any network. Gaps and `sums` count chunks of shared memory.
+struct alignas(16) Segment {
+  int parameter;  ///< The offset of the first, in a member's parameters.
+  int working_at;
+  std::int16_t chunk_gap;  ///< In the working copy.
+  std::uint16_t sums;
+  std::uint16_t copy_gap;
+  std::uint8_t copies;
+  std::uint8_t size : 7;
+  bool is_matrix : 1;  ///< See Tensor.
+};
+
+struct Segments {
+  const Segment* table = nullptr;
+  int count = 0;
 };
 
 enum class Goal : std::uint8_t { gradient, loss, outputs, shares };
@@ -101,6 +124,7 @@ struct Results {
   Partials gradient{};       ///< A part per block.
   Partials loss{};           ///< Likewise.
   float* outputs = nullptr;  ///< [member][place][output]
+  Segments segments{};       ///< For warpgroups.
   Matrices first_deltas{};   ///< For the product that gives a wide first layer its gradient.
 };
 

@@ -1,52 +1,10 @@
 #pragma once
 
+#include "kernels/cuda/quick.cuh"
 #include "kernels/cuda/vectors.cuh"
 #include "kernels/math/activations.hpp"
 
 namespace hingefit::cuda::fused {
-
-template <class T>
-inline constexpr bool is_fp32 = std::is_same_v<T, float>;
-
-/// A float whose division, root and activations take one or two special-function operations, for the
-/// formulas in kernels/math. Each is within a few roundings of the working type T.
-template <class T>
-struct Quick {
-  float value;
-
-  template <class Number>
-  __device__ explicit Quick(Number number) : value(static_cast<float>(number)) {}
-
-  friend __device__ Quick operator+(Quick a, Quick b) { return Quick(a.value + b.value); }
-  friend __device__ Quick operator-(Quick a, Quick b) { return Quick(a.value - b.value); }
-  friend __device__ Quick operator*(Quick a, Quick b) { return Quick(a.value * b.value); }
-  friend __device__ Quick operator/(Quick a, Quick b) { return Quick(a.value * reciprocal_approx(b.value)); }
-  friend __device__ bool operator<(Quick a, Quick b) { return a.value < b.value; }
-  friend __device__ bool operator>(Quick a, Quick b) { return a.value > b.value; }
-
-  friend __device__ Quick select(bool condition, Quick a, Quick b) { return condition ? a : b; }
-  friend __device__ Quick multiply_add(Quick a, Quick b, Quick c) { return (a * b) + c; }
-  friend __device__ Quick minimum(Quick a, Quick b) { return Quick(math::minimum(a.value, b.value)); }
-  friend __device__ Quick maximum(Quick a, Quick b) { return Quick(math::maximum(a.value, b.value)); }
-  friend __device__ Quick sqrt(Quick x) { return Quick(sqrt_approx(x.value)); }
-
-  friend __device__ Quick tanh(Quick x) {
-    if constexpr (is_fp32<T>) {
-      return Quick(tanhf(x.value));
-    } else {
-      return Quick(tanh_approx(x.value));
-    }
-  }
-
-  friend __device__ Quick logistic(Quick x) {
-    if constexpr (is_fp32<T>) {
-      constexpr float log2_e = 1.4426950408889634F;  // NOLINT(modernize-use-std-numbers)
-      return Quick(reciprocal_approx(1 + exp2_approx(-log2_e * x.value)));
-    } else {
-      return Quick((0.5F * tanh_approx(0.5F * x.value)) + 0.5F);
-    }
-  }
-};
 
 /// The activation at z, such that rounding it to T changes no slope outright.
 template <class T, class Formula>

@@ -3,6 +3,7 @@
 // Brings a team's share of a batch into shared memory, a tile at a time, straight from the data set: the
 // shuffle is computed on the spot, and no gathered copy of the batch exists.
 
+#include "kernels/cuda/fused/cursor.cuh"
 #include "kernels/cuda/fused/team.cuh"
 
 namespace hingefit::cuda::fused {
@@ -24,23 +25,23 @@ class RowFeed {
   __device__ RowFeed(const Team& team, const FeedLayout& layout, const Batch& batch, int member)
       : team_(team), layout_(layout), batch_(batch), member_(member) {}
 
-  /// Starts on the batch that the launch describes, as block number `block` of `blocks`.
-  __device__ void start(int block, int blocks) {
-    if (batch_.step != nullptr) return start(*batch_.step, true, block, blocks);
-    const math::Member* members = batch_.data.members;
-    const math::EpochOrder in_turn({.shuffle = false}, {}, 0);
-    const int64_t first = batch_.range.first + (members != nullptr ? members[member_].held_out.first : 0);
-    if (lane_index() == 0) cursor() = Cursor{in_turn, first};
-    take_share(static_cast<int>(batch_.range.count), block, blocks);
+  [[nodiscard]] __device__ Cursor& cursor() const {
+    return in_shared<Cursor>(layout_.cursors_at)[team_.warp_of_block()];
   }
 
-  /// Starts on a step's batch. The team must be done with its last tile.
-  __device__ void start(const Step& step, bool new_epoch, int block, int blocks) {
-    if (lane_index() == 0) {
-      if (new_epoch) cursor().order = batch_.data.order(member_, step);
-      cursor().first_position = step.positions.first;
-    }
-    take_share(static_cast<int>(step.positions.count), block, blocks);
+  /// Starts on the `count` rows that the cursor leads to, as block number `block` of `blocks`. The team must
+  /// be done with its last tile.
+  __device__ void start(int count, int block, int blocks) {
+    // Deals out whole groups, as evenly as they go, and to every block before any gets a second team.
+    const unsigned groups = static_cast<unsigned>(count + group_rows - 1) / group_rows;
+    const unsigned takers = blocks * team_.layout.count;
+    const unsigned taker = (team_.index * blocks) + block;
+    const unsigned each = groups / takers;
+    const unsigned extra = groups - (each * takers);
+    place_ = static_cast<int>(((taker * each) + min(taker, extra)) * group_rows);
+    end_ = min(count, place_ + static_cast<int>((each + (taker < extra ? 1 : 0)) * group_rows));
+    stage_at_ = 0;
+    fetch(next_tile());
   }
 
   /// Waits for the next tile, which is empty if the share is. With two stages, the one after it sets out.
@@ -80,26 +81,8 @@ class RowFeed {
   }
 
  private:
-  [[nodiscard]] __device__ Cursor& cursor() const {
-    return in_shared<Cursor>(layout_.cursors_at)[team_.warp_of_block()];
-  }
-
   [[nodiscard]] __device__ RowTile next_tile() const {
     return {stage_at_, place_, max(0, min(end_ - place_, team_.layout.tile_rows()))};
-  }
-
-  // Deals out whole groups, as evenly as they go, and to every block before any gets a second team.
-  __device__ void take_share(int count, int block, int blocks) {
-    const unsigned groups = static_cast<unsigned>(count + group_rows - 1) / group_rows;
-    const unsigned takers = blocks * team_.layout.count;
-    const unsigned taker = (team_.index * blocks) + block;
-    const unsigned each = groups / takers;
-    const unsigned extra = groups - (each * takers);
-    place_ = static_cast<int>(((taker * each) + min(taker, extra)) * group_rows);
-    end_ = min(count, place_ + static_cast<int>((each + (taker < extra ? 1 : 0)) * group_rows));
-    sync_warp();
-    stage_at_ = 0;
-    fetch(next_tile());
   }
 
   // Each group is fetched by the warp of the same number, whose lanes find a row each.
@@ -108,7 +91,7 @@ class RowFeed {
     if (first >= tile.rows) return;
     const TrainingRows& data = batch_.data;
     const auto place = static_cast<uint32_t>(tile.place + min(first + lane_index(), tile.rows - 1));
-    const auto source = static_cast<uint32_t>(cursor().order(cursor().first_position + place));
+    const uint32_t source = cursor().row(static_cast<int>(place));
 
     const bool multiplied = batch_.products.data != nullptr;
     fetch_inputs(inputs(tile).from(first, 0),
@@ -169,20 +152,5 @@ class RowFeed {
   int place_ = 0;
   int end_ = 0;
 };
-
-/// Starts copying the first `rows` rows of a row-major matrix, by the whole block. Those from `valid_rows` on
-/// become zeros.
-template <class T>
-__device__ __forceinline__ void stage_matrix(Matrix<T> target, const T* source, int rows, int valid_rows,
-                                             int columns) {
-  const unsigned chunks = columns / vector_size<T>;
-#pragma unroll 1
-  for (unsigned index = threadIdx.x; index < rows * chunks; index += blockDim.x) {
-    const unsigned row = index / chunks;
-    const bool valid = static_cast<int>(row) < valid_rows;
-    copy_async(target.at(row, (index - (row * chunks)) * vector_size<T>),
-               source + (valid ? index * vector_size<T> : 0), valid);
-  }
-}
 
 }  // namespace hingefit::cuda::fused

@@ -12,6 +12,7 @@
 #include "kernels/cuda/fused/arguments.hpp"
 #include "kernels/cuda/fused/products.cuh"
 #include "kernels/cuda/fused/row_feed.cuh"
+#include "kernels/cuda/fused/staging.cuh"
 
 namespace hingefit::cuda::fused {
 
@@ -142,16 +143,18 @@ template <class T, int MostInputs>
 struct ShallowPass : PassArguments<ShallowNetwork> {
   static constexpr int max_threads = shallow_warps(MostInputs) * warp_size;
   static constexpr int min_blocks = 1;
+  static constexpr bool starts_early = true;
 
   __device__ __forceinline__ void operator()() const {
     const Team team(network.teams);
     RowFeed<T> feed(team, network.feed, batch, member());
     const float* parameters = state.parameters + (member() * state.member_stride);
-    stage_slice(team, parameters);
     clear_shares(team);
+    start_on(batch, feed.cursor(), member(), lane_index() == 0,
+             [&](int count) { feed.start(count, block(), results.blocks); });
+    stage_slice(team, parameters);
     Units<T, MostInputs> units(network, team);
     const float output_bias = parameters[network.output_bias];
-    feed.start(block(), results.blocks);
     wait_for_copies();
     sync_block();
 

@@ -165,17 +165,17 @@ struct Tile {
   }
 };
 
-/// Adds each value to that of the lane across `Mask`, and leaves each of the two lanes half of the sums:
+/// Adds each value to that of the lane across `mask`, and leaves each of the two lanes half of the sums:
 /// the upper half goes to the lane that has the bit.
-template <int Mask, int N>
-__device__ __forceinline__ Floats<N / 2> fold(const Floats<N>& values) {
-  const bool upper = (lane_index() & Mask) != 0;
+template <int N>
+__device__ __forceinline__ Floats<N / 2> fold(const Floats<N>& values, int mask) {
+  const bool upper = (lane_index() & mask) != 0;
   Floats<N / 2> sums;
 #pragma unroll
   for (int i = 0; i < N / 2; ++i) {
     const float low = values[i];
     const float high = values[i + (N / 2)];
-    sums[i] = (upper ? high : low) + shuffle_xor(upper ? low : high, Mask);
+    sums[i] = (upper ? high : low) + shuffle_xor(upper ? low : high, mask);
   }
   return sums;
 }
@@ -193,13 +193,13 @@ __device__ __forceinline__ int index_across() {
 /// Sums down a tile's columns. Of a lane's N columns, it keeps the eighth that index_down() names.
 template <class T, int N>
 __device__ __forceinline__ Floats<N / 8> sum_down(const Floats<N>& columns) {
-  return fold<Lanes<T>::down_0>(fold<Lanes<T>::down_1>(fold<Lanes<T>::down_2>(columns)));
+  return fold(fold(fold(columns, Lanes<T>::down_2), Lanes<T>::down_1), Lanes<T>::down_0);
 }
 
 /// Sums along a tile's rows. Each lane keeps one, that of row own_row().
 template <class T>
 __device__ __forceinline__ float sum_across(const Lines& lines) {
-  return fold<Lanes<T>::across_0>(fold<Lanes<T>::across_1>(lines))[0];
+  return fold(fold(lines, Lanes<T>::across_1), Lanes<T>::across_0)[0];
 }
 template <class T>
 __device__ __forceinline__ int own_row() {

@@ -8,44 +8,9 @@
 
 #include "kernels/cuda/fused/gradient.cuh"
 #include "kernels/cuda/fused/row_feed.cuh"
+#include "kernels/cuda/fused/staging.cuh"
 
 namespace hingefit::cuda::fused {
-
-template <class T>
-__device__ __forceinline__ Matrix<T> weights_of(const StagedLayer& layer) {
-  return Matrix<T>::with_rows(layer.output_blocks * block_width, layer.weights.working_at);
-}
-
-/// Starts copying a member's parameters into shared memory, and clears the sums of vectors.
-template <class T>
-__device__ __forceinline__ void stage_network(const StagedNetwork& network, const OptimizerState& state,
-                                              int member) {
-  const T* working = static_cast<const T*>(state.working) + (member * state.member_stride);
-  const float* master = state.parameters + (member * state.member_stride);
-  const auto stage_vector = [&](const Tensor& vector) {
-#pragma unroll 1
-    for (int i = 4 * threadIdx.x; i < 4 * vector.quads.value; i += 4 * blockDim.x) {
-      copy_async(in_shared<float>(vector.working_at) + i, master + vector.parameter + i);
-    }
-  };
-#pragma unroll 1
-  for (int index = 0; index < network.depth; ++index) {
-    const StagedLayer& layer = network.layers[index];
-    const int rows = layer.output_blocks * block_width;
-    if (layer.weights.is_matrix) {
-      stage_matrix(weights_of<T>(layer), working + layer.weights.parameter, rows, rows,
-                   layer.input_blocks * block_width);
-    } else {
-      stage_vector(layer.weights);
-    }
-    stage_vector(layer.biases);
-  }
-  commit_copies();
-#pragma unroll 1
-  for (int i = threadIdx.x; i < network.vector_sum_count; i += blockDim.x) {
-    in_shared<float>(network.vector_sums_at)[i] = 0;
-  }
-}
 
 template <class T>
 class TilePass {

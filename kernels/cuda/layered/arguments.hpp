@@ -76,12 +76,6 @@ struct Objective {
   Partials loss_sum;
 };
 
-/// A row's largest logit, and the sum of exp(logit - largest).
-struct alignas(8) Normaliser {
-  float largest;
-  float total;
-};
-
 struct LossArguments {
   Sweep sweep;
   LayerSums layer;  ///< In fp32.

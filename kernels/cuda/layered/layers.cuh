@@ -23,10 +23,12 @@ struct Gather : GatherArguments {
 
       const auto* inputs = static_cast<const uint4*>(source.inputs);
       auto* copy = static_cast<uint4*>(batch.inputs.data) + (place.index(row) * sweep.vectors);
-#pragma unroll 4
-      for (int vector = place.lane; vector < sweep.vectors; vector += sweep.lanes) {
-        copy[vector] = present ? __ldg(inputs + (from * sweep.vectors) + vector) : uint4{};
-      }
+      read_and_use<4>(
+          place.lane, sweep.vectors, sweep.lanes,
+          [&](int vector) { return present ? __ldg(inputs + (from * sweep.vectors) + vector) : uint4{}; },
+          [&](const uint4& values, int vector) {
+            if (vector < sweep.vectors) copy[vector] = values;
+          });
       const int targets = batch.target_count;
       for (int target = place.lane; target < targets; target += sweep.lanes) {
         batch.targets[(place.index(row) * targets) + target] =

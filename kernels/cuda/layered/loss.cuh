@@ -27,13 +27,9 @@ struct Normalise : LossArguments {
       const int row = place.first_row + (round * place.row_step);
       const int classes = row < sweep.rows ? objective.outputs : 0;
       const float* sums = layer.sums.row<float>(place.member, min(row, sweep.rows - 1));
-      float largest = -INFINITY;
-      for (int i = place.lane; i < classes; i += sweep.lanes) largest = fmaxf(largest, sums[i] + biases[i]);
-      for (int mask = 1; mask < sweep.lanes; mask *= 2) largest = fmaxf(largest, shuffle_xor(largest, mask));
-      float total = 0;
-      for (int i = place.lane; i < classes; i += sweep.lanes) total += expf(sums[i] + biases[i] - largest);
-      total = sum_over_lanes(total, sweep.lanes);
-      if (place.lane == 0 && row < sweep.rows) normalisers[place.index(row)] = {largest, total};
+      const Normaliser found =
+          normalise(classes, place.lane, sweep.lanes, [&](int i) { return sums[i] + biases[i]; });
+      if (place.lane == 0 && row < sweep.rows) normalisers[place.index(row)] = found;
     }
   }
 };

@@ -22,3 +22,4 @@ hingefit_layer(cuda
 
 add_subdirectory(fused)
 add_subdirectory(layered)
+add_subdirectory(spread)

@@ -9,6 +9,7 @@
 #include "engine/cuda/layered/layered.hpp"
 #include "engine/cuda/own_rows.hpp"
 #include "engine/cuda/planner.hpp"
+#include "engine/cuda/spread/spread.hpp"
 #include "engine/cuda/streaming_engine.hpp"
 
 namespace hingefit::cuda {
@@ -17,6 +18,7 @@ std::span<const EngineEntry> all_engines() {
   static const std::vector<EngineEntry> engines{
       fused::resident_entry(),
       fused::fused_entry(),
+      spread::entry(),
       layered::entry(),
   };
   return engines;

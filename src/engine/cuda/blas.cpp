@@ -1,5 +1,6 @@
 #include "engine/cuda/blas.hpp"
 
+#include <cublasLt.h>
 #include <cublas_v2.h>
 #include <fmt/core.h>
 
@@ -30,6 +31,14 @@ struct Library {
   // The cast has the compiler check the type against the header.
   decltype(static_cast<BatchedProduct*>(cublasGemmStridedBatchedEx)) multiply =
       file.find<BatchedProduct>("cublasGemmStridedBatchedEx");
+  // From cuBLASLt, which cuBLAS loads.
+  HINGEFIT_FUNCTION(start_layout, cublasLtMatrixLayoutInit_internal);
+  HINGEFIT_FUNCTION(start_description, cublasLtMatmulDescInit_internal);
+  HINGEFIT_FUNCTION(describe_product, cublasLtMatmulDescSetAttribute);
+  HINGEFIT_FUNCTION(start_preference, cublasLtMatmulPreferenceInit_internal);
+  HINGEFIT_FUNCTION(prefer, cublasLtMatmulPreferenceSetAttribute);
+  HINGEFIT_FUNCTION(find_algorithm, cublasLtMatmulAlgoGetHeuristic);
+  HINGEFIT_FUNCTION(multiply_described, cublasLtMatmul);
 };
 
 const Library& library() {
@@ -47,6 +56,54 @@ void check(cublasStatus_t status, std::string_view doing) {
 cudaDataType type_of(Precision precision) {
   if (precision == Precision::fp16) return CUDA_R_16F;
   return precision == Precision::bf16 ? CUDA_R_16BF : CUDA_R_32F;
+}
+
+cublasComputeType_t compute_type_of(Precision precision) {
+  return precision == Precision::tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F;
+}
+
+cublasOperation_t operation(bool transpose) { return transpose ? CUBLAS_OP_T : CUBLAS_OP_N; }
+
+// Of a row-major matrix, as cuBLAS sees it.
+cublasLtMatrixLayoutOpaque_t layout_of(const Matrices& matrix, cudaDataType type, int rows, int columns,
+                                       bool transposed) {
+  cublasLtMatrixLayoutOpaque_t layout{};
+  check(library().start_layout(&layout, sizeof layout, type, transposed ? rows : columns,
+                               transposed ? columns : rows, matrix.row_stride),
+        "describing a matrix");
+  return layout;
+}
+
+cublasLtMatmulDescOpaque_t description_with_relu(const Blas::Product& product, Precision precision,
+                                                 const void* biases) {
+  cublasLtMatmulDescOpaque_t description{};
+  check(library().start_description(&description, sizeof description, compute_type_of(precision), CUDA_R_32F),
+        "describing a product");
+  const auto set = [&](cublasLtMatmulDescAttributes_t name, auto value) {
+    check(library().describe_product(&description, name, static_cast<const void*>(&value), sizeof value),
+          "describing a product");
+  };
+  set(CUBLASLT_MATMUL_DESC_TRANSA, operation(product.transpose_b));
+  set(CUBLASLT_MATMUL_DESC_TRANSB, operation(product.transpose_a));
+  set(CUBLASLT_MATMUL_DESC_EPILOGUE, CUBLASLT_EPILOGUE_RELU_BIAS);
+  set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, biases);
+  return description;
+}
+
+cublasLtMatmulPreferenceOpaque_t preference_within(std::uint64_t workspace_bytes) {
+  cublasLtMatmulPreferenceOpaque_t preference{};
+  check(library().start_preference(&preference, sizeof preference), "describing a product");
+  const auto set = [&](cublasLtMatmulPreferenceAttributes_t name, auto value) {
+    check(library().prefer(&preference, name, &value, sizeof value), "describing a product");
+  };
+  set(CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, workspace_bytes);
+  set(CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, std::uint32_t{CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE});
+  for (const auto name :
+       {CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES,
+        CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES}) {
+    set(name, std::uint32_t{16});
+  }
+  return preference;
 }
 
 }  // namespace
@@ -82,7 +139,6 @@ void Blas::create_handle() {
 
 void Blas::multiply(const Product& product) {
   if (!handle_) create_handle();
-  const auto operation = [](bool transpose) { return transpose ? CUBLAS_OP_T : CUBLAS_OP_N; };
   const cudaDataType type = type_of(precision_);
   const float one = 1;
   const float keep = product.accumulate ? 1 : 0;
@@ -92,9 +148,34 @@ void Blas::multiply(const Product& product) {
       handle_.get(), operation(product.transpose_b), operation(product.transpose_a), product.columns,
       product.rows, product.inner, &one, b.data, type, b.row_stride, b.matrix_stride, a.data, type,
       a.row_stride, a.matrix_stride, &keep, c.data, product.float_result ? CUDA_R_32F : type, c.row_stride,
-      c.matrix_stride, product.count,
-      precision_ == Precision::tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT);
+      c.matrix_stride, product.count, compute_type_of(precision_), CUBLAS_GEMM_DEFAULT);
   check(status, "multiplying matrices");
+}
+
+bool Blas::multiply_with_relu(const Product& product, const void* biases) {
+  if (product.count > 1 || product.float_result || product.accumulate) return false;
+  if (!handle_) create_handle();
+  // A cuBLAS handle is documented to serve as one for cuBLASLt.
+  auto* handle = reinterpret_cast<cublasLtHandle_t>(handle_.get());
+  const cudaDataType type = type_of(precision_);
+  auto a = layout_of(product.a, type, product.rows, product.inner, product.transpose_a);
+  auto b = layout_of(product.b, type, product.inner, product.columns, product.transpose_b);
+  auto c = layout_of(product.c, type, product.rows, product.columns, false);
+  auto description = description_with_relu(product, precision_, biases);
+  auto preference = preference_within(workspace_bytes_);
+  cublasLtMatmulHeuristicResult_t best{};
+  int found = 0;
+  const cublasStatus_t status =
+      library().find_algorithm(handle, &description, &b, &a, &c, &c, &preference, 1, &best, &found);
+  if (status != CUBLAS_STATUS_NOT_SUPPORTED) check(status, "choosing a product's kernel");
+  if (found == 0) return false;
+  const float one = 1;
+  const float zero = 0;
+  check(library().multiply_described(handle, &description, &one, product.b.data, &b, product.a.data, &a,
+                                     &zero, product.c.data, &c, product.c.data, &c, &best.algo,
+                                     workspace_.get(), workspace_bytes_, context_->stream()),
+        "multiplying matrices");
+  return true;
 }
 
 double measure_product_flops(int card_index, Precision precision) {

@@ -34,6 +34,9 @@ class Blas {
 
   /// Queues the products. The first call must not be captured.
   void multiply(const Product& product);
+  /// The same for c = max(a b + biases, 0), with a bias for each column in c's precision. Queues nothing, and
+  /// returns false, if cuBLAS has no kernel that does it all.
+  [[nodiscard]] bool multiply_with_relu(const Product& product, const void* biases);
 
  private:
   static void destroy(cublasContext* handle);

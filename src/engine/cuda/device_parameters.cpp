@@ -90,6 +90,11 @@ Matrices DeviceNetworks::biases(std::size_t layer) const {
   return {.data = master_.data() + layout_.padded[layer].bias_offset(), .matrix_stride = layout_.size()};
 }
 
+const void* DeviceNetworks::working_biases(std::size_t layer) const {
+  return static_cast<const std::byte*>(working()) +
+         (layout_.padded[layer].bias_offset() * bytes_per_value(precision_));
+}
+
 void DeviceNetworks::refresh_working_copy() {
   if (is_16_bit(precision_)) narrow(*context_, master_.data(), master_.size(), precision_, rounded_.get());
 }

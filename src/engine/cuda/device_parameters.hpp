@@ -71,6 +71,8 @@ class DeviceNetworks {
   [[nodiscard]] Matrices weights(std::size_t layer) const;
   [[nodiscard]] Matrices master_weights(std::size_t layer) const;
   [[nodiscard]] Matrices biases(std::size_t layer) const;
+  /// The first member's, in the working precision.
+  [[nodiscard]] const void* working_biases(std::size_t layer) const;
 
  private:
   void refresh_working_copy();

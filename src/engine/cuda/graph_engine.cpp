@@ -12,8 +12,8 @@ GraphEngine::GraphEngine(const TrainingSetup& setup, int padding, int steps_per_
       steps_done_(context().allocate<int>(1)) {}
 
 void GraphEngine::set_sums(const StepSums& sums) {
-  pieces_ = cut_into_pieces(networks().layout(), sums);
-  own_pieces_ = pieces_.size();
+  std::vector<UpdatePiece> pieces = cut_into_pieces(networks().layout(), sums);
+  own_pieces_ = static_cast<int>(pieces.size());
   loss_ = sums.loss;
   if (job().communicator != nullptr) {
     exchange_ = context().allocate<float>(exchange_size());
@@ -24,15 +24,15 @@ void GraphEngine::set_sums(const StepSums& sums) {
     for (const Layer& layer : networks().layout().padded) {
       totals.layers.push_back({.weights = at(layer.weight_offset), .biases = at(layer.bias_offset())});
     }
-    std::ranges::copy(cut_into_pieces(networks().layout(), totals), std::back_inserter(pieces_));
+    std::ranges::copy(cut_into_pieces(networks().layout(), totals), std::back_inserter(pieces));
   }
-  device_pieces_ = context().allocate<UpdatePiece>(std::ssize(pieces_));
+  pieces_.emplace(context(), std::move(pieces));
 }
 
 // Libraries set themselves up on first use, which a capture does not allow.
 void GraphEngine::warm_up(const Step* step) {
-  context().upload(device_pieces_.get(), pieces_.data(), std::ssize(pieces_));
-  enqueue_gradients(step);
+  pieces_->upload(context());
+  enqueue_gradients(step, false);
   if (job().communicator == nullptr) return;
   context().zero(exchange_.get(), exchange_size());
   all_reduce().enqueue(exchange_.get(), exchange_size());
@@ -75,14 +75,14 @@ GraphEngine::Graph GraphEngine::capture(const Step* steps, int count) {
 void GraphEngine::enqueue_graph_body(const Step* steps, int count) {
   enqueue_next_steps(context(), steps, steps_done_.get(), window_.get(), count);
   for (const Step& step : std::span(window_.get(), count)) {
-    enqueue_gradients(&step);
+    enqueue_gradients(&step, &step != window_.get());
     enqueue_sum_and_update(&step);
   }
 }
 
 void GraphEngine::enqueue_sum_and_update(const Step* step) {
-  UpdateArguments arguments{.pieces = device_pieces_.get(),
-                            .piece_count = static_cast<int>(own_pieces_),
+  UpdateArguments arguments{.pieces = pieces_->data(),
+                            .piece_count = own_pieces_,
                             .loss = loss_,
                             .state = optimizer_state(),
                             .optimizer = job().optimizer,
@@ -91,14 +91,13 @@ void GraphEngine::enqueue_sum_and_update(const Step* step) {
                             .step = step,
                             .sums = exchange_.get(),
                             .first_loss = networks().master().size()};
-  if (job().communicator != nullptr) {
-    enqueue_update(context(), networks(), arguments);
-    all_reduce().enqueue(exchange_.get(), exchange_size());
-    arguments.pieces += own_pieces_;
-    arguments.piece_count = static_cast<int>(pieces_.size() - own_pieces_);
-    arguments.loss = {.data = exchange_.get() + arguments.first_loss, .member_stride = 1};
-    arguments.sums = nullptr;
-  }
+  enqueue_sum(arguments);
+  if (job().communicator == nullptr) return;
+  all_reduce().enqueue(exchange_.get(), exchange_size());
+  arguments.pieces += own_pieces_;
+  arguments.piece_count = pieces_->size() - own_pieces_;
+  arguments.loss = {.data = exchange_.get() + arguments.first_loss, .member_stride = 1};
+  arguments.sums = nullptr;
   enqueue_update(context(), networks(), arguments);
 }
 

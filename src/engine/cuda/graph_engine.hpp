@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "engine/cuda/device_engine.hpp"
+#include "engine/cuda/device_table.hpp"
 #include "engine/cuda/update.hpp"
 
 namespace hingefit::cuda {
@@ -20,7 +21,13 @@ class GraphEngine : public DeviceEngine {
 
   /// Queues all of a step but the update. It is called once directly, to warm up, and then under capture:
   /// it may not allocate or wait, and what changes between steps it must read from `step`, on the card.
-  virtual void enqueue_gradients(const Step* step) = 0;
+  /// `follows_update` says that the last kernel queued is the previous step's update.
+  virtual void enqueue_gradients(const Step* step, bool follows_update) = 0;
+  /// Queues the kernel that adds up the gradient, and applies it or leaves it for the all-reduce. An engine
+  /// with a kernel of its own gives set_sums() no layers.
+  virtual void enqueue_sum(const UpdateArguments& arguments) {
+    enqueue_update(context(), networks(), arguments);
+  }
 
  private:
   using Graph = Owned<cudaGraphExec_t, cudaGraphExecDestroy>;
@@ -36,10 +43,9 @@ class GraphEngine : public DeviceEngine {
   }
 
   int steps_per_graph_;
-  std::vector<UpdatePiece> pieces_;
-  std::size_t own_pieces_ = 0;  ///< Any further pieces read the exchange.
+  std::optional<DeviceTable<UpdatePiece>> pieces_;
+  int own_pieces_ = 0;  ///< Any further pieces read the exchange.
   Partials loss_;
-  DeviceBuffer<UpdatePiece> device_pieces_;
   DeviceBuffer<Step> window_;
   DeviceBuffer<int> steps_done_;
   DeviceBuffer<float> exchange_;  ///< See UpdateArguments::sums.

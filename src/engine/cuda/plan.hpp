@@ -16,9 +16,13 @@ struct Problem {
   int members = 1;
   const Job* job = nullptr;
   Precision precision = Precision::fp32;  ///< The least allowed.
-  std::string engine{};                   ///< If named, it must not refuse merely for being slower.
+  std::string engine{};
   Tuning tuning{};
 };
+
+/// The piece of a prediction that plans are made for: enough rows to fill a card, in buffers of at most 2^24
+/// values.
+std::int64_t prediction_rows(const Problem& problem);
 
 /// How an engine will run a problem.
 struct Plan {
@@ -31,8 +35,9 @@ struct Plan {
   std::string_view engine{};
   Precision precision = Precision::fp32;
   std::string summary{};
+  double clocks = 0;  ///< An estimate of a step, or of a piece of a prediction, for ranking the engines.
   std::vector<Choice> choices{};
-  std::vector<std::string> passed_over{};  ///< Why each preferred engine refused.
+  std::vector<std::string> passed_over{};  ///< Why each other engine was not chosen.
 
   /// Records a tunable choice, and returns `preferred` unless the user set another of the `candidates`.
   int choose(const Tuning& tuning, std::string name, int preferred, std::vector<int> candidates);

@@ -9,15 +9,12 @@
 namespace hingefit::cuda {
 namespace {
 
-void check_tuning(const Plan& plan, const Tuning& tuning) {
-  for (const auto& [name, value] : tuning) {
-    const auto choice = std::ranges::find(plan.choices, name, &Plan::Choice::name);
-    if (choice == plan.choices.end() || std::ranges::count(choice->candidates, value) == 0) {
-      throw OptionError(
-          fmt::format("tuning {}={} is not a choice that {} offers for this job; its plan is: {}", name,
-                      value, plan.engine, plan.describe()));
-    }
-  }
+// The first of the user's settings that the plan does not offer.
+auto first_unmet(const Plan& plan, const Tuning& tuning) {
+  return std::ranges::find_if(tuning, [&](const auto& setting) {
+    const auto choice = std::ranges::find(plan.choices, setting.first, &Plan::Choice::name);
+    return choice == plan.choices.end() || std::ranges::count(choice->candidates, setting.second) == 0;
+  });
 }
 
 }  // namespace
@@ -35,6 +32,7 @@ Plan make_plan(const Problem& problem, const Card& card, std::span<const EngineE
     if (named != engines.end() && !takes_part(*named)) asked.engine.clear();
   }
 
+  std::vector<Plan> plans;
   std::vector<std::string> passed_over;
   std::string reason = "there is no such engine";
   for (const EngineEntry& entry : engines) {
@@ -42,14 +40,33 @@ Plan make_plan(const Problem& problem, const Card& card, std::span<const EngineE
     Verdict verdict = entry.plan(asked, card);
     if (Plan* plan = std::get_if<Plan>(&verdict)) {
       plan->engine = entry.name;
-      plan->passed_over = std::move(passed_over);
-      check_tuning(*plan, asked.tuning);
-      return std::move(*plan);
+      plans.push_back(std::move(*plan));
+    } else {
+      reason = std::get<Refusal>(verdict).reason;
+      passed_over.push_back(fmt::format("not {}: {}", entry.name, reason));
     }
-    reason = std::get<Refusal>(verdict).reason;
-    passed_over.push_back(fmt::format("not {}: {}", entry.name, reason));
   }
-  throw UnsupportedError(fmt::format("{} cannot run this job on {}: {}", asked.engine, card.name, reason));
+  if (plans.empty())
+    throw UnsupportedError(fmt::format("{} cannot run this job on {}: {}", asked.engine, card.name, reason));
+
+  const auto lacks_tuning = [&](const Plan& plan) {
+    return first_unmet(plan, asked.tuning) != asked.tuning.end();
+  };
+  Plan best = std::ranges::min(plans, {},
+                               [&](const Plan& plan) { return std::pair(lacks_tuning(plan), plan.clocks); });
+  best.passed_over = std::move(passed_over);
+  for (const Plan& other : plans) {
+    if (other.engine == best.engine) continue;
+    best.passed_over.push_back(
+        fmt::format("not {}: {}", other.engine,
+                    other.clocks < best.clocks ? "it lacks this tuning" : "it is estimated to be slower"));
+  }
+  if (lacks_tuning(best)) {
+    const auto& [name, value] = *first_unmet(best, asked.tuning);
+    throw OptionError(fmt::format("tuning {}={} is not a choice that {} offers for this job; its plan is: {}",
+                                  name, value, best.engine, best.describe()));
+  }
+  return best;
 }
 
 }  // namespace hingefit::cuda

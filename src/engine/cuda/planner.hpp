@@ -37,11 +37,12 @@ struct EngineEntry {
   std::unique_ptr<DeviceInference> (*make_inference)(const InferenceSetup& setup);
 };
 
-/// Every CUDA engine, in order of preference. The last takes any problem.
+/// Every CUDA engine. The last takes any problem.
 std::span<const EngineEntry> all_engines();
 
-/// The plan of the engine that the problem names, or else of the first that accepts it. Throws
-/// UnsupportedError if the named engine refuses, and OptionError for tuning that the plan does not offer.
+/// The plan of the engine that the problem names, or else the one estimated to be fastest among those that
+/// offer its tuning. Throws UnsupportedError if the named engine refuses, and OptionError for tuning that the
+/// plan does not offer.
 Plan make_plan(const Problem& problem, const Card& card,
                std::span<const EngineEntry> engines = all_engines());
 

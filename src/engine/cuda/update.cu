@@ -16,8 +16,9 @@ struct Tensor {
 };
 
 void add_pieces(std::vector<UpdatePiece>& pieces, const Tensor& tensor, const Partials& gradient) {
-  // A thread adds about four parts, all in flight at once, but a row of threads reads at least 128 bytes.
-  const int sharers = static_cast<int>(std::bit_floor<unsigned>(std::clamp(gradient.count / 4, 1, 32)));
+  // A thread asks for all of its parts at once, but a row of threads reads at least 128 bytes.
+  const int sharers =
+      static_cast<int>(std::bit_ceil<unsigned>(std::min(divide_up(gradient.count, parts_at_once), 32)));
   const int lanes = update_threads / sharers;
   const int64_t size = int64_t{tensor.rows} * tensor.row_stride;
   for (int64_t first = 0; first < size; first += int64_t{4} * lanes) {
@@ -37,7 +38,7 @@ void add_pieces(std::vector<UpdatePiece>& pieces, const Tensor& tensor, const Pa
 
 std::vector<UpdatePiece> cut_into_pieces(const ParameterLayout& layout, const StepSums& sums) {
   std::vector<UpdatePiece> pieces;
-  for (size_t layer = 0; layer < layout.exact.size(); ++layer) {
+  for (size_t layer = 0; layer < sums.layers.size(); ++layer) {
     const Layer& exact = layout.exact[layer];
     const Layer& padded = layout.padded[layer];
     add_pieces(pieces,

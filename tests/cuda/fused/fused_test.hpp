@@ -11,7 +11,9 @@ namespace hingefit::cuda::fused {
 /// cuda-fused and cuda-resident, in each of their precisions.
 inline std::vector<Compute> fused_engines() {
   std::vector<Compute> all = every_engine();
-  std::erase_if(all, [](const Compute& compute) { return compute.engine == "cuda-layered"; });
+  std::erase_if(all, [](const Compute& compute) {
+    return compute.engine != "cuda-fused" && compute.engine != "cuda-resident";
+  });
   return all;
 }
 

@@ -41,7 +41,7 @@ TEST(FusedPlans, AnH100GetsTheEngineThatSuitsEachShape) {
     EXPECT_EQ(deep["teams"] * deep["team_warps"], 8) << deep.describe();
   }
 
-  EXPECT_EQ(plan_of(job_of({16, 64, 1}, 256), h100(), {}).engine, "cuda-resident");
+  EXPECT_EQ(plan_of(job_of({16, 64, 1}, 256), h100(), {}).engine, "cuda-spread");
   const Plan group = plan_of(job_of({16, 64, 64, 1}, 256, 256), h100());
   EXPECT_EQ(group.engine, "cuda-resident");
   EXPECT_EQ(group["state_on_chip"], 1);

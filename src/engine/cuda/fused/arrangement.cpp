@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "engine/cuda/device_parameters.hpp"
+#include "engine/cuda/fused/segments.hpp"
 #include "engine/cuda/sizes.hpp"
 
 namespace hingefit::cuda::fused {
@@ -166,14 +167,6 @@ void place_rows(StagedNetwork& network, Space& block, const Work& work, const Ge
   network.shared_bytes = place_teams(network.teams, block, team, sent_bytes);
 }
 
-// A piece of a prediction: enough rows to fill a card, in buffers of at most 2^24 values.
-std::int64_t piece_rows(const Problem& problem) {
-  const std::vector<int>& widths = problem.architecture.widths;
-  const std::int64_t widest =
-      std::max<std::int64_t>(widths[0], std::int64_t{problem.members} * std::max(widths[1], widths.back()));
-  return std::clamp<std::int64_t>((1 << 24) / widest, 1, 1 << 16);
-}
-
 }  // namespace
 
 Work work_of(const Problem& problem) {
@@ -181,7 +174,7 @@ Work work_of(const Problem& problem) {
   return {.architecture = problem.architecture,
           .precision = is_16_bit(problem.precision) ? problem.precision : Precision::fp32,
           .members = problem.members,
-          .rows = job != nullptr ? job->batching.batch_size : piece_rows(problem),
+          .rows = job != nullptr ? job->batching.batch_size : prediction_rows(problem),
           .trains = job != nullptr,
           .targets = job != nullptr ? job->loss.terms_per_row(problem.architecture.outputs()) : 0,
           .loss = job != nullptr ? job->loss : math::LossSettings{}};
@@ -239,6 +232,24 @@ ShallowNetwork arrange_shallow(const Work& work, const Geometry& geometry) {
   const int sent_bytes = work.trains ? group_rows * (work.kept_inputs() + 4) * float_bytes : 0;
   network.shared_bytes = place_teams(network.teams, block, team, sent_bytes);
   return network;
+}
+
+std::vector<Segment> segments_of(const StagedNetwork& network) {
+  std::vector<Segment> segments;
+  for (int index = 0; index < 2 * network.depth; ++index) {
+    const Tensor& tensor = network.tensor(index);
+    const int strip_chunks = (network.layers[index / 2].output_blocks * block_width) + 1;
+    const int block_chunks =
+        tensor.is_matrix ? network.feed.input_chunks.value / network.layers[0].input_blocks : 4;
+    const int gap = tensor.is_matrix ? strip_chunks : 1;
+    add_segments(segments, tensor, [&](int row, int block) {
+      return SegmentHome{
+          .working_at = tensor.working_at + ((row + (block * block_chunks * gap)) * chunk_bytes),
+          .chunk_gap = gap,
+          .sum = tensor.sums.first + (row * tensor.sums.row_stride) + (block * block_width)};
+    });
+  }
+  return segments;
 }
 
 int part_size(const StagedNetwork& network) {

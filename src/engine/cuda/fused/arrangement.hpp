@@ -2,6 +2,8 @@
 
 // Places a network in a block's shared memory. Nothing here asks whether it fits.
 
+#include <vector>
+
 #include "core/architecture.hpp"
 #include "engine/cuda/plan.hpp"
 #include "kernels/cuda/fused/layout.hpp"
@@ -28,8 +30,9 @@ Work work_of(const Problem& problem);
 
 /// How it is spread over the card. These are a plan's choices, so all are numbers.
 struct Geometry {
-  int shallow = 0;  ///< The kernel for y = b + cT act(b1 + W x).
-  int wide = 0;     ///< cuBLAS does the first layer's products.
+  int shallow = 0;     ///< The kernel for y = b + cT act(b1 + W x).
+  int wide = 0;        ///< cuBLAS does the first layer's products.
+  int warpgroups = 0;  ///< The kernels for Hopper's warpgroup products.
   int team_warps = 1;
   int teams = 1;
   int row_groups = 1;
@@ -44,6 +47,9 @@ StagedNetwork arrange_deep(const Work& work, const Geometry& geometry);
 StagedNetwork arrange_resident(const Work& work, const Geometry& geometry);
 /// With several slices, the layout is that of the second launch, which reads their shares.
 ShallowNetwork arrange_shallow(const Work& work, const Geometry& geometry);
+
+/// For the resident kernel.
+std::vector<Segment> segments_of(const StagedNetwork& network);
 
 /// The number of 32 x 32 tiles of the weights' gradient.
 inline int gradient_tiles(const StagedNetwork& network) {

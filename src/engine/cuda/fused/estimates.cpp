@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "engine/cuda/estimates.hpp"
 #include "engine/cuda/sizes.hpp"
 
 namespace hingefit::cuda::fused {
@@ -10,9 +11,9 @@ namespace {
 
 constexpr double launch_clocks = 3000;
 constexpr double barrier_clocks = 100;  // with the pipelines' refill after it
+constexpr double layer_clocks = 1500;   // to stage a layer and store its gradient
 constexpr double memory_latency = 900;
 // For each multiprocessor and clock.
-constexpr double memory_bytes = 13;
 constexpr double cache_bytes = 32;
 constexpr double shared_memory_bytes = 128;
 
@@ -109,13 +110,23 @@ double update_clocks(const Work& work, double parts, double parameters, const Ca
   return launch_clocks + (4 * (parts + 7) * parameters * work.members / (cache_bytes * card.multiprocessors));
 }
 
-double library_clocks(double launches, double flops, double bytes, Precision precision, const Card& card) {
-  const double flops_per_clock = is_16_bit(precision) ? 2800 : precision == Precision::tf32 ? 1400 : 180;
-  return (launches * launch_clocks) +
-         (((flops / flops_per_clock) + (bytes / memory_bytes)) / card.multiprocessors);
-}
-
 double all_rows(const Work& work) { return static_cast<double>(work.rows) * work.members; }
+
+// A block's tiles, on warpgroup products.
+double tile_clocks(const Work& work, const Geometry& geometry, const PanelNetwork& network) {
+  const Crew& crew = network.crew;
+  const std::int64_t tiles = divide_up(work.rows, std::int64_t{panel_size} * geometry.blocks);
+  const auto busy = static_cast<double>(std::min<std::int64_t>(crew.teams, tiles) * crew.panels);
+  const double special_functions = network.activation == Activation::relu   ? 0
+                                   : network.activation == Activation::silu ? 2
+                                                                            : 1;
+  const double forward = busy * (400 + network.padded[0] + (330 * special_functions * network.hidden));
+  const double later_layer = (1400 * crew.panels) - 270;
+  const double tile = 620 + forward + ((network.hidden - 1) * later_layer / 3);
+  const double back = 620 + (430 * busy) + ((network.hidden - 1) * later_layer * 2 / 3) +
+                      (600.0 * crew.panels * (network.input_panels - network.kept_first(crew)));
+  return static_cast<double>(divide_up(tiles, crew.teams)) * (tile + (work.trains ? back : 0));
+}
 
 }  // namespace
 
@@ -127,11 +138,13 @@ double estimate_deep(const Work& work, const Geometry& geometry, const StagedNet
   double clocks = launch_clocks + update_clocks(work, geometry.blocks, part_size(network), card) +
                   in_waves(block, std::int64_t{geometry.blocks} * work.members, geometry.warps(), deep_warps,
                            network.shared_bytes, card);
+  clocks = (1.56 * clocks) + (layer_clocks * network.depth);
   if (geometry.wide != 0) {
     const double inputs = work.architecture.widths[0];
     const double units = work.architecture.widths[1];
     const double passes = work.trains ? 2 : 1;
-    clocks += library_clocks((2 * passes) - 1, passes * 2 * all_rows(work) * inputs * units,
+    clocks += library_clocks((is_16_bit(work.precision) ? 3 : 4.5) * passes,
+                             passes * 2 * all_rows(work) * inputs * units,
                              passes * 2 * all_rows(work) * (inputs + units) * bytes_per_value(work.precision),
                              work.precision, card);
   }
@@ -148,7 +161,8 @@ double estimate_resident(const Work& work, const Geometry& geometry, const Stage
   if (geometry.state_on_chip == 0)
     turn.add({.busy = 128 * 24 / cache_bytes, .path = memory_latency / 2}, 1, 1);
   block.add(turn, turns, std::ceil(turns / geometry.warps()));
-  return in_waves(block, work.members, geometry.warps(), deep_warps, network.shared_bytes, card);
+  return (1.43 * in_waves(block, work.members, geometry.warps(), deep_warps, network.shared_bytes, card)) +
+         (divide_up(work.members, card.multiprocessors) * (4000 + (layer_clocks * network.depth)));
 }
 
 double estimate_shallow(const Work& work, const Geometry& geometry, const ShallowNetwork& network,
@@ -165,23 +179,29 @@ double estimate_shallow(const Work& work, const Geometry& geometry, const Shallo
   block.add({.busy = 45, .path = 350}, passes * warp_groups, passes * groups);
   block.add(row_group, forwards * groups * geometry.teams, forwards * tiles);
   if (geometry.stages == 1) block.add(latency, 0, forwards * memory_latency * (tiles - 1));
-  return (network.slices > 1 ? 2 * launch_clocks : launch_clocks) +
-         update_clocks(work, geometry.blocks, network.output_weights + network.padded_units, card) +
-         in_waves(block, std::int64_t{geometry.blocks} * work.members * network.slices, geometry.warps(),
-                  shallow_warps(work.kept_inputs()), network.shared_bytes, card);
+  const double clocks =
+      (network.slices > 1 ? 2 * launch_clocks : launch_clocks) +
+      update_clocks(work, geometry.blocks, network.output_weights + network.padded_units, card) +
+      in_waves(block, std::int64_t{geometry.blocks} * work.members * network.slices, geometry.warps(),
+               shallow_warps(work.kept_inputs()), network.shared_bytes, card);
+  return 1.26 * clocks;
 }
 
-double estimate_layered(const Work& work, Precision precision, const Card& card) {
-  const Architecture& architecture = work.architecture;
-  const auto layers = static_cast<double>(architecture.widths.size() - 1);
-  const auto parameters = static_cast<double>(architecture.parameter_count());
-  // How often each value passes through global memory.
-  double values = architecture.inputs() * (work.trains ? 4.0 : 1.0);
-  for (const Layer& layer : architecture.layers()) values += layer.outputs * (work.trains ? 10.0 : 4.0);
-  const double flops = work.trains ? architecture.training_flops_per_row() : 2 * parameters;
-  return update_clocks(work, 1, parameters, card) +
-         library_clocks(work.trains ? (5 * layers) - 2 : 2 * layers, flops * all_rows(work),
-                        values * all_rows(work) * bytes_per_value(precision), precision, card);
+double estimate_warpgroups(const Work& work, const Geometry& geometry, const PanelNetwork& network,
+                           const Card& card) {
+  const auto parameters = static_cast<double>(work.architecture.parameter_count());
+  const double blocks = static_cast<double>(geometry.blocks) * work.members;
+  const double block = (work.trains ? 10000 : 5000) + (parameters / 4) + tile_clocks(work, geometry, network);
+  return (std::ceil(blocks / card.multiprocessors) * block) +
+         (work.trains ? 1.2 * blocks * parameters / card.multiprocessors : 0);
+}
+
+double estimate_resident_warpgroups(const Work& work, const Geometry& geometry, const PanelNetwork& network,
+                                    const Card& card) {
+  const double update =
+      (geometry.state_on_chip != 0 ? 1.1 : 1.3) * static_cast<double>(work.architecture.parameter_count());
+  return divide_up(work.members, card.multiprocessors) *
+         (4000 + update + tile_clocks(work, geometry, network));
 }
 
 }  // namespace hingefit::cuda::fused

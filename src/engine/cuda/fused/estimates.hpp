@@ -1,10 +1,10 @@
 #pragma once
 
-// Rough times in clocks, from instruction counts and an H100's published rates. They serve only to rank the
-// ways of doing one piece of work.
+// Times in clocks, as engine/cuda/estimates.hpp describes. Those of the warps' kernels come from instruction
+// counts, times a fitted factor.
 
 #include "engine/cuda/card.hpp"
-#include "engine/cuda/fused/arrangement.hpp"
+#include "engine/cuda/fused/panels.hpp"
 
 namespace hingefit::cuda::fused {
 
@@ -12,10 +12,11 @@ double estimate_deep(const Work& work, const Geometry& geometry, const StagedNet
                      const Card& card);
 double estimate_resident(const Work& work, const Geometry& geometry, const StagedNetwork& network,
                          const Card& card);
+double estimate_warpgroups(const Work& work, const Geometry& geometry, const PanelNetwork& network,
+                           const Card& card);
+double estimate_resident_warpgroups(const Work& work, const Geometry& geometry, const PanelNetwork& network,
+                                    const Card& card);
 double estimate_shallow(const Work& work, const Geometry& geometry, const ShallowNetwork& network,
                         const Card& card);
-
-/// The same work as separate products and element-wise kernels, in `precision`.
-double estimate_layered(const Work& work, Precision precision, const Card& card);
 
 }  // namespace hingefit::cuda::fused

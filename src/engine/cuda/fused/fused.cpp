@@ -33,7 +33,10 @@ class FusedEngine final : public GraphEngine {
   }
 
  private:
-  void enqueue_gradients(const Step* step) override { pass_.enqueue_gradients(step, delta_scale()); }
+  void prepare() override { pass_.prepare(); }
+  void enqueue_gradients(const Step* step, bool follows_update) override {
+    pass_.enqueue_gradients(step, follows_update, delta_scale());
+  }
   void enqueue_held_out_sums(double* totals) override {
     pass_.enqueue_held_out_sums(job().members.front().held_out.count, totals);
   }
@@ -41,11 +44,13 @@ class FusedEngine final : public GraphEngine {
   Pass pass_;
 };
 
+template <class Network>
 class ResidentEngine final : public DeviceEngine {
  public:
-  explicit ResidentEngine(const TrainingSetup& setup)
+  ResidentEngine(const TrainingSetup& setup, const Network& network, std::vector<Segment> segments)
       : DeviceEngine(setup, block_width),
-        network_(arrange_resident(work_of(setup), geometry_of(plan()))),
+        network_(network),
+        segments_(context(), std::move(segments)),
         held_out_(context(), networks(), held_out_work(setup), held_out_geometry(), training_rows()) {}
 
  private:
@@ -61,27 +66,42 @@ class ResidentEngine final : public DeviceEngine {
   // Unlike the steps, the held-out rows can use the whole card.
   Geometry held_out_geometry() {
     Geometry geometry = geometry_of(plan());
+    geometry.state_on_chip = 0;
     geometry.blocks = std::max(1, context().card().multiprocessors / networks().members());
     return geometry;
   }
 
+  void prepare() override { segments_.upload(context()); }
   void enqueue_steps(const Step* steps, int count) override {
     for (int done = 0; done < count; done += steps_per_launch) {
       enqueue_resident(context(), networks(),
-                       {.network = network_,
-                        .state = optimizer_state(),
-                        .optimizer = job().optimizer,
-                        .batch = {.data = training_rows(), .step = steps + done},
-                        .steps = std::min(steps_per_launch, count - done)});
+                       ResidentArguments<Network>{.state = optimizer_state(),
+                                                  .optimizer = job().optimizer,
+                                                  .batch = {.data = training_rows(), .step = steps + done},
+                                                  .steps = std::min(steps_per_launch, count - done),
+                                                  .segments = {segments_.data(), segments_.size()},
+                                                  .network = network_});
     }
   }
   void enqueue_held_out_sums(double* totals) override {
     held_out_.enqueue_held_out_sums(job().members.front().held_out.count, totals);
   }
 
-  StagedNetwork network_;
+  Network network_;
+  DeviceTable<Segment> segments_;
   Pass held_out_;
 };
+
+std::unique_ptr<DeviceEngine> make_resident(const TrainingSetup& setup) {
+  const Geometry geometry = geometry_of(setup.plan);
+  if (geometry.warpgroups != 0) {
+    const PanelNetwork network = arrange_panels(work_of(setup), geometry, true);
+    return std::make_unique<ResidentEngine<PanelNetwork>>(setup, network,
+                                                          segments_of(network, setup.job.architecture));
+  }
+  const StagedNetwork network = arrange_resident(work_of(setup), geometry);
+  return std::make_unique<ResidentEngine<StagedNetwork>>(setup, network, segments_of(network));
+}
 
 class FusedInference final : public DeviceInference {
  public:
@@ -116,7 +136,7 @@ EngineEntry resident_entry() {
   return {.name = "cuda-resident",
           .precisions = {Precision::fp32, Precision::fp16, Precision::bf16},
           .plan = plan_resident,
-          .make_engine = make<ResidentEngine, DeviceEngine>};
+          .make_engine = make_resident};
 }
 
 }  // namespace hingefit::cuda::fused

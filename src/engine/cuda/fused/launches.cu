@@ -1,21 +1,9 @@
-#include "engine/cuda/fused/launches.hpp"
+#include "engine/cuda/fused/enqueue.cuh"
 #include "kernels/cuda/fused/deep.cuh"
 #include "kernels/cuda/fused/resident.cuh"
 #include "kernels/cuda/fused/shallow.cuh"
 
 namespace hingefit::cuda::fused {
-namespace {
-
-template <class Kernel>
-void enqueue(const Context& context, const Kernel& kernel, dim3 blocks) {
-  const TeamLayout& teams = kernel.network.teams;
-  const LaunchShape shape{.blocks = blocks,
-                          .threads = teams.count * teams.warps.value * warp_size,
-                          .shared_bytes = static_cast<size_t>(kernel.network.shared_bytes)};
-  check(launch(kernel, shape, context.stream()), "launching a fused kernel");
-}
-
-}  // namespace
 
 void enqueue_deep(const Context& context, const DeviceNetworks& networks,
                   const PassArguments<StagedNetwork>& arguments) {
@@ -38,7 +26,7 @@ void enqueue_shallow(const Context& context, const DeviceNetworks& networks,
 }
 
 void enqueue_resident(const Context& context, const DeviceNetworks& networks,
-                      const ResidentArguments& arguments) {
+                      const ResidentArguments<StagedNetwork>& arguments) {
   with_working_type(networks.precision(), [&]<class T>(T) {
     enqueue(context, ResidentSteps<T>{arguments}, dim3(networks.members()));
   });

@@ -10,8 +10,9 @@
 namespace hingefit::cuda::fused {
 namespace {
 
-std::variant<StagedNetwork, ShallowNetwork> arrange(const Work& work, const Geometry& geometry) {
+Pass::Network arrange(const Work& work, const Geometry& geometry) {
   if (geometry.shallow != 0) return arrange_shallow(work, geometry);
+  if (geometry.warpgroups != 0) return arrange_panels(work, geometry, false);
   return arrange_deep(work, geometry);
 }
 
@@ -40,12 +41,19 @@ Pass::Pass(Context& context, const DeviceNetworks& networks, const Work& work, c
       shallow != nullptr && shallow->slices > 1) {
     shares_.emplace(context, work.members, rows_, shallow->slices, sizeof(float));
   }
+  if (const auto* panels = std::get_if<PanelNetwork>(&network_); panels != nullptr && work.trains) {
+    segments_.emplace(context, segments_of(*panels, work.architecture));
+  }
   if (geometry.wide == 0) return;
   blas_.emplace(context, work.precision);
   products_.emplace(context, work.members, rows_, networks.layout().padded[0].outputs,
                     bytes_per_value(work.precision));
   if (work.trains)
     gathered_.emplace(context, layered::Launcher{&context, work.precision, work.members}, data, rows_);
+}
+
+void Pass::prepare() const {
+  if (segments_) segments_->upload(*context_);
 }
 
 StepSums Pass::allocate_sums() {
@@ -67,8 +75,8 @@ StepSums Pass::allocate_sums() {
   return sums;
 }
 
-void Pass::enqueue_gradients(const Step* step, float gain) {
-  enqueue({.data = data_, .step = step},
+void Pass::enqueue_gradients(const Step* step, bool follows_update, float gain) {
+  enqueue({.data = data_, .step = step, .follows_update = follows_update && !blas_ && !shares_},
           {.goal = Goal::gradient, .gain = gain, .gradient = gradient_->view()});
 }
 
@@ -96,7 +104,7 @@ void Pass::enqueue(Batch batch, Results results) {
 
 void Pass::enqueue_kernels(const StagedNetwork& network, Batch batch, Results results) {
   if (!blas_) {
-    enqueue_deep(*context_, *networks_, {network, parameters(), batch, results});
+    enqueue_deep(*context_, *networks_, {parameters(), batch, results, network});
     return;
   }
 
@@ -117,7 +125,7 @@ void Pass::enqueue_kernels(const StagedNetwork& network, Batch batch, Results re
                    .inner = first.inputs,
                    .count = networks_->members(),
                    .transpose_b = true});
-  enqueue_deep(*context_, *networks_, {network, parameters(), batch, results});
+  enqueue_deep(*context_, *networks_, {parameters(), batch, results, network});
   if (results.goal != Goal::gradient) return;
 
   blas_->multiply(layered::weight_gradient(results.first_deltas, inputs, rows_, networks_->members(),
@@ -127,13 +135,18 @@ void Pass::enqueue_kernels(const StagedNetwork& network, Batch batch, Results re
 void Pass::enqueue_kernels(const ShallowNetwork& network, Batch batch, const Results& results) const {
   if (shares_) {
     batch.carried = shares_->view();
-    PassArguments<ShallowNetwork> first{network, parameters(), batch, results};
+    PassArguments<ShallowNetwork> first{parameters(), batch, results, network};
     first.network.feed.carried = Divisor(0);
     first.results.goal = Goal::shares;
     enqueue_shallow(*context_, *networks_, first, network.slices);
   }
-  enqueue_shallow(*context_, *networks_, {network, parameters(), batch, results},
+  enqueue_shallow(*context_, *networks_, {parameters(), batch, results, network},
                   results.goal == Goal::gradient ? network.slices : 1);
+}
+
+void Pass::enqueue_kernels(const PanelNetwork& network, const Batch& batch, Results results) const {
+  if (segments_) results.segments = {segments_->data(), segments_->size()};
+  enqueue_warpgroups(*context_, *networks_, {parameters(), batch, results, network});
 }
 
 OptimizerState Pass::parameters() const {

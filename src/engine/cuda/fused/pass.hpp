@@ -4,7 +4,8 @@
 #include <variant>
 
 #include "engine/cuda/blas.hpp"
-#include "engine/cuda/fused/arrangement.hpp"
+#include "engine/cuda/device_table.hpp"
+#include "engine/cuda/fused/panels.hpp"
 #include "engine/cuda/layered/batch.hpp"
 #include "engine/cuda/update.hpp"
 
@@ -13,14 +14,18 @@ namespace hingefit::cuda::fused {
 /// The launches that take a batch through a group of networks in one geometry, and the memory between them.
 class Pass {
  public:
+  using Network = std::variant<StagedNetwork, ShallowNetwork, PanelNetwork>;
+
   /// `data` is the training's, and empty for a prediction. A batch has at most work.rows rows.
   Pass(Context& context, const DeviceNetworks& networks, const Work& work, const Geometry& geometry,
        const TrainingRows& data);
 
   /// Allocates the sums that enqueue_gradients() fills.
   [[nodiscard]] StepSums allocate_sums();
+  /// Call before the first gradient.
+  void prepare() const;
 
-  void enqueue_gradients(const Step* step, float gain);
+  void enqueue_gradients(const Step* step, bool follows_update, float gain);
   /// Adds the sum of each member's loss over its `count` held-out rows to `totals`.
   void enqueue_held_out_sums(std::int64_t count, double* totals);
   void enqueue_outputs(const Matrices& inputs, int rows, float* outputs);
@@ -29,18 +34,20 @@ class Pass {
   void enqueue(Batch batch, Results results);
   void enqueue_kernels(const StagedNetwork& network, Batch batch, Results results);
   void enqueue_kernels(const ShallowNetwork& network, Batch batch, const Results& results) const;
+  void enqueue_kernels(const PanelNetwork& network, const Batch& batch, Results results) const;
   [[nodiscard]] OptimizerState parameters() const;
 
   Context* context_;
   const DeviceNetworks* networks_;
   TrainingRows data_;
-  std::variant<StagedNetwork, ShallowNetwork> network_;
+  Network network_;
   int blocks_;
   int splits_;  ///< Runs of rows over which a wide first layer's gradient is computed side by side.
   int rows_;
   layered::PartialsBuffer loss_;
   std::optional<layered::PartialsBuffer> gradient_;
   std::optional<layered::MatrixBuffer> shares_;
+  std::optional<DeviceTable<Segment>> segments_;
 
   // For a wide first layer.
   std::optional<Blas> blas_;

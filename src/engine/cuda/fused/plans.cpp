@@ -27,15 +27,21 @@ struct Knob {
   const char* name;
   int Geometry::* value;
 };
+constexpr Knob warpgroups{"warpgroups", &Geometry::warpgroups};
 constexpr Knob team_warps{"team_warps", &Geometry::team_warps};
 constexpr Knob teams{"teams", &Geometry::teams};
 constexpr Knob row_groups{"row_groups", &Geometry::row_groups};
 constexpr Knob stages{"stages", &Geometry::stages};
-constexpr std::array fused_knobs{
-    Knob{"shallow", &Geometry::shallow}, Knob{"wide", &Geometry::wide}, team_warps, teams, row_groups, stages,
-    Knob{"blocks", &Geometry::blocks}};
-constexpr std::array resident_knobs{team_warps, teams, row_groups, stages,
-                                    Knob{"state_on_chip", &Geometry::state_on_chip}};
+constexpr std::array fused_knobs{Knob{"shallow", &Geometry::shallow},
+                                 Knob{"wide", &Geometry::wide},
+                                 warpgroups,
+                                 team_warps,
+                                 teams,
+                                 row_groups,
+                                 stages,
+                                 Knob{"blocks", &Geometry::blocks}};
+constexpr std::array resident_knobs{warpgroups, team_warps, teams,
+                                    row_groups, stages,     Knob{"state_on_chip", &Geometry::state_on_chip}};
 
 struct Option {
   Geometry geometry;
@@ -76,6 +82,16 @@ class Options {
     });
   }
 
+  void add_warpgroups() {
+    if (!can_stage(false)) return;
+    for (Geometry geometry : panel_geometries(work_, card_, false)) {
+      for (const int blocks : block_counts(1, panel_size)) {
+        geometry.blocks = blocks;
+        add(geometry, arrange_panels(work_, geometry, false), estimate_warpgroups);
+      }
+    }
+  }
+
   void add_shallow() {
     const std::vector<int>& widths = work_.architecture.widths;
     if (!obstacle_.empty() || widths.size() != 3 || widths[0] > many_inputs || widths[1] > widest_shallow ||
@@ -107,13 +123,15 @@ class Options {
         add(geometry, arrange_resident(work_, geometry), estimate_resident);
       }
     });
+    for (Geometry geometry : panel_geometries(work_, card_, true)) {
+      for (const int state_on_chip : {1, 0}) {
+        geometry.state_on_chip = state_on_chip;
+        add(geometry, arrange_panels(work_, geometry, true), estimate_resident_warpgroups);
+      }
+    }
   }
 
   [[nodiscard]] const Work& work() const { return work_; }
-
-  [[nodiscard]] double least_clocks() const {
-    return options_.empty() ? std::numeric_limits<double>::infinity() : best().clocks;
-  }
 
   [[nodiscard]] std::optional<Refusal> refusal() const {
     if (!options_.empty()) return std::nullopt;
@@ -132,6 +150,7 @@ class Options {
                                     {values.begin(), values.end()});
       std::erase_if(options_, [&](const Option& option) { return option.geometry.*knob.value != value; });
     }
+    plan.clocks = options_.front().clocks;
     return options_.front();
   }
 
@@ -163,11 +182,11 @@ class Options {
   }
 
   // A block for each multiprocessor, or fewer to save on adding up their gradients, or two.
-  [[nodiscard]] std::set<int> block_counts(int slices) const {
+  [[nodiscard]] std::set<int> block_counts(int slices, int least_rows = group_rows) const {
     const int full = card_.multiprocessors / (work_.members * slices);
-    const auto groups = static_cast<int>(divide_up(work_.rows, group_rows));
+    const auto groups = static_cast<int>(divide_up(work_.rows, least_rows));
     // Tensor cores round their sums down, and a float stops growing, so no block's sum may be very long.
-    constexpr int most_groups = 1 << 12;
+    const int most_groups = (1 << 17) / least_rows;
     std::set<int> counts;
     const int useful = std::min(full, groups);
     for (const int count : {useful / 8, useful / 4, useful / 2, full, 2 * full})
@@ -205,16 +224,8 @@ Options fused_options(const Problem& problem, const Card& card) {
   options.add_shallow();
   options.add_deep(false);
   options.add_deep(true);
+  options.add_warpgroups();
   return options;
-}
-
-std::optional<Refusal> refusal_of(const Options& options, const Problem& problem, const Card& card) {
-  if (auto refusal = options.refusal()) return refusal;
-  if (problem.engine.empty() &&
-      estimate_layered(options.work(), problem.precision, card) < options.least_clocks()) {
-    return Refusal{"separate products are estimated to be faster"};
-  }
-  return std::nullopt;
 }
 
 std::string describe_fused(const Work& work, const Geometry& geometry) {
@@ -223,6 +234,7 @@ std::string describe_fused(const Work& work, const Geometry& geometry) {
     return slices == 1 ? "the kernel for one hidden layer, in one pass"
                        : fmt::format("the kernel for one hidden layer, in two passes over {} slices", slices);
   }
+  if (geometry.warpgroups != 0) return "one kernel for all layers, on warpgroup products";
   std::string text = geometry.wide != 0 ? "cuBLAS for the first layer, one kernel for the rest"
                                         : "one kernel for all layers";
   if (work.trains) {
@@ -241,7 +253,7 @@ std::string with_memory(const std::string& summary, const Option& option) {
 
 Verdict plan_fused(const Problem& problem, const Card& card) {
   Options options = fused_options(problem, card);
-  if (auto refusal = refusal_of(options, problem, card)) return *refusal;
+  if (auto refusal = options.refusal()) return *refusal;
   Plan plan{.precision = options.work().precision};
   const Option option = options.choose(plan, problem.tuning, fused_knobs);
   plan.summary = with_memory(describe_fused(options.work(), option.geometry), option);
@@ -252,10 +264,7 @@ Verdict plan_resident(const Problem& problem, const Card& card) {
   if (problem.job->communicator != nullptr) return Refusal{"its steps cannot stop to meet other ranks"};
   Options options(problem, card);
   options.add_resident();
-  if (auto refusal = refusal_of(options, problem, card)) return *refusal;
-  if (problem.engine.empty() && fused_options(problem, card).least_clocks() < options.least_clocks()) {
-    return Refusal{"spreading each step over the card is estimated to be faster"};
-  }
+  if (auto refusal = options.refusal()) return *refusal;
   Plan plan{.precision = options.work().precision};
   const Option option = options.choose(plan, problem.tuning, resident_knobs);
   plan.summary = with_memory("a block for each model, many steps in a launch", option);

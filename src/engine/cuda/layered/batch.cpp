@@ -13,9 +13,10 @@ Batch::Batch(Context& context, const Launcher& launcher, const TrainingRows& sou
       weights_(context.allocate<float>(std::int64_t{launcher.members} * rows)) {}
 
 void Batch::gather(const Step* step, std::int64_t first) const {
-  // Each of a row's threads works out where it comes from, so they are few: enough for a cache line.
-  constexpr int most_lanes = 8;
+  // Each of a row's threads works out where it comes from, so they are few: enough for a cache line, or for a
+  // long row to be on its way at once.
   const int vectors = source_.input_stride * bytes_per_value(launcher_.precision) / 16;
+  const int most_lanes = vectors > 32 ? 32 : 8;
   launcher_(GatherArguments{.sweep = launcher_.whole_row_sweep(rows_, vectors, most_lanes),
                             .source = source_,
                             .step = step,

@@ -23,16 +23,22 @@ Forward::Forward(Context& context, Blas& blas, const Launcher& launcher, const D
 void Forward::enqueue(const Matrices& inputs, int rows) const {
   const std::vector<Layer>& layers = networks_->layout().padded;
   for (std::size_t index = 0; index < layers_.size(); ++index) {
-    blas_->multiply({.a = index == 0 ? inputs : outputs(index - 1),
-                     .b = networks_->weights(index),
-                     .c = layers_[index].sums.view(),
-                     .rows = rows,
-                     .columns = layers[index].outputs,
-                     .inner = layers[index].inputs,
-                     .count = networks_->members(),
-                     .transpose_b = true,
-                     .float_result = index + 1 == layers.size()});
-    if (index + 1 == layers_.size()) break;
+    const Blas::Product product{.a = index == 0 ? inputs : outputs(index - 1),
+                                .b = networks_->weights(index),
+                                .c = layers_[index].sums.view(),
+                                .rows = rows,
+                                .columns = layers[index].outputs,
+                                .inner = layers[index].inputs,
+                                .count = networks_->members(),
+                                .transpose_b = true,
+                                .float_result = index + 1 == layers.size()};
+    const bool is_top = index + 1 == layers_.size();
+    if (!is_top && networks_->activation() == Activation::relu &&
+        blas_->multiply_with_relu(product, networks_->working_biases(index))) {
+      continue;
+    }
+    blas_->multiply(product);
+    if (is_top) break;
     launcher_(ActivateArguments{.sweep = launcher_.sweep(rows, layers[index].outputs),
                                 .activation = networks_->activation(),
                                 .layer = sums(index),

@@ -63,7 +63,7 @@ class LayeredEngine final : public GraphEngine {
     PartialsBuffer biases;
   };
 
-  void enqueue_gradients(const Step* step) override {
+  void enqueue_gradients(const Step* step, bool /*follows_update*/) override {
     for (std::int64_t first = 0; first < job().batching.batch_size; first += rows_) {
       const bool accumulate = first > 0;
       batch_.gather(step, first);

@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <numeric>
 
+#include "engine/cuda/estimates.hpp"
 #include "engine/cuda/layered/weight_gradient.hpp"
 #include "engine/cuda/sizes.hpp"
 #include "kernels/cuda/layered/arguments.hpp"
@@ -26,6 +28,26 @@ bool head_fits(const Architecture& architecture, Precision precision) {
          round_up(widths[widths.size() - 2], padding) * bytes_per_value(precision) <= 16 * block_threads;
 }
 
+double estimate(const Problem& problem, Precision precision, const Card& card) {
+  const Architecture& architecture = problem.architecture;
+  const bool trains = problem.job != nullptr;
+  const auto batch =
+      static_cast<double>(trains ? problem.job->batching.batch_size : prediction_rows(problem));
+  const auto layers = static_cast<double>(architecture.widths.size() - 1);
+  const auto parameters = static_cast<double>(architecture.parameter_count());
+  const double units = std::reduce(architecture.widths.begin() + 1, architecture.widths.end(), 0.0);
+  // How often each value passes through global memory.
+  const double values =
+      trains ? (4.0 * architecture.inputs()) + (10 * units) : architecture.inputs() + (4 * units);
+  const double bytes = (values * batch * bytes_per_value(precision)) + (trains ? 30 * parameters : 0);
+  const double flops = batch * (trains ? architecture.training_flops_per_row() : 2 * parameters);
+  // A small product in fp32 takes as long as its inner index.
+  const double in_turn =
+      precision != Precision::fp32 ? 0 : (35 * units) + (trains ? 16 * layers * std::min(batch, 1024.0) : 0);
+  return in_turn + library_clocks((trains ? 4.5 : 2) * layers, flops * problem.members,
+                                  bytes * problem.members, precision, card);
+}
+
 }  // namespace
 
 Verdict plan(const Problem& problem, const Card& card) {
@@ -35,6 +57,7 @@ Verdict plan(const Problem& problem, const Card& card) {
     plan.summary += fmt::format(", in fp32 because the card has no {}", name_of(plan.precision));
     plan.precision = Precision::fp32;
   }
+  plan.clocks = estimate(problem, plan.precision, card);
   if (problem.job == nullptr) return plan;
 
   const std::int64_t batch = problem.job->batching.batch_size;

@@ -39,6 +39,8 @@ T __ldg(const T* pointer) {
   return *pointer;
 }
 
+using emulator::follow_previous_kernel;
+
 template <class Kernel>
 const void* kernel_entry() {
   static const emulator::KernelEntry entry{
@@ -46,6 +48,7 @@ const void* kernel_entry() {
       .argument_bytes = sizeof(Kernel),
       .max_threads = Kernel::max_threads,
       .min_blocks = Kernel::min_blocks,
+      .starts_early = requires { Kernel::starts_early; },
       .name = Site::current().function_name()};
   return &entry;
 }
@@ -144,12 +147,17 @@ inline bool can_store_matrices() { return emulator::settings().compute_capabilit
   uint4 bytes;
   std::memcpy(&bytes, &emulator::execute(emulator::store_matrices, site), sizeof bytes);
   *static_cast<uint4*>(row) = bytes;
+  emulator::note_unpublished(row);
 }
 
 template <int Bytes = 16>
 void copy_async(void* shared, const void* global, bool valid = true, Site site = Site::current()) {
   static_assert(Bytes == 4 || Bytes == 8 || Bytes == 16);
   emulator::copy_async(shared, global, Bytes, valid, site);
+}
+inline void copy_line_async(void* shared, const void* global, bool valid = true,
+                            Site site = Site::current()) {
+  copy_async<16>(shared, global, valid, site);
 }
 using emulator::commit_copies;
 template <int Pending = 0>
