@@ -109,7 +109,9 @@ class Peer:
         command = [sys.executable, str(BENCH / "peers.py"), *shape.arguments(), "--batch", str(shape.batch)]
         # The peers have no fp16 path that needs no loss scaling, and bf16 runs at the same speed.
         command += ["--device", args.device, "--precision", shape.precision.replace("fp16", "bf16")]
-        command += ["--peers", name, "--seconds", str(args.seconds), "--wait"] + ["--autotune"] * args.autotune
+        command += ["--peers", name, "--seconds", str(args.seconds), "--wait"] + [
+            "--autotune"
+        ] * args.autotune
         self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
         self.deadline = time.monotonic() + args.timeout
 

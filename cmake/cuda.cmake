@@ -28,6 +28,12 @@ set(CMAKE_CUDA_VISIBILITY_PRESET hidden)
 # Named by the engines' target alone, so that the emulator can stand in for it.
 set(CMAKE_CUDA_RUNTIME_LIBRARY None)
 
+# Warpgroup products compile for sm_90a alone, whatever cards the rest is built for.
+function(hingefit_compile_for_hopper target)
+  set_target_properties(${target} PROPERTIES CUDA_ARCHITECTURES OFF)
+  target_compile_options(${target} PRIVATE -gencode=arch=compute_90a,code=sm_90a)
+endfunction()
+
 add_library(hingefit_cuda_headers INTERFACE)
 find_path(HINGEFIT_THRUST_DIR thrust/version.h HINTS ${CUDAToolkit_INCLUDE_DIRS} PATH_SUFFIXES cccl REQUIRED)
 target_include_directories(hingefit_cuda_headers SYSTEM INTERFACE ${HINGEFIT_THRUST_DIR} ${CUDAToolkit_INCLUDE_DIRS})

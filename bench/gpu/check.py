@@ -95,7 +95,7 @@ def build(stage: Stage) -> None:
     }
     options = [f"-D{name}={value}" for name, value in settings.items()]
     stage.run(["cmake", "-S", ROOT, "-B", stage.args.build, "-G", "Ninja", *options])
-    targets = ["cuda_gpu_test", "hingefit_cli", "gpu_sweep", "gpu_kernels"]
+    targets = ["cuda_gpu_test", "hingefit_cli", "gpu_sweep", "gpu_kernels", "gpu_interfaces"]
     stage.run(["cmake", "--build", stage.args.build, "--target", *targets, "--", "-k", "0"])
 
 
@@ -108,14 +108,14 @@ def require_tests_ran(stage: Stage, output: str) -> None:
 
 def test(stage: Stage) -> None:
     # A fault in a kernel spoils the rest of its process, so each engine gets its own.
-    groups = ["Instructions.*", "*/layered_*", "*/fused_*", "*/resident_*", "Nccl.*"]
+    groups = ["Instructions.*", "*/layered_*", "*/fused_*", "*/resident_*", "*/spread_*", "Nccl.*"]
     program = stage.program("tests/cuda/cuda_gpu_test")
     filters = [*groups, "-" + ":".join(groups)]
     require_tests_ran(stage, "".join(stage.run([program, f"--gtest_filter={each}"]) for each in filters))
 
 
 def sanitize(stage: Stage) -> None:
-    small_cases = "--gtest_filter=*Conformance.Trains/*fp16:*Conformance.Trains/*fp32"
+    small_cases = "--gtest_filter=*Conformance.Trains/*fp16:*Conformance.Trains/*fp32:*Warpgroups*"
     ours_only = ["--kernel-name", "kns=run_kernel"]
     tests = ["--error-exitcode", "1", stage.program("tests/cuda/cuda_gpu_test"), small_cases]
     tools = (["memcheck"], ["racecheck", *ours_only], ["synccheck", *ours_only])
@@ -136,10 +136,16 @@ def kernels(stage: Stage) -> None:
     stage.report = "```\n" + lines_matching(r"Benchmark |\S+/real_time", output) + "\n```"
 
 
+def interfaces(stage: Stage) -> None:
+    output = stage.run([stage.program("bench/gpu/gpu_interfaces"), 256, 65536, 2**20])
+    stage.report = "Microseconds a call.\n\n" + lines_matching(r"\| ", output)
+
+
 def speed(stage: Stage) -> None:
     command = [sys.executable, ROOT / "bench/compare.py", "--device", "cuda", "--seconds", "0.5"]
     command += ["--hingefit", stage.program("bin/hingefit"), "--peers", stage.args.peers]
-    command += ["--autotune"] if stage.args.autotune else ["--timeout", "60"]
+    command += ["--autotune"] if stage.args.autotune else ["--timeout", "150"]
+    command += ["--together", "8"]
     table, _, summary = lines_matching(r"\| |Geometric", stage.run(command)).partition("Geometric")
     stage.report = f"Million samples a second.\n\n{table}\n" + (f"Geometric{summary}" if summary else "")
 
@@ -155,7 +161,7 @@ def synthetic(stage: Stage) -> None:
         "--inputs",
         "64",
         "--rows",
-        "200000000",
+        "2000000000",
         "--epochs",
         "1",
     ]
@@ -172,12 +178,13 @@ def synthetic(stage: Stage) -> None:
 # Each stage's share of the time. What one leaves over goes to those after it.
 STAGES: dict[Callable[[Stage], None], float] = {
     build: 0,
-    test: 6,
-    sanitize: 5,
-    sweep: 7,
-    kernels: 2,
-    synthetic: 1,
-    speed: 22,
+    test: 7,
+    sanitize: 8,
+    sweep: 5,
+    kernels: 4,
+    interfaces: 3,
+    synthetic: 2,
+    speed: 14,
 }
 
 

@@ -15,26 +15,39 @@ struct CodingKernel {
   __device__ static int64_t thread() { return (int64_t{blockIdx.x} * max_threads) + threadIdx.x; }
 };
 
-/// A thread for each pair of an engine's padded inputs.
+/// A thread takes a pair of an engine's padded inputs, in a few rows. There are fewer than 2^31 values in
+/// all.
 template <class T>
 struct EncodeInputs : CodingKernel {
   const float* source;
   const math::ColumnCode* codes;
   int width;
   int stride;
-  int64_t rows;
+  int rows;
   T* target;
 
+  static constexpr int rows_each = 8;
+  __host__ __device__ static int row_step(int count) { return (count + rows_each - 1) / rows_each; }
+
   __device__ void operator()() const {
-    const int64_t row = 2 * thread() / stride;
-    const int column = static_cast<int>((2 * thread()) - (row * stride));
-    if (row >= rows) return;
-    Floats<2> pair{};
-#pragma unroll
-    for (int i = 0; i < 2; ++i) {
-      if (column + i < width) pair[i] = codes[column + i].encode(source[(row * width) + column + i]);
-    }
-    store(target + (2 * thread()), pair);
+    const int first = static_cast<int>(thread()) / (stride / 2);
+    const int column = (2 * static_cast<int>(thread())) - (first * stride);
+    const int step = row_step(rows);
+    if (first >= step) return;
+    const math::ColumnCode left = codes[min(column, width - 1)];
+    const math::ColumnCode right = codes[min(column + 1, width - 1)];
+    read_and_use<rows_each>(
+        first, rows, step,
+        [&](int row) {
+          const float* pair = source + (int64_t{row} * width) + column;
+          return Floats<2>{column < width ? pair[0] : 0, column + 1 < width ? pair[1] : 0};
+        },
+        [&](Floats<2> pair, int row) {
+          if (row >= rows) return;
+          store(target + (int64_t{row} * stride) + column,
+                Floats<2>{column < width ? left.encode(pair[0]) : 0,
+                          column + 1 < width ? right.encode(pair[1]) : 0});
+        });
   }
 };
 

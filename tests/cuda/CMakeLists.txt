@@ -23,19 +23,25 @@ endfunction()
 # These run in every thread order and under the sanitizers.
 hingefit_test_objects(cuda_card_tests conformance_test.cpp)
 # These run on a card, and once on the emulator.
-hingefit_test_objects(cuda_other_tests instructions_test.cpp engines_test.cpp api_test.cpp on_device_test.cpp)
+hingefit_test_objects(cuda_other_tests instructions_test.cpp engines_test.cpp api_test.cpp on_device_test.cpp
+                      spread_test.cpp)
 target_link_libraries(cuda_other_tests PUBLIC hingefit_api hingefit_train)
 
 add_subdirectory(fused)
 
-hingefit_test(cuda_gpu SOURCES probe.cu USES cuda_other_tests cuda_card_tests hingefit_instructions LABELS gpu)
+add_library(cuda_hopper_probe OBJECT hopper_probe.cu)
+target_link_libraries(cuda_hopper_probe PRIVATE hingefit_core hingefit_cuda_headers)
+hingefit_compile_for_hopper(cuda_hopper_probe)
+
+hingefit_test(cuda_gpu SOURCES probe.cu overlap_test.cpp
+              USES cuda_other_tests cuda_card_tests cuda_hopper_probe hingefit_instructions LABELS gpu)
 set_tests_properties(cuda_gpu PROPERTIES SKIP_REGULAR_EXPRESSION "no usable GPU")
 
 find_program(HINGEFIT_CUOBJDUMP cuobjdump HINTS ${CUDAToolkit_BIN_DIR} ${HINGEFIT_CUDA_TOOLS}/bin)
 find_package(Python3 3.10 QUIET)
 if(HINGEFIT_CUOBJDUMP AND Python3_FOUND)
   add_test(NAME cuda_machine_code COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/machine_code.py
-           ${HINGEFIT_CUOBJDUMP} $<TARGET_FILE:hingefit_cuda>)
+           ${HINGEFIT_CUOBJDUMP} $<TARGET_FILE:hingefit_cuda> $<TARGET_FILE:hingefit_cuda_hopper>)
 else()
   hingefit_skipped_test(cuda_machine_code "it needs Python and cuobjdump, which scripts/cuda-tools installs")
 endif()
@@ -57,7 +63,7 @@ foreach(variant asan tsan)
 endforeach()
 
 foreach(order reversed shuffled)
-  add_test(NAME cuda_plain_${order} COMMAND cuda_plain_test --gtest_filter=*Geometries*:Paths.*)
+  add_test(NAME cuda_plain_${order} COMMAND cuda_plain_test --gtest_filter=*Geometries*:*Warpgroups*:Paths.*)
   set_tests_properties(cuda_plain_${order} PROPERTIES LABELS emulator ENVIRONMENT HINGEFIT_EMULATOR_ORDER=${order})
 endforeach()
 

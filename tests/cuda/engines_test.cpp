@@ -139,7 +139,7 @@ TEST_F(Nccl, OneRankConforms) {
   LoneRank rank;
   Job job = trial.problem().job;
   job.communicator = &rank;
-  for (const char* name : {"", "cuda-layered"}) {
+  for (const char* name : {"cuda-fused", "cuda-spread", "cuda-layered"}) {
     const auto engine = make_engine(job, trial.problem().rows, {.device = Device::cuda(), .engine = name});
     const Check check = trial.check_outcome(solve(*engine, trial.problem()), engine->info());
     EXPECT_TRUE(check.passed()) << check.engine.name << ": " << check.tensor;

@@ -1,10 +1,12 @@
-// Each wrapper of hardware.cuh against the emulator's model. On a real card this is what vouches for the
-// emulator, so it runs first. On the emulator it checks only the stand-in wrappers and the test itself.
+// Each wrapper of hardware.cuh and hopper.cuh against the emulator's model. On a real card this is what
+// vouches for the emulator, so it runs first. On the emulator it checks only the stand-in wrappers and the
+// test itself.
 
 #include <bit>
 #include <cmath>
 
 #include "cuda/card_test.hpp"
+#include "cuda/hopper_probe.hpp"
 #include "cuda/probe.hpp"
 #include "engine/cuda/card.hpp"
 #include "kernels/math/random.hpp"
@@ -66,6 +68,37 @@ TEST_F(Instructions, MultipliesFp16) {
 TEST_F(Instructions, MultipliesBf16) {
   fill_for_product(Format::bf16);
   expect_as_modelled(Probe::mma_bf16, emulator::mma_bf16, 4);
+}
+
+TEST_F(Instructions, MultiplyByWarpgroups) {
+  if (describe_card(0).compute_capability != 90) GTEST_SKIP() << "needs compute capability 9.0";
+  using enum ProductForm;
+  for (const Format format : {Format::fp16, Format::bf16}) {
+    ProbePanels panels{};
+    for (auto& panel : panels) {
+      for (uint16_t& entry : panel)
+        entry = static_cast<uint16_t>(emulator::pack(format, std::round(draw(100)), 0));
+    }
+    const auto at = [&](int panel, int outer, int inner, bool is_down) {
+      return emulator::widen(
+          format, panels[panel + (outer / 64)][is_down ? (64 * inner) + (outer % 64) : (64 * outer) + inner]);
+    };
+    for (const ProductForm form :
+         {registers_across, registers_down, shared_across, shared_down_wide, registers_thin, shared_thin}) {
+      const bool a_is_down = form == shared_down_wide || form == shared_thin;
+      const int columns = form == shared_down_wide ? 72 : form >= registers_thin ? 16 : 64;
+      std::array<float, 64 * 72> expected{};
+      for (int i = 0; i < std::ssize(expected); ++i) {
+        expected[i] = 1;
+        for (int k = 0; k < 64 && i % 72 < columns; ++k) {
+          expected[i] +=
+              2 * at(0, i / 72, k, a_is_down) * at(1, i % 72, k, a_is_down || form == registers_down);
+        }
+      }
+      EXPECT_TRUE(run_product_probe(form, format == Format::bf16, panels) == expected)
+          << "form " << static_cast<int>(form);
+    }
+  }
 }
 
 TEST_F(Instructions, LoadsMatrices) {

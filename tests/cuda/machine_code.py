@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
-"""Fails if a kernel uses local memory, or has lost its tensor-core instructions or its 16-byte stores.
+"""Fails if a kernel uses local memory, or has lost its tensor-core instructions or its 16-byte stores,
+or if the compiler has made its warpgroup products wait for one another.
 
-    machine_code.py CUOBJDUMP LIBRARY
+    machine_code.py CUOBJDUMP LIBRARY...
 
 Prints each kernel's registers and its counts of the instructions that bound its speed.
 """
@@ -16,8 +17,10 @@ from pathlib import Path
 # The kernels that must multiply on tensor cores, by their demangled names.
 MATRIX_KERNELS = re.compile(r"fused::\w+<(__half|__nv_bfloat16)")
 # Those bound by memory. nvcc splits their stores if it loses sight of the alignment.
-STREAMING_KERNELS = re.compile(r"SumAndUpdate|Gather|Activate|Backward|NarrowHead|LossAndDeltas")
-SHOWN = ("HMMA", "FFMA", "MUFU", "LDSM", "LDS", "STS", "LDG", "LDGSTS", "STG", "BAR", "LDL", "STL")
+STREAMING_KERNELS = re.compile(
+    r"SumAndUpdate|Gather|Activate|::Backward|NarrowHead|LossAndDeltas|MultiplyAndUpdate"
+)
+SHOWN = ("HGMMA", "HMMA", "FFMA", "MUFU", "LDSM", "LDS", "STS", "LDG", "LDGSTS", "STG", "BAR", "LDL", "STL")
 
 Kernel = tuple[int, str]  # compute capability, mangled name
 
@@ -47,17 +50,18 @@ def faults(capability: int, name: str, stack: int, counts: Counter[str]) -> list
         found.append(f"{name} uses {stack} bytes of local memory on sm_{capability}")
     if MATRIX_KERNELS.search(name) and not counts["HMMA"]:
         found.append(f"{name} has no tensor-core instructions on sm_{capability}")
+    if "Warpgroup" in name and counts["WARPGROUP.DEPBAR"] >= counts["HGMMA"]:
+        found.append(f"{name} has no warpgroup products that overlap")
     if STREAMING_KERNELS.search(name) and not counts["STG.E.128"]:
         found.append(f"{name} has no 16-byte stores on sm_{capability}")
     return found
 
 
-def main() -> None:
-    cuobjdump, library = Path(sys.argv[1]), sys.argv[2]
+def check(cuobjdump: Path, library: str) -> list[str]:
     usage = sections(cuobjdump, "--dump-resource-usage", library)
     code = sections(cuobjdump, "--dump-sass", library)
     problems = [] if code else ["no kernels were found"]
-    print(f"{'kernel':50} sm  regs   all" + "".join(f"{opcode:>7}" for opcode in SHOWN))
+    print(f"{'kernel':70} sm  regs   all" + "".join(f"{opcode:>7}" for opcode in SHOWN))
     for (capability, mangled), text in code.items():
         name = readable(mangled)
         if capability < 80 and "fused::" in name:
@@ -65,10 +69,16 @@ def main() -> None:
         registers, stack = map(int, re.findall(r"REG:(\d+) STACK:(\d+)", usage[capability, mangled])[0])
         counts = Counter(re.findall(r"/\*[0-9a-f]{4,}\*/\s+(?:@!?U?P\w+ )?([A-Z0-9]+)", text))
         columns = "".join(f"{counts[opcode]:7}" for opcode in SHOWN)
-        print(f"{name:50} {capability:<3} {registers:4} {counts.total():5}{columns}")
-        counts["STG.E.128"] = text.count("STG.E.128")
+        print(f"{name:70} {capability:<3} {registers:4} {counts.total():5}{columns}")
+        for variant in ("STG.E.128", "WARPGROUP.DEPBAR"):
+            counts[variant] = text.count(variant)
         problems += faults(capability, name, stack, counts)
-    if problems:
+    return problems
+
+
+def main() -> None:
+    cuobjdump = Path(sys.argv[1])
+    if problems := [problem for library in sys.argv[2:] for problem in check(cuobjdump, library)]:
         sys.exit("\n".join(problems))
 
 

@@ -67,6 +67,16 @@ TEST(Planner, ObeysOrRefusesANamedEngine) {
   EXPECT_EQ(make_plan(forced, h100(), engines).engine, "cuda-layered") << "an engine that only trains";
 }
 
+TEST(Planner, TakesTheFastestEngineAmongThoseThatOfferTheTuning) {
+  const Job job = job_of({20, 100, 100, 1}, 100);
+  const Plan fastest = make_plan(problem_of(job, Precision::fp32), h100());
+  EXPECT_EQ(fastest.engine, "cuda-spread");
+  EXPECT_NE(fastest.describe().find("not cuda-layered: it is estimated to be slower"), std::string::npos);
+  const Plan tuned = make_plan(problem_of(job, Precision::fp32, "", "splits=2"), h100());
+  EXPECT_EQ(tuned.engine, "cuda-layered");
+  EXPECT_NE(tuned.describe().find("not cuda-spread: it lacks this tuning"), std::string::npos);
+}
+
 TEST(Planner, TakesOnlyTheTuningThatThePlanOffers) {
   const Job job = job_of({4, 8, 1}, 16);
   const auto tuned = [&](std::string_view tuning) {

@@ -68,8 +68,8 @@ target_compile_options(hingefit_cuda_asan PRIVATE -fno-sanitize=null,vptr,object
 # The host code takes no time to run, and most of the time to build.
 set_source_files_properties(${host_sources} PROPERTIES COMPILE_OPTIONS -O0)
 
-set_source_files_properties(../cuda/probe.cu rules_test.cu PROPERTIES LANGUAGE CXX)
-add_library(hingefit_emulated_probe OBJECT ../cuda/probe.cu)
+set_source_files_properties(../cuda/probe.cu ../cuda/hopper_probe.cu rules_test.cu PROPERTIES LANGUAGE CXX)
+add_library(hingefit_emulated_probe OBJECT ../cuda/probe.cu ../cuda/hopper_probe.cu)
 target_link_libraries(hingefit_emulated_probe PRIVATE hingefit_emulated)
 
 hingefit_test(emulator_rules SOURCES rules_test.cu USES hingefit_emulated CUDA hingefit_cuda_asan LABELS emulator)

@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "engine/cuda/context.hpp"
+#include "kernels/cuda/hopper.cuh"
 #include "kernels/cuda/launch.cuh"
 #include "tests/emulator/emulator.hpp"
 
@@ -11,7 +12,7 @@ namespace {
 
 template <class Body>
 struct Kernel {
-  static constexpr int max_threads = 64;
+  static constexpr int max_threads = 128;
   static constexpr int min_blocks = 1;
   Body body;
   uint32_t* result;
@@ -71,6 +72,54 @@ TEST(Emulator, RunsNothingUntilTheHostWaits) {
   EXPECT_EQ(result, poison);
 }
 
+constexpr LaunchShape warpgroup{.blocks = dim3(1), .threads = 128, .shared_bytes = 2048};
+
+// Starts a product of ones, of which each sum is 16.
+void start_ones(uint32_t* shared, float (&sums)[2][4]) {
+  constexpr uint32_t ones = 0x3c003c00;
+  std::fill_n(shared + (4 * threadIdx.x), 4, ones);
+  sync_block();
+  start_product<__half, false>(sums, {ones, ones, ones, ones}, SharedOperand<false>(0));
+  commit_products();
+}
+
+TEST(Emulator, LandsAProductOnlyAtItsWait) {
+  const auto body = [](uint32_t* shared, uint32_t* result) {
+    float sums[2][4]{};
+    start_ones(shared, sums);
+    const float early = sums[0][0];
+    wait_for_products();
+    if (threadIdx.x == 0) *result = static_cast<uint32_t>((100 * early) + sums[0][0]);
+  };
+  EXPECT_EQ(run(body, warpgroup), 16);
+}
+
+TEST(EmulatorDeathTest, StopsAtAnOperandThatChangesUnderAProduct) {
+  const auto body = [](uint32_t* shared, auto*) {
+    float sums[2][4]{};
+    start_ones(shared, sums);
+    shared[0] = 0;
+    wait_for_products();
+  };
+  EXPECT_DEATH(run(body, warpgroup), "an operand changed");
+}
+
+struct Impatient {
+  static constexpr int max_threads = 64;
+  static constexpr int min_blocks = 1;
+  static constexpr bool starts_early = true;
+  void operator()() const {}
+};
+
+TEST(EmulatorDeathTest, StopsAtAKernelThatNeverFollowsThePreviousOne) {
+  const auto launch_and_wait = [] {
+    const Context context(0);
+    check(launch(Impatient{}, two_warps, context.stream()), "launching");
+    context.wait();
+  };
+  EXPECT_DEATH(launch_and_wait(), "never followed");
+}
+
 TEST(EmulatorDeathTest, StopsAtDivergence) {
   EXPECT_DEATH(run([](auto*, auto*) { threadIdx.x == 3 ? sync_warp() : sync_block(); }), "a warp diverged");
   EXPECT_DEATH(run([](auto*, auto*) { threadIdx.x < 32 ? sync_block() : void(); }), "only 32 of 64 threads");
@@ -83,7 +132,7 @@ TEST(EmulatorDeathTest, StopsAtDivergence) {
 
 TEST(EmulatorDeathTest, StopsAtABadLaunch) {
   const auto nothing = [](auto*, auto*) {};
-  EXPECT_DEATH(run(nothing, {.blocks = dim3(1), .threads = 96}), "launch bounds");
+  EXPECT_DEATH(run(nothing, {.blocks = dim3(1), .threads = 160}), "launch bounds");
   EXPECT_DEATH(run(nothing, {.blocks = dim3(1, 65536), .threads = 32}), "empty or too large");
   EXPECT_DEATH(run(nothing, {.blocks = dim3(1), .threads = 32, .shared_bytes = 228 << 10}),
                "too much shared");

@@ -79,9 +79,17 @@ class ResidentState {
   template <int AtOnce>
   __device__ __forceinline__ static void update(const Segments& segments, const QuickUpdate& rule,
                                                 float share, const Arrays& arrays) {
-    for_each_quad<AtOnce>(segments, [&](const Segment& segment, int quad) {
-      QuadState four = arrays.read(segment.parameter + (4 * quad));
-      four.apply(rule, total_of<UsualCopies>(segment, quad), share, segment.size - (4 * quad));
+    struct Read {
+      QuadState four;
+      Floats<4> sums;
+    };
+    const auto read = [&](const Segment& segment, int quad) {
+      return Read{arrays.read(segment.parameter + (4 * quad)), total_of<UsualCopies>(segment, quad)};
+    };
+    for_each_quad<AtOnce>(segments, read, [&](const Segment& segment, int quad, Read& values) {
+      QuadState& four = values.four;
+      four.apply(rule, values.sums, share, segment.size - (4 * quad));
+      if (4 * quad >= segment.size) return;
       arrays.write(segment.parameter + (4 * quad), four);
       if (is_fp32<T> || !segment.is_matrix) {
         store(in_shared<float>(segment.working_at + (quad * segment.chunk_gap * chunk_bytes)),

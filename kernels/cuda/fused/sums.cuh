@@ -30,20 +30,32 @@ __device__ __forceinline__ Floats<4> total_of(const Segment& segment, int quad) 
   return total;
 }
 
-/// Shares out the quads that hold a parameter over the block, and calls use(segment, quad) for this thread's.
-/// It looks up `AtOnce` segments together.
-template <int AtOnce, class Use>
-__device__ __forceinline__ void for_each_quad(const Segments& segments, Use use) {
+/// Shares out the quads that hold a parameter over the block, and calls use(segment, quad, read(segment,
+/// quad)) for this thread's. `AtOnce` of them go through each of these steps together, to hide one another's
+/// waits. So use() also gets quads past a segment's size, with zeros.
+template <int AtOnce, class Read, class Use>
+__device__ __forceinline__ void for_each_quad(const Segments& segments, Read read, Use use) {
   constexpr unsigned quads = block_width / 4;
   const int quad = static_cast<int>(threadIdx.x % quads);
-  read_and_use<AtOnce>(
-      static_cast<int>(threadIdx.x / quads), segments.count, static_cast<int>(blockDim.x / quads),
-      [&](int index) { return __ldg(reinterpret_cast<const uint4*>(segments.table + index)); },
-      [&](const uint4& bytes, int) {
-        Segment segment;
-        memcpy(static_cast<void*>(&segment), &bytes, sizeof segment);
-        if (4 * quad < segment.size) use(segment, quad);
-      });
+  const int step = static_cast<int>(blockDim.x / quads);
+#pragma unroll 1
+  for (int first = static_cast<int>(threadIdx.x / quads); first < segments.count; first += AtOnce * step) {
+    Segment found[AtOnce];
+#pragma unroll
+    for (int i = 0; i < AtOnce; ++i) {
+      const int index = first + (i * step);
+      const uint4 bytes =
+          index < segments.count ? __ldg(reinterpret_cast<const uint4*>(segments.table + index)) : uint4{};
+      memcpy(static_cast<void*>(&found[i]), &bytes, sizeof bytes);
+    }
+    decltype(read(found[0], quad)) values[AtOnce]{};
+#pragma unroll
+    for (int i = 0; i < AtOnce; ++i) {
+      if (4 * quad < found[i].size) values[i] = read(found[i], quad);
+    }
+#pragma unroll
+    for (int i = 0; i < AtOnce; ++i) use(found[i], quad, values[i]);
+  }
 }
 
 }  // namespace hingefit::cuda::fused

@@ -13,6 +13,9 @@ namespace hingefit::cuda::layered {
 inline constexpr int block_threads = 256;
 /// The most outputs that NarrowHead takes.
 inline constexpr int narrow_outputs = 4;
+/// The most that ThinBackward takes, and the columns of each of its threads.
+inline constexpr int thin_outputs = 16;
+inline constexpr int thin_columns = 4;
 
 /// How a grid covers each member's matrix. A block is rows of `lanes` threads, and a thread keeps to one
 /// column of 16-byte vectors, so its bias and its column sums stay in registers.
@@ -66,6 +69,12 @@ struct BackwardArguments {
   Activation activation;
   LayerSums layer;
   DeltaOutput out;
+};
+
+struct ThinArguments : BackwardArguments {
+  Matrices errors;   ///< The output layer's deltas.
+  Matrices weights;  ///< Its weights, in fp32.
+  Partials weight_gradient;
 };
 
 struct Objective {

@@ -53,12 +53,12 @@ struct Activate : ActivateArguments {
     const Place place(sweep);
     if (!place.has_column) return;
     const Floats<n> biases = load<n>(place.in<float, n>(layer.biases));
-    place.for_each_row([&](int row) { return fetch<n>(place.in<T>(layer.sums, row)); },
-                       [&](int row, const Vector<T>& fetched) {
-                         Floats<n> sums = widen(fetched);
-                         sums += biases;
-                         store(place.in<T>(outputs, row), activated(activation, sums));
-                       });
+    place.for_each_row<3>([&](int row) { return fetch<n>(place.in<T>(layer.sums, row)); },
+                          [&](int row, const Vector<T>& fetched) {
+                            Floats<n> sums = widen(fetched);
+                            sums += biases;
+                            store(place.in<T>(outputs, row), activated(activation, sums));
+                          });
   }
 };
 
@@ -82,7 +82,7 @@ struct Backward : BackwardArguments {
     if (place.has_column) {
       Floats<n> biases{};
       if (layer.biases.data != nullptr) biases = load<n>(place.in<float, n>(layer.biases));
-      place.for_each_row(
+      place.for_each_row<3>(
           [&](int row) {
             return Fetched{fetch<n>(place.in<T>(layer.sums, row)), fetch<n>(place.in<T>(out.deltas, row))};
           },

@@ -42,15 +42,22 @@ struct Place {
     return matrices.row<T>(member, row) + (vector * N);
   }
 
-  /// Calls use(row, read(row)) for each of this thread's rows, with two reads in flight.
-  template <class Read, class Use>
+  /// Calls use(row, read(row)) for each of this thread's rows, with up to `InFlight` reads in flight.
+  template <int InFlight, class Read, class Use>
   __device__ __forceinline__ void for_each_row(Read read, Use use) const {
-    if (first_row >= rows) return;
-    auto next = read(first_row);
-    for (int row = first_row; row < rows; row += row_step) {
-      const auto current = next;
-      if (row + row_step < rows) next = read(row + row_step);
-      use(row, current);
+    decltype(read(0)) next[InFlight]{};
+#pragma unroll
+    for (int i = 0; i < InFlight; ++i) {
+      if (first_row + (i * row_step) < rows) next[i] = read(first_row + (i * row_step));
+    }
+#pragma unroll 1
+    for (int row = first_row;;) {
+#pragma unroll
+      for (int i = 0; i < InFlight; ++i, row += row_step) {
+        if (row >= rows) return;
+        use(row, next[i]);
+        if (row + (InFlight * row_step) < rows) next[i] = read(row + (InFlight * row_step));
+      }
     }
   }
 };

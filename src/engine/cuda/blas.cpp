@@ -7,9 +7,11 @@
 #include <algorithm>
 #include <chrono>
 #include <tuple>
+#include <vector>
 
 #include "engine/cuda/shared_library.hpp"
 #include "engine/cuda/sizes.hpp"
+#include "kernels/math/random.hpp"
 
 namespace hingefit::cuda {
 namespace {
@@ -185,7 +187,14 @@ double measure_product_flops(int card_index, Precision precision) {
   Context context(card_index);
   Blas blas(context, precision);
   const auto memory = context.allocate<std::byte>(3 * bytes);
-  context.zero(memory.get(), 3 * bytes);
+  // Zeros draw less power than real data, and so run faster. These bits are ordinary numbers in every
+  // precision.
+  std::vector<std::uint64_t> words(bytes / 8);
+  for (std::size_t i = 0; i < words.size(); ++i)
+    words[i] = (math::Random(0).bits(i) & 0x83ff83ff83ff83ff) | 0x3800380038003800;
+  for (int index = 0; index < 2; ++index)
+    context.upload(reinterpret_cast<std::uint64_t*>(memory.get() + (index * bytes)), words.data(),
+                   std::ssize(words));
   const auto matrix = [&](int index) {
     return Matrices{.data = memory.get() + (index * bytes), .row_stride = side};
   };

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "engine/cuda/caller_link.hpp"
 #include "engine/cuda/sizes.hpp"
 #include "kernels/cuda/coding.cuh"
@@ -38,9 +40,14 @@ void CallerLink::order(cudaStream_t first, cudaStream_t second) const {
 
 void CallerLink::encode_inputs(const CallerRows& rows, int64_t first, int64_t count, void* target) const {
   with_working_type(precision_, [&]<class T>(T) {
-    const EncodeInputs<T> kernel{{},    rows.inputs + (first * inputs_), codes_.get(), inputs_, input_stride_,
-                                 count, static_cast<T*>(target)};
-    enqueue(*context_, kernel, count * input_stride_ / 2);
+    const int64_t most_rows = std::max(1, (1 << 30) / input_stride_);
+    for (int64_t done = 0; done < count; done += most_rows) {
+      const auto part = static_cast<int>(std::min(most_rows, count - done));
+      const EncodeInputs<T> kernel{
+          {},   rows.inputs + ((first + done) * inputs_),        codes_.get(), inputs_, input_stride_,
+          part, static_cast<T*>(target) + (done * input_stride_)};
+      enqueue(*context_, kernel, int64_t{kernel.row_step(part)} * input_stride_ / 2);
+    }
   });
 }
 

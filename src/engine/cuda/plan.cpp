@@ -20,7 +20,7 @@ std::int64_t prediction_rows(const Problem& problem) {
   const std::vector<int>& widths = problem.architecture.widths;
   const std::int64_t widest =
       std::max<std::int64_t>(widths[0], std::int64_t{problem.members} * std::max(widths[1], widths.back()));
-  return std::clamp<std::int64_t>((1 << 24) / widest, 1, 1 << 16);
+  return std::clamp<std::int64_t>((1 << 24) / widest, 1, 1 << 18);
 }
 
 int Plan::choose(const Tuning& tuning, std::string name, int preferred, std::vector<int> candidates) {

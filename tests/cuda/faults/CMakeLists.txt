@@ -53,4 +53,9 @@ hingefit_planted_fault(missing_wait
 hingefit_planted_fault(missing_copy_wait
   IN kernels/cuda/fused/row_feed.cuh REPLACE "wait_for_copies\\(\\)" WITH ""
   REBUILD src/engine/cuda/fused/launches.cu
-  BUILD plain ORDER forward TESTS Trains/fused_fp16 EXPECT "is off by")
+  BUILD plain ORDER forward TESTS Trains/fused_fp32 EXPECT "is off by")
+
+hingefit_planted_fault(missing_fence
+  IN kernels/cuda/fused/warpgroup/panel.cuh REPLACE "publish_to_products\\(\\)" WITH ""
+  REBUILD src/engine/cuda/fused/warpgroup_launches.cu
+  BUILD plain ORDER forward TESTS Trains/fused_fp16 EXPECT "has not published")

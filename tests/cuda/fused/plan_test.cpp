@@ -37,6 +37,8 @@ TEST(FusedPlans, AnH100GetsTheEngineThatSuitsEachShape) {
                                          {20, 100, 100, 3}}) {
     const Plan deep = plan_of(job_of(widths, 65536), h100());
     ASSERT_EQ(deep.engine, "cuda-fused") << deep.describe();
+    EXPECT_EQ(deep["warpgroups"], 1) << deep.describe();
+    EXPECT_EQ(plan_of(job_of(widths, 65536), a100())["warpgroups"], 0);
     EXPECT_EQ(deep["blocks"], 132) << deep.describe();
     EXPECT_EQ(deep["teams"] * deep["team_warps"], 8) << deep.describe();
   }
@@ -45,6 +47,7 @@ TEST(FusedPlans, AnH100GetsTheEngineThatSuitsEachShape) {
   const Plan group = plan_of(job_of({16, 64, 64, 1}, 256, 256), h100());
   EXPECT_EQ(group.engine, "cuda-resident");
   EXPECT_EQ(group["state_on_chip"], 1);
+  EXPECT_EQ(group["warpgroups"], 1);
   EXPECT_EQ(plan_of(job_of({1024, 2048, 2048, 10}, 8192), h100()).engine, "cuda-layered");
 }
 

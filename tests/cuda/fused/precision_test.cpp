@@ -26,12 +26,21 @@ class SixteenBits : public FusedTest, public testing::WithParamInterface<Kernel>
  protected:
   static Architecture architecture() { return {GetParam().widths, Activation::tanh}; }
 
+  void SetUp() override {
+    FusedTest::SetUp();
+    if (!IsSkipped() && on_warpgroups() && describe_card(0).compute_capability != 90)
+      GTEST_SKIP() << "needs compute capability 9.0";
+  }
+
+  static bool on_warpgroups() { return std::string_view(GetParam().tuning).starts_with("warpgroups=1"); }
+
   static Outcome solve_in(Precision precision, const conformance::Problem& problem) {
-    const auto engine = make_engine(problem.job, problem.rows,
-                                    {.device = Device::cuda(),
-                                     .precision = precision,
-                                     .engine = GetParam().engine,
-                                     .tuning = GetParam().tuning});
+    const auto engine =
+        make_engine(problem.job, problem.rows,
+                    {.device = Device::cuda(),
+                     .precision = precision,
+                     .engine = GetParam().engine,
+                     .tuning = precision == Precision::fp32 && on_warpgroups() ? "" : GetParam().tuning});
     EXPECT_EQ(engine->info().name, GetParam().engine);
     EXPECT_EQ(engine->info().precision, precision);
     return solve(*engine, problem);
@@ -129,10 +138,13 @@ TEST_P(SixteenBits, Fp16TakesErrorsFarFromTheTargetsSize) {
 
 INSTANTIATE_TEST_SUITE_P(
     Fused, SixteenBits,
-    testing::Values(Kernel{"shallow", "cuda-fused", "shallow=1,blocks=1", {3, 16, 1}},
-                    Kernel{"deep", "cuda-fused", "team_warps=2,teams=1", {3, 16, 16, 2}},
-                    Kernel{"wide", "cuda-fused", "wide=1", {65, 16, 1}},
-                    Kernel{"resident", "cuda-resident", "team_warps=2,teams=1", {3, 16, 16, 1}}),
+    testing::Values(
+        Kernel{"shallow", "cuda-fused", "shallow=1,blocks=1", {3, 16, 1}},
+        Kernel{"deep", "cuda-fused", "team_warps=2,teams=1", {3, 16, 16, 2}},
+        Kernel{"warpgroups", "cuda-fused", "warpgroups=1,team_warps=4,teams=2,blocks=1", {3, 16, 16, 2}},
+        Kernel{"resident_warpgroups", "cuda-resident", "warpgroups=1,team_warps=8", {3, 16, 1}},
+        Kernel{"wide", "cuda-fused", "wide=1", {65, 16, 1}},
+        Kernel{"resident", "cuda-resident", "team_warps=2,teams=1", {3, 16, 16, 1}}),
     [](const auto& instance) { return instance.param.name; });
 
 using Resident = FusedTest;

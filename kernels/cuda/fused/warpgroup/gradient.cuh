@@ -128,7 +128,7 @@ class PanelGradient {
 
  private:
   using Square = Band<square_pieces>;
-  static constexpr int slots = V::crew().slots();
+  static constexpr int slots = V::crew().slots;
 
   [[nodiscard]] __device__ float factor() const {
     return scales_deltas<T> ? gain_ * scale_.inverse() : gain_;

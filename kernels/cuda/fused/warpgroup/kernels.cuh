@@ -76,9 +76,11 @@ struct WarpgroupPass : PassArguments<PanelNetwork> {
 
   __device__ __forceinline__ void write_gradient() const {
     float* part = results.gradient.part(member(), block());
-    for_each_quad<7>(results.segments, [&](const Segment& segment, int quad) {
-      store(part + segment.parameter + (4 * quad), total_of<V::teams>(segment, quad));
-    });
+    for_each_quad<7>(
+        results.segments, [](const Segment& segment, int quad) { return total_of<V::teams>(segment, quad); },
+        [&](const Segment& segment, int quad, const Floats<4>& sums) {
+          if (4 * quad < segment.size) store(part + segment.parameter + (4 * quad), sums);
+        });
   }
 };
 

@@ -3,6 +3,8 @@
 // The shared memory of the warpgroup kernels. A warp has little to hide a table lookup behind, so nearly
 // every offset is a constant: it depends only on the panels in a hidden layer and the teams in a block.
 
+#include <array>
+
 #include "kernels/cuda/fused/layout.hpp"
 
 namespace hingefit::cuda::fused {
@@ -31,6 +33,9 @@ inline constexpr int square_floats = panel_size * square_pitch;
 struct Crew {
   int panels;  ///< A team has a warpgroup for each.
   int teams;
+  /// The squares that a warpgroup keeps in registers. Hidden layers after the first take them from the front,
+  /// and the first layer takes what is left from the back.
+  int slots;
 
   friend bool operator==(const Crew&, const Crew&) = default;
 
@@ -38,11 +43,8 @@ struct Crew {
   [[nodiscard]] constexpr int team_threads() const { return panels * warpgroup_threads; }
   [[nodiscard]] constexpr int threads() const { return teams * team_threads(); }
 
-  /// The squares that a warpgroup has the registers for. Hidden layers after the first take them from the
-  /// front, and the first layer takes what is left from the back.
-  [[nodiscard]] constexpr int slots() const { return panels * teams <= 2 ? 4 : 1; }
-  [[nodiscard]] constexpr int most_hidden() const { return slots() == 1 ? 1 : 1 + (slots() / panels); }
-  [[nodiscard]] constexpr int spare_slots(int hidden) const { return slots() - ((hidden - 1) * panels); }
+  [[nodiscard]] constexpr int most_hidden() const { return slots == 1 ? 1 : 1 + (slots / panels); }
+  [[nodiscard]] constexpr int spare_slots(int hidden) const { return slots - ((hidden - 1) * panels); }
 
   // The block's memory, in bytes. Each of a team's first four warps has a copy of the small sums: the output
   // biases' gradient, then the loss.
@@ -80,9 +82,9 @@ struct Crew {
 };
 
 /// Each has its kernels. Those of four warpgroups hide more waits, but have registers for one hidden layer.
-inline constexpr Crew crews[]{{1, 2}, {2, 1}, {1, 4}, {2, 2}, {4, 1}};
-inline constexpr std::size_t resident_crews = 2;
-inline constexpr int most_panel_layers = crews[0].most_hidden() + 1;
+inline constexpr std::array<Crew, 5> pass_crews{{{1, 2, 4}, {2, 1, 4}, {1, 4, 1}, {2, 2, 1}, {4, 1, 1}}};
+inline constexpr std::array<Crew, 2> resident_crews{{{1, 2, 3}, {2, 1, 3}}};
+inline constexpr int most_panel_layers = pass_crews[0].most_hidden() + 1;
 
 struct PanelNetwork {
   Activation activation = Activation::relu;

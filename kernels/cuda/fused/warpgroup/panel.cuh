@@ -11,12 +11,12 @@ namespace hingefit::cuda::fused {
 
 /// What a warpgroup kernel is compiled for. ReLU has kernels of its own, as choosing it at run time would
 /// cost as much as applying it.
-template <class Number, int CrewNumber, bool IsRelu>
+template <class Number, int Panels, int Teams, int Slots, bool IsRelu>
 struct Variant {
   using T = Number;
-  static constexpr int panels = crews[CrewNumber].panels;
-  static constexpr int teams = crews[CrewNumber].teams;
-  __host__ __device__ static constexpr Crew crew() { return {panels, teams}; }
+  static constexpr int panels = Panels;
+  static constexpr int teams = Teams;
+  __host__ __device__ static constexpr Crew crew() { return {Panels, Teams, Slots}; }
 
   template <class Use>
   __device__ __forceinline__ static void with_activation(Activation activation, Use use) {

@@ -1,6 +1,7 @@
 #include "engine/cuda/fused/panels.hpp"
 
 #include <algorithm>
+#include <span>
 
 #include "engine/cuda/device_parameters.hpp"
 #include "engine/cuda/fused/segments.hpp"
@@ -11,6 +12,10 @@ namespace {
 
 constexpr int float_bytes = sizeof(float);
 constexpr int panel_blocks_across = panel_size / block_width;
+
+std::span<const Crew> crews_for(bool resident) {
+  return resident ? std::span<const Crew>(resident_crews) : pass_crews;
+}
 
 // Rows of weights lie down panels of `rows` rows, which follow one another from `at`.
 SegmentHome weights_home(int at, int rows, int row, int block, int sum) {
@@ -37,7 +42,7 @@ std::vector<Geometry> panel_geometries(const Work& work, const Card& card, bool 
     return {};
   const int widest = *std::max_element(widths.begin() + 1, widths.end() - 1);
   std::vector<Geometry> geometries;
-  for (const Crew& crew : std::span(crews).first(resident ? resident_crews : std::size(crews))) {
+  for (const Crew& crew : crews_for(resident)) {
     // Only one team may add to the block's part of the gradient, and a resident block has none.
     const bool spills = work.trains && divide_up(widths[0], panel_size) > crew.spare_slots(hidden);
     if (hidden > crew.most_hidden() || widest > crew.width() || (spills && (resident || crew.teams > 1)))
@@ -52,7 +57,9 @@ std::vector<Geometry> panel_geometries(const Work& work, const Card& card, bool 
 }
 
 PanelNetwork arrange_panels(const Work& work, const Geometry& geometry, bool resident) {
-  const Crew crew{.panels = geometry.team_warps / warpgroup_warps, .teams = geometry.teams};
+  const Crew crew = *std::ranges::find_if(crews_for(resident), [&](const Crew& each) {
+    return each.panels * warpgroup_warps == geometry.team_warps && each.teams == geometry.teams;
+  });
   const std::vector<int>& widths = work.architecture.widths;
   const int hidden = static_cast<int>(widths.size()) - 2;
   PanelNetwork network{.activation = work.architecture.activation,

@@ -4,26 +4,28 @@
 namespace hingefit::cuda::fused {
 namespace {
 
-// Queues the variant of Kernel that suits the network, which has one of the first `Crews` crews.
-template <template <class> class Kernel, int Crews, class Arguments>
+// Queues the variant of Kernel that suits the network, whose crew is among `Crews` from number `First` on.
+template <template <class> class Kernel, const auto& Crews, size_t First = 0, class Arguments>
 void enqueue_variant(const Context& context, Precision precision, const Arguments& arguments, dim3 blocks) {
-  constexpr int last = Crews - 1;
-  if constexpr (last > 0) {
-    if (arguments.network.crew != crews[last])
-      return enqueue_variant<Kernel, last>(context, precision, arguments, blocks);
+  constexpr Crew crew = Crews[First];
+  if constexpr (First + 1 < Crews.size()) {
+    if (arguments.network.crew != crew)
+      return enqueue_variant<Kernel, Crews, First + 1>(context, precision, arguments, blocks);
   }
-  const auto enqueue_in = [&]<class T>(T) {
-    // With one hidden layer, the choice is made too seldom to be worth more kernels.
-    if constexpr (crews[last].most_hidden() > 1) {
-      if (arguments.network.activation == Activation::relu)
-        return enqueue(context, Kernel<Variant<T, last, true>>{arguments}, blocks);
-    }
-    enqueue(context, Kernel<Variant<T, last, false>>{arguments}, blocks);
+  const auto enqueue_in = [&]<class T, bool IsRelu>(T, std::bool_constant<IsRelu>) {
+    enqueue(
+        context,
+        Kernel<Variant<T, Crews[First].panels, Crews[First].teams, Crews[First].slots, IsRelu>>{arguments},
+        blocks);
   };
-  if (precision == Precision::fp16) {
-    enqueue_in(__half{});
+  const auto in_precision = [&](auto is_relu) {
+    precision == Precision::fp16 ? enqueue_in(__half{}, is_relu) : enqueue_in(__nv_bfloat16{}, is_relu);
+  };
+  // With one hidden layer, the choice of activation is made too seldom to be worth more kernels.
+  if (arguments.network.activation == Activation::relu) {
+    in_precision(std::bool_constant<(crew.most_hidden() > 1)>{});
   } else {
-    enqueue_in(__nv_bfloat16{});
+    in_precision(std::false_type{});
   }
 }
 
@@ -31,8 +33,8 @@ void enqueue_variant(const Context& context, Precision precision, const Argument
 
 void enqueue_warpgroups(const Context& context, const DeviceNetworks& networks,
                         const PassArguments<PanelNetwork>& arguments) {
-  enqueue_variant<WarpgroupPass, std::size(crews)>(context, networks.precision(), arguments,
-                                                   dim3(networks.members(), arguments.results.blocks));
+  enqueue_variant<WarpgroupPass, pass_crews>(context, networks.precision(), arguments,
+                                             dim3(networks.members(), arguments.results.blocks));
 }
 
 void enqueue_resident(const Context& context, const DeviceNetworks& networks,

@@ -5,6 +5,7 @@
 #include "engine/cuda/sizes.hpp"
 #include "kernels/cuda/layered/head.cuh"
 #include "kernels/cuda/layered/layers.cuh"
+#include "kernels/cuda/layered/thin.cuh"
 
 namespace hingefit::cuda::layered {
 namespace {
@@ -42,6 +43,12 @@ Sweep Launcher::sweep(int rows, int width, int most_lanes) const {
   return cover(*this, rows, width * bytes_per_value(precision) / 16, most_lanes, false);
 }
 
+Sweep Launcher::thin_sweep(int rows, int width) const {
+  Launcher single = *this;
+  single.blocks_per_multiprocessor = 1;
+  return cover(single, rows, width / thin_columns, warp_size, false);
+}
+
 Sweep Launcher::whole_row_sweep(int rows, int items, int most_lanes) const {
   return cover(*this, rows, items, most_lanes, true);
 }
@@ -58,6 +65,17 @@ void Launcher::operator()(const ActivateArguments& arguments) const {
 void Launcher::operator()(const BackwardArguments& arguments) const {
   with_working_type(precision, [&]<class T>(T) {
     enqueue(*context, Backward<T>{arguments}, arguments.sweep, column_sum_bytes<T>);
+  });
+}
+
+void Launcher::operator()(const ThinArguments& arguments) const {
+  with_working_type(precision, [&]<class T>(T) {
+    if (arguments.errors.row_stride == thin_outputs) {
+      enqueue(*context, ThinBackward<T, thin_outputs>{arguments}, arguments.sweep, column_sum_bytes<float>);
+    } else {
+      enqueue(*context, ThinBackward<T, thin_outputs / 2>{arguments}, arguments.sweep,
+              column_sum_bytes<float>);
+    }
   });
 }
 

@@ -27,6 +27,7 @@ class LayeredEngine final : public GraphEngine {
         last_(layers_.size() - 1),
         rows_(training_piece_rows(job(), plan())),
         has_head_(plan()["narrow_head"] != 0),
+        is_thin_(plan()["thin_backward"] != 0),
         launcher_{.context = &context(),
                   .precision = plan().precision,
                   .members = networks().members(),
@@ -44,8 +45,8 @@ class LayeredEngine final : public GraphEngine {
     for (std::size_t index = 0; index <= last_; ++index) {
       const Layer& layer = layers_[index];
       const int blocks = sweep(index).row_blocks;
-      const int splits = has_head_ && index == last_
-                             ? blocks
+      const int splits = (has_head_ || is_thin_) && index == last_
+                             ? sweep(last_ - 1).row_blocks
                              : planned_splits(layer, launcher_.members, plan(), context().card());
       const auto& made = gradients_.emplace_back(Gradient{.weights = partials(splits, layer.weight_count()),
                                                           .biases = partials(blocks, layer.outputs)});
@@ -69,7 +70,7 @@ class LayeredEngine final : public GraphEngine {
       batch_.gather(step, first);
       forward_.enqueue(batch_.view().inputs, rows_);
       enqueue_top(accumulate);
-      for (std::size_t index = has_head_ ? last_ - 1 : last_;; --index) {
+      for (std::size_t index = has_head_ || is_thin_ ? last_ - 1 : last_;; --index) {
         enqueue_weight_gradient(index, accumulate);
         if (index == 0) break;
         enqueue_deltas(index - 1, accumulate);
@@ -102,6 +103,10 @@ class LayeredEngine final : public GraphEngine {
                               .normalisers = normalisers_.get(),
                               .out = delta_output(last_, accumulate)});
     }
+    if (is_thin_) {
+      launcher_(ThinArguments{backward(last_ - 1, accumulate), deltas(last_),
+                              networks().master_weights(last_), gradients_[last_].weights.view()});
+    }
   }
 
   void enqueue_weight_gradient(std::size_t index, bool accumulate) {
@@ -120,15 +125,20 @@ class LayeredEngine final : public GraphEngine {
                     .columns = layers_[index].outputs,
                     .inner = layers_[index + 1].outputs,
                     .count = launcher_.members});
-    launcher_(BackwardArguments{.sweep = sweep(index),
-                                .activation = networks().activation(),
-                                .layer = forward_.for_slopes(index),
-                                .out = delta_output(index, accumulate)});
+    launcher_(backward(index, accumulate));
+  }
+
+  [[nodiscard]] BackwardArguments backward(std::size_t index, bool accumulate) const {
+    return {.sweep = sweep(index),
+            .activation = networks().activation(),
+            .layer = forward_.for_slopes(index),
+            .out = delta_output(index, accumulate)};
   }
 
   // Of the kernel that makes a layer's deltas. NarrowHead does so for the last two layers.
   [[nodiscard]] Sweep sweep(std::size_t index) const {
     if (has_head_ && index + 1 >= last_) return launcher_.sweep(rows_, layers_[last_].inputs, block_threads);
+    if (is_thin_ && index + 1 == last_) return launcher_.thin_sweep(rows_, layers_[index].outputs);
     return launcher_.sweep(rows_, layers_[index].outputs);
   }
 
@@ -156,6 +166,7 @@ class LayeredEngine final : public GraphEngine {
   std::size_t last_;
   int rows_;
   bool has_head_;
+  bool is_thin_;
   Launcher launcher_;
   Blas blas_;
   Batch batch_;

@@ -71,7 +71,12 @@ Verdict plan(const Problem& problem, const Card& card) {
               splits < 8 ? std::vector{1, 2, 4} : std::vector{1, splits / 4, splits / 2});
 
   const bool head = head_fits(problem.architecture, plan.precision);
-  plan.choose(problem.tuning, "narrow_head", head ? 1 : 0, {0});
+  const bool has_head =
+      plan.choose(problem.tuning, "narrow_head", head && problem.architecture.outputs() == 1 ? 1 : 0,
+                  head ? std::vector{0, 1} : std::vector{0}) != 0;
+  const bool is_thin =
+      !has_head && problem.architecture.widths.size() > 2 && problem.architecture.outputs() <= thin_outputs;
+  plan.choose(problem.tuning, "thin_backward", is_thin ? 1 : 0, {0});
   plan.choose(problem.tuning, "blocks_per_sm", 4, {2, 6, 12});
   return plan;
 }
