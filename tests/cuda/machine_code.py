@@ -48,7 +48,7 @@ def faults(capability: int, name: str, stack: int, counts: Counter[str]) -> list
     found = []
     if stack or counts["LDL"] or counts["STL"]:
         found.append(f"{name} uses {stack} bytes of local memory on sm_{capability}")
-    if MATRIX_KERNELS.search(name) and not counts["HMMA"]:
+    if MATRIX_KERNELS.search(name) and not (counts["HMMA"] or counts["HGMMA"]):
         found.append(f"{name} has no tensor-core instructions on sm_{capability}")
     if "Warpgroup" in name and counts["WARPGROUP.DEPBAR"] >= counts["HGMMA"]:
         found.append(f"{name} has no warpgroup products that overlap")
