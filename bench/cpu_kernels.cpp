@@ -6,8 +6,8 @@
 #include <string>
 
 #include "core/aligned_floats.hpp"
+#include "core/processor.hpp"
 #include "engine/cpu/packing.hpp"
-#include "engine/cpu/processor.hpp"
 #include "hingefit/benchmark.hpp"
 #include "verify/trial.hpp"
 

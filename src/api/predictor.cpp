@@ -140,7 +140,7 @@ class Predictor::Prepared {
   std::int64_t scratch_floats_;
   std::int64_t rows_worth_sharing_;
   mutable std::mutex crew_mutex_;
-  mutable cpu::Crew crew_;
+  mutable Crew crew_;
 };
 
 Predictor::Predictor(const Model& model, int threads) {

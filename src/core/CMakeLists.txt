@@ -4,6 +4,7 @@ hingefit_layer(core
     architecture.cpp
     binding.cpp
     census.cpp
+    crew.cpp
     dataset.cpp
     encoded_rows.cpp
     encoding.cpp
@@ -18,4 +19,4 @@ hingefit_layer(core
     table.cpp
     text.cpp
     tuning.cpp
-  USES hingefit_cpu_kernels hingefit::utf8proc hingefit::xxhash)
+  USES hingefit_cpu_kernels hingefit::utf8proc hingefit::xxhash Threads::Threads)

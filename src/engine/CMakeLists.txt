@@ -4,13 +4,12 @@ hingefit_layer(engine
     cpu/cpu_backend.cpp
     cpu/cpu_engine.cpp
     cpu/cpu_inference.cpp
-    cpu/crew.cpp
     cpu/packing.cpp
     cpu/peak.cpp
     cpu/plan.cpp
     reference/network.cpp
     reference/reference_engine.cpp
-  USES hingefit_core hingefit_cpu_kernels Threads::Threads)
+  USES hingefit_core hingefit_cpu_kernels)
 
 # cuda_backend() is bound last: every program names hingefit_cuda, or the tests' emulated build of it.
 if(HINGEFIT_HAS_CUDA)

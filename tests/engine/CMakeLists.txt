@@ -4,6 +4,6 @@ hingefit_test(engine
 target_compile_definitions(engine_test PRIVATE
   HINGEFIT_PYTORCH_RESULTS="${CMAKE_CURRENT_SOURCE_DIR}/pytorch_results.json")
 
-hingefit_test(crew_thread_sanitizer SOURCES crew_test.cpp ${PROJECT_SOURCE_DIR}/src/engine/cpu/crew.cpp USES hingefit_core)
+hingefit_test(crew_thread_sanitizer SOURCES crew_test.cpp ${PROJECT_SOURCE_DIR}/src/core/crew.cpp USES hingefit_core)
 target_compile_options(crew_thread_sanitizer_test PRIVATE -fsanitize=thread)
 target_link_options(crew_thread_sanitizer_test PRIVATE -fsanitize=thread)

@@ -1,12 +1,12 @@
-#include "engine/cpu/crew.hpp"
+#include "core/crew.hpp"
 
 #include <gtest/gtest.h>
 
 #include <numeric>
 
-#include "engine/cpu/processor.hpp"
+#include "core/processor.hpp"
 
-namespace hingefit::cpu {
+namespace hingefit {
 namespace {
 
 // Plain memory, so that ThreadSanitizer sees any gap in the crew's ordering.
@@ -52,4 +52,4 @@ TEST(Crew, LeavesTheCallersFloatingPointModeAlone) {
 }
 
 }  // namespace
-}  // namespace hingefit::cpu
+}  // namespace hingefit

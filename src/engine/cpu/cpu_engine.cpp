@@ -4,8 +4,8 @@
 #include <numeric>
 
 #include "core/epoch_rows.hpp"
+#include "core/processor.hpp"
 #include "engine/cpu/packing.hpp"
-#include "engine/cpu/processor.hpp"
 
 namespace hingefit::cpu {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/aligned_floats.hpp"
-#include "engine/cpu/crew.hpp"
+#include "core/crew.hpp"
 #include "engine/cpu/plan.hpp"
 
 namespace hingefit::cpu {

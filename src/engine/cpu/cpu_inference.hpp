@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "core/aligned_floats.hpp"
-#include "engine/cpu/crew.hpp"
+#include "core/crew.hpp"
 #include "engine/engine.hpp"
 #include "kernels/cpu/kernels.hpp"
 

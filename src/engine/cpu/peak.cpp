@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <chrono>
 
-#include "engine/cpu/crew.hpp"
+#include "core/crew.hpp"
 #include "engine/cpu/plan.hpp"
 
 namespace hingefit::cpu {

@@ -10,7 +10,7 @@
 
 #include "core/threads.hpp"
 
-namespace hingefit::cpu {
+namespace hingefit {
 
 /// Threads that work through phases of tasks, microseconds apart.
 ///
@@ -49,4 +49,4 @@ class Crew {
   std::vector<std::jthread> threads_;
 };
 
-}  // namespace hingefit::cpu
+}  // namespace hingefit

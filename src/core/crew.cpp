@@ -1,4 +1,4 @@
-#include "engine/cpu/crew.hpp"
+#include "core/crew.hpp"
 
 #include <pthread.h>
 #include <sched.h>
@@ -8,9 +8,9 @@
 #include <exception>
 #include <utility>
 
-#include "engine/cpu/processor.hpp"
+#include "core/processor.hpp"
 
-namespace hingefit::cpu {
+namespace hingefit {
 namespace {
 
 using namespace std::chrono_literals;
@@ -155,4 +155,4 @@ void Crew::run(std::int64_t phases, int tasks, const Work& work) {
   if (shift->failure) std::rethrow_exception(std::exchange(shift->failure, nullptr));
 }
 
-}  // namespace hingefit::cpu
+}  // namespace hingefit

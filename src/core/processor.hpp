@@ -1,6 +1,6 @@
 #pragma once
 
-// The few things that the engine asks of a processor apart from arithmetic.
+// The few things that the library asks of a processor apart from arithmetic.
 
 #include <cstdint>
 
@@ -8,7 +8,7 @@
 #include <xmmintrin.h>
 #endif
 
-namespace hingefit::cpu {
+namespace hingefit {
 
 #if defined(__x86_64__)
 inline constexpr std::uint64_t flush_denormals_bits = 0x8040;
@@ -52,4 +52,4 @@ class FlushDenormals {
   std::uint64_t saved_ = float_control();
 };
 
-}  // namespace hingefit::cpu
+}  // namespace hingefit
