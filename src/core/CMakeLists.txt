@@ -4,6 +4,7 @@ hingefit_layer(core
     architecture.cpp
     binding.cpp
     census.cpp
+    column_blocks.cpp
     crew.cpp
     dataset.cpp
     encoded_rows.cpp
@@ -20,3 +21,6 @@ hingefit_layer(core
     text.cpp
     tuning.cpp
   USES hingefit_cpu_kernels hingefit::utf8proc hingefit::xxhash Threads::Threads)
+
+# Only the hints to vectorise; no OpenMP runtime is linked.
+set_source_files_properties(statistics.cpp PROPERTIES COMPILE_OPTIONS -fopenmp-simd)

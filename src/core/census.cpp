@@ -6,15 +6,12 @@
 #include <array>
 #include <bit>
 
-#include "core/binding.hpp"
+#include "core/column_blocks.hpp"
 #include "core/ranks.hpp"
+#include "hingefit/errors.hpp"
 
 namespace hingefit {
 namespace {
-
-constexpr std::size_t block_rows = 256;
-
-using Block = std::span<const std::int64_t>;
 
 std::vector<Tally> empty_tallies(const Table& table, Task task) {
   std::vector<Tally> tallies;
@@ -26,63 +23,33 @@ std::vector<Tally> empty_tallies(const Table& table, Task task) {
   return tallies;
 }
 
-// Gives the rows that have every target. A block goes through every column, so that row-major data is read
-// from memory once.
-void for_each_block(const Table& table, math::RowRange rows, const std::function<void(Block)>& use) {
-  const std::vector<int> targets = table.with_role(ColumnRole::target);
-  const MissingValues missing(table.missing);
-  std::vector<std::int64_t> block;
-  for (std::int64_t row = rows.first, end = row + rows.count; row < end; ++row) {
-    const auto lacks = [&](int i) {
-      const Column& target = table.columns[i];
-      return target.labels.empty() ? missing.contains(target.cells[row]) : std::isnan(target.cells[row]);
-    };
-    if (std::ranges::none_of(targets, lacks)) block.push_back(row);
-    if (block.size() < block_rows && row + 1 < end) continue;
-    use(block);
-    block.clear();
-  }
-}
-
-// One column's values in a block, without those that are missing.
-class Values {
- public:
-  explicit Values(const Table& table) : table_(table), missing_(table.missing) {}
-
-  /// Calls `found(row, value)` or `lacking(values_so_far)` for each row.
-  std::span<const double> read(const Column& column, Block rows, const auto& found, const auto& lacking) {
-    const Cells cells = column.cells;
-    const bool has_sentinels = column.labels.empty() && !missing_.only_nan();
-    std::size_t count = 0;
-    for (const std::int64_t row : rows) {
-      const double value = cells[row];
-      const bool is_sentinel = has_sentinels && missing_.contains(value);
-      if (!is_sentinel && std::abs(value) <= max_magnitude) {
-        values_[count++] = value;
-        found(row, value);
-      } else {
-        if (!is_sentinel) check_magnitude(table_, column, row, value);
-        lacking(count);
-      }
-    }
-    return std::span(values_).first(count);
-  }
-
- private:
-  const Table& table_;
-  MissingValues missing_;
-  std::array<double, block_rows> values_{};
-};
-
 // The halves of a wide product, folded as in XXH3. It is cheap enough to take of every value.
 std::uint64_t hash_of(double value, std::uint64_t row) {
-  const __uint128_t product =
-      static_cast<__uint128_t>(std::bit_cast<std::uint64_t>(value) ^ 0xBE4BA423396CFEB8) *
-      (((2 * row) + 1) * 0x9E3779B97F4A7C15);
-  return static_cast<std::uint64_t>(product) ^ static_cast<std::uint64_t>(product >> 64);
+  const std::uint64_t left = std::bit_cast<std::uint64_t>(value) ^ 0xBE4BA423396CFEB8;
+  const std::uint64_t right = ((2 * row) + 1) * 0x9E3779B97F4A7C15;
+  // Two products, since GCC passes the halves of one through memory.
+  return (left * right) ^ static_cast<std::uint64_t>((static_cast<__uint128_t>(left) * right) >> 64);
 }
 
-void count_block(Tally& tally, const Column& column, Block rows, Values& values) {
+using Lanes = std::array<Cells, Moments::lanes>;
+
+template <Real T>
+void copy_neighbours(const Cells& first, RowList rows, Moments::Row* out) {
+  for (const std::int64_t row : rows)
+    std::copy_n(static_cast<const T*>(first.first) + (row * first.stride), Moments::lanes, (out++)->begin());
+}
+
+void copy_side_by_side(const Lanes& columns, RowList rows, Moments::Row* out) {
+  const auto are_apart = [](const Cells& left, const Cells& right) { return !lies_after(right, left, 1); };
+  if (std::ranges::adjacent_find(columns, are_apart) == columns.end())
+    return (columns[0].doubles ? copy_neighbours<double> : copy_neighbours<float>)(columns[0], rows, out);
+  for (std::size_t i = 0; i < columns.size(); ++i) {
+    const Cells cells = columns[i];
+    for (std::size_t k = 0; k < rows.size(); ++k) out[k][i] = cells[rows[k]];
+  }
+}
+
+void count_block(Tally& tally, const Column& column, RowList rows, PresentValues& values) {
   std::uint64_t digest = 0;
   const auto add_to_digest = [&](std::int64_t row, double value) { digest += hash_of(value, row); };
   const std::span present = values.read(column, rows, add_to_digest, [](std::size_t) {});
@@ -94,6 +61,105 @@ void count_block(Tally& tally, const Column& column, Block rows, Values& values)
     for (const double value : present) ++tally.counts[value];
   }
 }
+
+// Threads take the blocks of number columns, and then whole columns. Each column meets its blocks in order,
+// so the sums do not depend on the threads.
+class Counter {
+ public:
+  Counter(const Table& table, std::vector<Tally>& tallies, Crew& crew)
+      : table_(table), crew_(crew), all_(tallies) {
+    for (Tally& tally : tallies)
+      (!tally.as_labels && column(tally).kind == ColumnKind::number ? numbers_ : others_).push_back(&tally);
+    std::ranges::sort(numbers_, {}, &Tally::position);
+  }
+
+  void count(RowList rows) {
+    parts_.resize(block_count(rows) * numbers_.size());
+    try {
+      for_each_index(crew_, block_count(rows), [&](std::size_t block) {
+        for (std::size_t first = 0; first < numbers_.size(); first += Moments::lanes) {
+          const std::size_t count = std::min(Moments::lanes, numbers_.size() - first);
+          count_numbers(std::span(numbers_).subspan(first, count), block_of(rows, block),
+                        &parts_[(block * numbers_.size()) + first]);
+        }
+      });
+      for_each_index(crew_, all_.size(), [&](std::size_t i) {
+        i < numbers_.size() ? add_parts(i) : count_in_order(*others_[i - numbers_.size()], rows);
+      });
+    } catch (const InputError&) {
+      throw_first_fault(rows);
+      throw;
+    }
+  }
+
+ private:
+  struct Part {
+    Moments moments;
+    std::uint64_t digest = 0;
+  };
+
+  [[nodiscard]] const Column& column(const Tally& tally) const { return table_.columns[tally.position]; }
+
+  // Takes the columns side by side as if none lacked a value, and looks again at any that does.
+  void count_numbers(std::span<Tally* const> tallies, RowList rows, Part* parts) const {
+    if (tallies.size() <= Moments::lanes / 2) {
+      for (const Tally* tally : tallies) *parts++ = count_present(*tally, rows);
+      return;
+    }
+    Lanes columns;
+    for (std::size_t i = 0; i < columns.size(); ++i) columns[i] = column(*tallies[i % tallies.size()]).cells;
+    std::array<Moments::Row, block_rows> values;  // NOLINT(*-member-init): the rows in use are written next.
+    copy_side_by_side(columns, rows, values.data());
+    std::array<std::uint64_t, Moments::lanes> digests{};
+    for (std::size_t k = 0; k < rows.size(); ++k) {
+      for (std::size_t i = 0; i < Moments::lanes; ++i) digests[i] += hash_of(values[k][i], rows[k]);
+    }
+    const auto moments = Moments::of_columns(std::span(values).first(rows.size()));
+    for (std::size_t i = 0; i < tallies.size(); ++i) {
+      const Moments& own = moments[i];
+      const auto is_spanned = [&](double number) { return own.low() <= number && number <= own.high(); };
+      const bool is_whole = !std::isnan(own.mean()) && std::max(-own.low(), own.high()) <= max_magnitude &&
+                            std::ranges::none_of(missing_.numbers(), is_spanned);
+      parts[i] = is_whole ? Part{.moments = own, .digest = digests[i]} : count_present(*tallies[i], rows);
+    }
+  }
+
+  [[nodiscard]] Part count_present(const Tally& of, RowList rows) const {
+    Tally tally{.position = of.position};
+    count_in_order(tally, rows);
+    return {.moments = tally.values.moments, .digest = tally.digest};
+  }
+
+  void add_parts(std::size_t number) {
+    Tally& tally = *numbers_[number];
+    for (std::size_t i = number; i < parts_.size(); i += numbers_.size()) {
+      tally.values.moments.add(parts_[i].moments);
+      tally.present += parts_[i].moments.count();
+      tally.digest += parts_[i].digest;
+    }
+  }
+
+  void count_in_order(Tally& tally, RowList rows) const {
+    PresentValues values(table_, missing_);
+    for (std::size_t i = 0; i < block_count(rows); ++i)
+      count_block(tally, column(tally), block_of(rows, i), values);
+  }
+
+  // Which fault the threads meet first is a matter of chance.
+  void throw_first_fault(RowList rows) const {
+    for (std::size_t i = 0; i < block_count(rows); ++i) {
+      for (Tally& tally : all_) count_in_order(tally, block_of(rows, i));
+    }
+  }
+
+  const Table& table_;
+  Crew& crew_;
+  MissingValues missing_{table_.missing};
+  std::span<Tally> all_;
+  std::vector<Tally*> numbers_;
+  std::vector<Tally*> others_;
+  std::vector<Part> parts_;  ///< [block][number]
+};
 
 void combine(Census& census, const Table& table, Communicator* ranks) {
   struct Part {
@@ -157,12 +223,13 @@ std::uint64_t Census::digest() const {
   return digest;
 }
 
-Census take_census(const Table& table, Task task, Communicator* ranks) {
+Census take_census(const Table& table, Task task, Communicator* ranks, int threads) {
   Census census{.tallies = empty_tallies(table, task)};
-  Values values(table);
   read_own_part(ranks, table.rows, [&](math::RowRange own) {
-    for_each_block(table, own, [&](Block rows) {
-      for (Tally& tally : census.tallies) count_block(tally, table.columns[tally.position], rows, values);
+    Crew crew(threads_for_values(own.count * std::ssize(census.tallies), thread_allowance(threads)));
+    Counter counter(table, census.tallies, crew);
+    for_each_stretch(table, own, crew, [&](RowList rows) {
+      counter.count(rows);
       census.rows += std::ssize(rows);
     });
   });
@@ -172,16 +239,20 @@ Census take_census(const Table& table, Task task, Communicator* ranks) {
 
 std::uint64_t chained_digest(const Table& table) {
   const std::vector<Tally> tallies = empty_tallies(table, Task::regression);
-  Values values(table);
+  const MissingValues missing(table.missing);
+  PresentValues values(table, missing);
+  Crew alone(1);
   std::uint64_t digest = 0;
   const auto note_gap = [&](std::size_t count) {
     digest = XXH3_64bits_withSeed(&count, sizeof count, digest);
   };
-  for_each_block(table, {.first = 0, .count = table.rows}, [&](Block rows) {
-    for (const Tally& tally : tallies) {
-      const std::span present =
-          values.read(table.columns[tally.position], rows, [](std::int64_t, double) {}, note_gap);
-      digest = XXH3_64bits_withSeed(present.data(), present.size_bytes(), digest);
+  for_each_stretch(table, {.first = 0, .count = table.rows}, alone, [&](RowList rows) {
+    for (std::size_t i = 0; i < block_count(rows); ++i) {
+      for (const Tally& tally : tallies) {
+        const std::span present = values.read(
+            table.columns[tally.position], block_of(rows, i), [](std::int64_t, double) {}, note_gap);
+        digest = XXH3_64bits_withSeed(present.data(), present.size_bytes(), digest);
+      }
     }
   });
   return digest;

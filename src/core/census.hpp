@@ -43,8 +43,9 @@ struct Census {
   [[nodiscard]] std::uint64_t digest() const;
 };
 
-/// Each rank reads its part of the rows, and all get the same census. Throws InputError.
-Census take_census(const Table& table, Task task, Communicator* ranks);
+/// Each rank reads its part of the rows, and all get the same census. It does not depend on
+/// `threads`, which is as in Compute. Throws InputError.
+Census take_census(const Table& table, Task task, Communicator* ranks, int threads);
 
 /// What version 1 of the checkpoint has in place of Census::digest(). It cannot be taken in parts.
 std::uint64_t chained_digest(const Table& table);

@@ -7,6 +7,7 @@
 #include <array>
 #include <limits>
 
+#include "core/column_blocks.hpp"
 #include "core/on_demand.hpp"
 #include "core/ranks.hpp"
 #include "core/text.hpp"
@@ -44,13 +45,26 @@ bool all_finite(const ColumnRun& run, RowRange rows) {
 
 std::int64_t value_size(const Cells& cells) { return cells.doubles ? sizeof(double) : sizeof(float); }
 
-const char* address(const Cells& cells, std::int64_t row, int column = 0) {
-  return static_cast<const char*>(cells.first) + (((row * cells.stride) + column) * value_size(cells));
+const char* address(const Cells& cells, std::int64_t row) {
+  return static_cast<const char*>(cells.first) + (row * cells.stride * value_size(cells));
 }
 
 bool continues(const ColumnRun& run, const Cells& cells, int slot) {
-  return cells.doubles == run.cells.doubles && cells.stride == run.cells.stride &&
-         cells.first == address(run.cells, 0, run.count) && slot == run.slot + run.count;
+  return lies_after(cells, run.cells, run.count) && slot == run.slot + run.count;
+}
+
+std::vector<std::int64_t> rows_where(RowRange rows, int threads, const auto& holds) {
+  Crew crew(threads_for_values(rows.count, thread_allowance(threads)));
+  std::vector<std::vector<std::int64_t>> found(crew.size());
+  for_each_index(crew, found.size(), [&](std::size_t index) {
+    const RowRange part = part_of(rows, static_cast<int>(index), crew.size());
+    for (std::int64_t row = part.first; row < part.first + part.count; ++row) {
+      if (holds(row)) found[index].push_back(row);
+    }
+  });
+  std::vector<std::int64_t> all;
+  for (const std::vector<std::int64_t>& part : found) all.insert(all.end(), part.begin(), part.end());
+  return all;
 }
 
 }  // namespace
@@ -76,7 +90,8 @@ EncodedRows EncodedRows::for_prediction(const Encoding& encoding, const Table& t
           Binding(encoding.schema(), table, false)};
 }
 
-EncodedRows EncodedRows::for_training(const Encoding& encoding, const Table& table, Communicator* ranks) {
+EncodedRows EncodedRows::for_training(const Encoding& encoding, const Table& table, Communicator* ranks,
+                                      int threads) {
   Binding binding(encoding.schema(), table, true);
   const std::vector<int> weighted = table.with_role(ColumnRole::weight);
   const Column* weights = weighted.empty() ? nullptr : &table.columns[weighted[0]];
@@ -86,11 +101,15 @@ EncodedRows EncodedRows::for_training(const Encoding& encoding, const Table& tab
   const bool has_classes = encoding.task() == Task::classification;
   const auto is_lacking = [&](double target) { return std::isnan(target) || (has_classes && target < 0); };
   read_own_part(ranks, table.rows, [&](RowRange own) {
-    for (std::int64_t row = own.first; row < own.first + own.count; ++row) {
-      if (std::ranges::any_of(binding.targets,
-                              [&](const BoundColumn& target) { return is_lacking(target[row]); })) {
-        gaps.push_back(row);
-      } else if (weights != nullptr) {
+    gaps = rows_where(own, threads, [&](std::int64_t row) {
+      return std::ranges::any_of(binding.targets,
+                                 [&](const BoundColumn& target) { return is_lacking(target[row]); });
+    });
+    auto gap = gaps.begin();
+    for (std::int64_t row = own.first; weights != nullptr && row < own.first + own.count; ++row) {
+      if (gap != gaps.end() && *gap == row) {
+        ++gap;
+      } else {
         total_weight += checked_weight(table, *weights, row);
       }
     }
@@ -143,9 +162,11 @@ bool EncodedRows::is_ordinary(RowRange rows) const {
 
 void EncodedRows::check_magnitudes(Communicator* ranks) const {
   read_own_part(ranks, table_->rows, [&](RowRange own) {
+    const std::span<const BoundColumn> inputs =
+        std::span(binding_.inputs).first(is_ordinary(own) ? 0 : binding_.inputs.size());
     for (std::int64_t row = own.first; row < own.first + own.count; ++row) {
-      for (const std::vector<BoundColumn>* columns : {&binding_.inputs, &binding_.targets}) {
-        for (const BoundColumn& column : *columns) {
+      for (const std::span<const BoundColumn> columns : {inputs, std::span(binding_.targets)}) {
+        for (const BoundColumn& column : columns) {
           if (!std::isnan(column[row])) check_magnitude(*table_, column.column(), row, column[row]);
         }
       }

@@ -22,9 +22,10 @@ class EncodedRows final : public RowSource {
  public:
   /// Every row's inputs.
   static EncodedRows for_prediction(const Encoding& encoding, const Table& table);
-  /// The rows that have every target, with those and the weights. Ranks share the pass that finds them.
-  static EncodedRows for_training(const Encoding& encoding, const Table& table,
-                                  Communicator* ranks = nullptr);
+  /// The rows that have every target, with those and the weights. Ranks and threads share the pass that finds
+  /// them; `threads` is as in Compute.
+  static EncodedRows for_training(const Encoding& encoding, const Table& table, Communicator* ranks = nullptr,
+                                  int threads = 1);
 
   /// The same training rows in another encoding of their table, without scanning it again.
   [[nodiscard]] EncodedRows in_encoding(const Encoding& encoding) const;
@@ -37,7 +38,7 @@ class EncodedRows final : public RowSource {
   /// Where a row is in the table, which may have others that were dropped.
   [[nodiscard]] std::int64_t table_row(std::int64_t row) const;
 
-  /// Whether these rows of a source for prediction need no closer look: all is finite, and no label is met.
+  /// Whether the inputs in these of the table's rows need no closer look: all is finite, and no label is met.
   [[nodiscard]] bool is_ordinary(RowRange rows) const;
   /// Throws InputError for an infinite number, in a table other than the one that was fitted.
   void check_magnitudes(Communicator* ranks = nullptr) const;

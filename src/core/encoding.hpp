@@ -87,7 +87,7 @@ class Encoding {
   /// Learns from the rows that have every target. If `task` is unset, the targets decide it. Throws
   /// InputError or OptionError. Of several ranks, each reads its part of the rows.
   static Encoding fit(const Table& table, std::optional<Task> task, bool scaling, const Warn& warn,
-                      Communicator* ranks = nullptr);
+                      Communicator* ranks = nullptr, int threads = 1);
 
   [[nodiscard]] const Schema& schema() const { return schema_; }
   [[nodiscard]] Task task() const { return schema_.task; }

@@ -20,13 +20,13 @@ class Fitter {
   Fitter(const Table& table, bool scaling, const Warn& warn)
       : table_(table), scaling_(scaling), warn_(warn) {}
 
-  Schema fit(std::optional<Task> task, Communicator* ranks) {
+  Schema fit(std::optional<Task> task, Communicator* ranks, int threads) {
     const std::vector<int> targets = table_.with_role(ColumnRole::target);
     Schema schema{.task = choose_task(targets, task),
                   .width = static_cast<int>(table_.columns.size()),
                   .named = table_.named,
                   .missing = table_.missing};
-    census_ = take_census(table_, schema.task, ranks);
+    census_ = take_census(table_, schema.task, ranks, threads);
     check_rows(targets);
 
     for (const Tally& tally : census_.tallies) {
@@ -184,9 +184,9 @@ class Fitter {
 }  // namespace
 
 Encoding Encoding::fit(const Table& table, std::optional<Task> task, bool scaling, const Warn& warn,
-                       Communicator* ranks) {
+                       Communicator* ranks, int threads) {
   Fitter fitter(table, scaling, warn);
-  Schema schema = fitter.fit(task, ranks);
+  Schema schema = fitter.fit(task, ranks, threads);
   Encoding encoding(std::move(schema), fitter.digest());
   if (encoding.features() == 0) throw InputError(table.source + " has no input that ever changes");
   return encoding;

@@ -40,16 +40,22 @@ inline void prefetch_for_writing(const float* address) {
 #endif
 }
 
-/// While it lives, this thread treats denormal numbers as zero.
-class FlushDenormals {
+/// While it lives, this thread treats denormal numbers as zero, or as what they are.
+template <bool Flushes>
+class DenormalMode {
  public:
-  FlushDenormals() { set_float_control(saved_ | flush_denormals_bits); }
-  ~FlushDenormals() { set_float_control(saved_); }
-  FlushDenormals(const FlushDenormals&) = delete;
-  FlushDenormals& operator=(const FlushDenormals&) = delete;
+  DenormalMode() {
+    set_float_control(Flushes ? saved_ | flush_denormals_bits : saved_ & ~flush_denormals_bits);
+  }
+  ~DenormalMode() { set_float_control(saved_); }
+  DenormalMode(const DenormalMode&) = delete;
+  DenormalMode& operator=(const DenormalMode&) = delete;
 
  private:
   std::uint64_t saved_ = float_control();
 };
+
+using FlushDenormals = DenormalMode<true>;
+using KeepDenormals = DenormalMode<false>;
 
 }  // namespace hingefit

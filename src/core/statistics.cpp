@@ -1,6 +1,7 @@
 #include "core/statistics.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 namespace hingefit {
@@ -10,33 +11,60 @@ constexpr double least_range = 1e-300;
 
 }  // namespace
 
-void Moments::add(std::span<const double> block) {
-  if (block.empty()) return;
-  double low = block[0];
-  double high = block[0];
-  for (const double value : block) {
-    low = std::min(low, value);
-    high = std::max(high, value);
+// Vectors run across the columns, so each column's sums keep their order.
+template <std::size_t Columns>
+std::array<Moments, Columns> Moments::of_block(std::size_t rows, const auto& value_at) {
+  using Values = std::array<double, Columns>;
+  Values low{};
+  for (std::size_t i = 0; i < Columns; ++i) low[i] = value_at(0, i);
+  Values high = low;
+  for (std::size_t row = 0; row < rows; ++row) {
+#pragma omp simd
+    for (std::size_t i = 0; i < Columns; ++i) {
+      const double value = value_at(row, i);
+      low[i] = value < low[i] ? value : low[i];
+      high[i] = value > high[i] ? value : high[i];
+    }
   }
   // Within the block, values are moved into [0, 1].
-  const double range = std::max(high - low, least_range);
-  const double inverse_range = 1 / range;
-  double sum = 0;
-  double squares = 0;
-  for (const double value : block) {
-    const double unit = (value - low) * inverse_range;
-    sum += unit;
-    squares += unit * unit;
+  Values range{};
+  Values inverse_range{};
+  for (std::size_t i = 0; i < Columns; ++i) {
+    range[i] = std::max(high[i] - low[i], least_range);
+    inverse_range[i] = 1 / range[i];
+  }
+  Values sum{};
+  Values squares{};
+  for (std::size_t row = 0; row < rows; ++row) {
+#pragma omp simd
+    for (std::size_t i = 0; i < Columns; ++i) {
+      const double unit = (value_at(row, i) - low[i]) * inverse_range[i];
+      sum[i] += unit;
+      squares[i] += unit * unit;
+    }
   }
 
-  const auto size = static_cast<long double>(block.size());
-  Moments part;
-  part.count_ = std::ssize(block);
-  part.low_ = low;
-  part.high_ = high;
-  part.mean_ = low + (range * (sum / size));
-  part.squares_ = (squares - (sum * (sum / size))) * range * range;
-  add(part);
+  const auto size = static_cast<long double>(rows);
+  std::array<Moments, Columns> parts;
+  for (std::size_t i = 0; i < Columns; ++i) {
+    parts[i].count_ = static_cast<std::int64_t>(rows);
+    parts[i].low_ = low[i];
+    parts[i].high_ = high[i];
+    parts[i].mean_ = low[i] + (range[i] * (sum[i] / size));
+    parts[i].squares_ = (squares[i] - (sum[i] * (sum[i] / size))) * range[i] * range[i];
+  }
+  return parts;
+}
+
+std::array<Moments, Moments::lanes> Moments::of_columns(std::span<const Row> block) {
+  return of_block<lanes>(block.size(), [block](std::size_t row, std::size_t i) { return block[row][i]; });
+}
+
+void Moments::add(std::span<const double> block) {
+  if (block.empty()) return;
+  add(of_block<1>(block.size(), [block](std::size_t row, std::size_t /*column*/) {
+        return block[row];
+      }).front());
 }
 
 void Moments::add(const Moments& other) {
@@ -52,6 +80,13 @@ void Moments::add(const Moments& other) {
 
 double Moments::deviation() const {
   return high_ - low_ > least_range ? static_cast<double>(std::sqrt(squares_ / count_)) : 0;
+}
+
+float largest_magnitude(std::span<const float> values) {
+  // Magnitudes are ordered as their bits are, and a compiler may vectorise a maximum of integers.
+  std::int32_t largest = 0;
+  for (const float value : values) largest = std::max(largest, std::bit_cast<std::int32_t>(std::abs(value)));
+  return std::bit_cast<float>(largest);
 }
 
 }  // namespace hingefit

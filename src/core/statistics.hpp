@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <limits>
 #include <span>
@@ -9,6 +10,12 @@ namespace hingefit {
 /// The range, mean and spread of values at any scale or offset.
 class Moments {
  public:
+  static constexpr std::size_t lanes = 8;
+  using Row = std::array<double, lanes>;
+
+  /// Of each column of a block that has rows, exactly as add() would give. A NaN makes the mean NaN.
+  static std::array<Moments, lanes> of_columns(std::span<const Row> block);
+
   /// Blocks of a few hundred values keep the sums accurate.
   void add(std::span<const double> block);
   void add(const Moments& other);
@@ -21,6 +28,9 @@ class Moments {
   [[nodiscard]] double deviation() const;
 
  private:
+  template <std::size_t Columns>
+  static std::array<Moments, Columns> of_block(std::size_t rows, const auto& value_at);
+
   std::int64_t count_ = 0;
   double low_ = std::numeric_limits<double>::infinity();
   double high_ = -std::numeric_limits<double>::infinity();
@@ -28,5 +38,8 @@ class Moments {
   long double mean_ = 0;
   long double squares_ = 0;
 };
+
+/// 0 for no values, and NaN if any is.
+float largest_magnitude(std::span<const float> values);
 
 }  // namespace hingefit

@@ -42,8 +42,8 @@ Compute compute_for_judging(const TrainOptions& options) {
 
 Encoding fit_encoding(const Table& table, const TrainOptions& options, const Warn& warn) {
   require_same_training(options, table);
-  return Encoding::fit(sample_of(table), requested_task(options), options.scaling, warn,
-                       options.communicator);
+  return Encoding::fit(sample_of(table), requested_task(options), options.scaling, warn, options.communicator,
+                       options.compute.threads);
 }
 
 std::optional<EncodedRows> checked_validation(const TrainOptions& options, const Encoding& encoding) {
@@ -114,7 +114,8 @@ Training::Training(const Dataset& data, const TrainOptions& options)
       warnings_(data.warnings()),
       judging_(compute_for_judging(options)),
       encoding_(fit_encoding(*table_, options, [this](std::string_view warning) { warn(warning); })),
-      rows_(EncodedRows::for_training(encoding_, sample_of(*table_), options.communicator)),
+      rows_(EncodedRows::for_training(encoding_, sample_of(*table_), options.communicator,
+                                      options.compute.threads)),
       validation_(checked_validation(options, encoding_)),
       folds_(options, *table_, rows_),
       checkpointer_(options, fingerprint()) {}
