@@ -11,7 +11,8 @@
 namespace hingefit {
 
 struct HINGEFIT_API Device {
-  /// `automatic` is the first GPU if there is one, and otherwise the CPU.
+  /// `automatic` is the first GPU if there is one, and otherwise the CPU. Predicting and evaluating
+  /// take the GPU only for work that clearly repays starting it.
   enum class Kind : std::uint8_t { automatic, cpu, cuda, reference };
 
   Kind kind = Kind::automatic;

@@ -7,6 +7,7 @@
 #include "core/on_demand.hpp"
 #include "core/statistics.hpp"
 #include "core/text.hpp"
+#include "engine/choice.hpp"
 #include "hingefit/errors.hpp"
 
 namespace hingefit {
@@ -80,6 +81,10 @@ Metrics Model::evaluate(const Dataset& data, const PredictOptions& options) cons
   ClassScore class_score;
   std::vector<TargetScore> scores(classifies ? 0 : data_->encoding.outputs());
   std::vector<std::int64_t> rows;
+  // The device suits the whole table, though each part is predicted by itself.
+  PredictOptions settled = options;
+  settled.compute = compute_for_prediction(
+      {.architecture = data_->architecture, .parameters = data_->parameters}, table.rows, options.compute);
   for_each_part(table, [&](const Table& part, std::int64_t /*first_row*/) {
     const std::vector<BoundColumn> targets = Binding(data_->encoding.schema(), part, true).targets;
     const auto add = [&](const Predictions& block) {
@@ -94,7 +99,7 @@ Metrics Model::evaluate(const Dataset& data, const PredictOptions& options) cons
       if (classifies) class_score.add(block, rows, targets[0]);
       for (int i = 0; i < std::ssize(scores); ++i) scores[i].add(block, rows, part, targets[i], i);
     };
-    predict_blocks(Dataset(std::shared_ptr<const Table>(std::shared_ptr<void>(), &part)), add, options);
+    predict_blocks(Dataset(std::shared_ptr<const Table>(std::shared_ptr<void>(), &part)), add, settled);
   });
 
   if (metrics.rows == 0) throw InputError(table.source + " has no row with a target");

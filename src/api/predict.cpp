@@ -109,8 +109,9 @@ void Model::predict_blocks(const Dataset& data, const std::function<void(const P
                            const PredictOptions& options) const {
   const Table& table = data.table();
   const Binding binding(data_->encoding.schema(), sample_of(table), false);
+  const Networks networks{.architecture = data_->architecture, .parameters = data_->parameters};
   const auto inference =
-      make_inference({.architecture = data_->architecture, .parameters = data_->parameters}, options.compute);
+      make_inference(networks, compute_for_prediction(networks, table.rows, options.compute));
   Surprises surprises(data_->encoding.schema());
 
   Predictions block{.columns = data_->encoding.outputs()};

@@ -52,6 +52,23 @@ const NamedDevice& choose_device(const Compute& compute) {
   return *of_kind(cuda_backend().obstacle(compute.device.index) ? Kind::cpu : Kind::cuda);
 }
 
+bool repays(const Networks& networks, std::int64_t rows, double start_seconds) {
+  constexpr double host_flops = 4e11;
+  constexpr double card_flops = 1e13;
+  constexpr double seconds_per_copied_value = 0.5e-9;
+  constexpr double set_up_seconds = 3e-3;
+  constexpr double margin = 1.5;
+  const Architecture& architecture = networks.architecture;
+  const auto count = static_cast<double>(rows);
+  const double members = networks.members();
+  const double flops = 2 * count * members * static_cast<double>(architecture.weight_count());
+  const double copied = (count * (architecture.inputs() + (members * architecture.outputs()))) +
+                        static_cast<double>(networks.parameters.size());
+  const double on_card =
+      start_seconds + set_up_seconds + (copied * seconds_per_copied_value) + (flops / card_flops);
+  return flops / host_flops > margin * on_card;
+}
+
 }  // namespace
 
 Device Device::parse(std::string_view name) {
@@ -87,6 +104,17 @@ const Backend& choose_backend(const Compute& compute) {
     throw DeviceError(fmt::format("device {} cannot be used: {}", device.name, *obstacle));
   }
   return device.backend();
+}
+
+bool repays_a_gpu(const Networks& networks, std::int64_t rows) { return repays(networks, rows, 0); }
+
+Compute compute_for_prediction(const Networks& networks, std::int64_t rows, Compute compute) {
+  constexpr double seconds_to_start_cuda = 0.3;
+  const bool is_open = compute.device.kind == Kind::automatic && compute.engine.empty() &&
+                       compute.precision != Precision::fp64;
+  compute.device.kind =
+      is_open && !repays(networks, rows, seconds_to_start_cuda) ? Kind::cpu : choose_device(compute).kind;
+  return compute;
 }
 
 std::unique_ptr<Engine> make_engine(const Job& job, const RowSource& source, const Compute& compute) {

@@ -51,8 +51,10 @@ Verdict Judge::operator()(std::span<const T> parameters) const {
         std::find_if(first, ranges.end(), [&](const RowRange& other) { return other.first != first->first; });
     const auto members = static_cast<int>(end - first);
     const std::span own = parameters.subspan((first - ranges.begin()) * size, members * size);
-    const auto inference = make_inference(
-        {.architecture = architecture, .parameters = std::vector<float>(own.begin(), own.end())}, compute);
+    const std::vector<float> rounded(own.begin(), own.end());
+    const Networks networks{.architecture = architecture, .parameters = rounded};
+    const Compute on_host{.device = Device::cpu(), .threads = compute.threads};
+    const auto inference = make_inference(networks, repays_a_gpu(networks, range.count) ? compute : on_host);
     const std::int64_t per_row = std::int64_t{members} * architecture.outputs();
     const std::int64_t block = 1 + (most_values_at_once / (architecture.inputs() + per_row));
     for (std::int64_t done = 0; done < range.count; done += block) {

@@ -29,8 +29,8 @@ struct Judge {
   Architecture architecture;
   math::LossSettings loss;
   std::vector<RowRange> ranges;  ///< One per member. Those that share a range are neighbours.
-  Compute compute;
-  Communicator* ranks;  ///< Each scores its part of every range, and all get the whole verdict.
+  Compute compute;               ///< A GPU gets only the ranges that repay it.
+  Communicator* ranks;           ///< Each scores its part of every range, and all get the whole verdict.
 
   template <Real T>
   [[nodiscard]] Verdict operator()(std::span<const T> parameters) const;
