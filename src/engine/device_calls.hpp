@@ -1,6 +1,6 @@
 #pragma once
 
-// What a GPU's Engine and Inference add, for a caller whose rows are on the card already.
+// What a GPU's Engine and Inference add, for a caller that brings new rows to every call.
 
 #include <cstdint>
 #include <vector>
@@ -11,6 +11,8 @@
 struct CUstream_st;
 
 namespace hingefit {
+
+class RowSource;
 
 struct ColumnCodes {
   std::vector<math::ColumnCode> inputs{};
@@ -29,7 +31,9 @@ struct CallerRows {
 class DeviceSteps {
  public:
   virtual ~DeviceSteps() = default;
-  /// Call first.
+  /// Uploads rows of the same shape over the engine's. False says that they need a new engine after all.
+  [[nodiscard]] virtual bool replace_rows(const RowSource& source) = 0;
+  /// Call before enqueue_step().
   virtual void set_codes(const ColumnCodes& codes) = 0;
   /// Replaces the engine's rows, of which the job must make one batch, and queues a step on them.
   virtual void enqueue_step(const CallerRows& rows, const math::StepScalars& scalars, double* losses) = 0;

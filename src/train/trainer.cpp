@@ -8,8 +8,10 @@
 #include "core/encoded_rows.hpp"
 #include "core/model.hpp"
 #include "core/schedule.hpp"
+#include "core/statistics.hpp"
 #include "core/text.hpp"
 #include "engine/choice.hpp"
+#include "engine/device_calls.hpp"
 #include "hingefit/errors.hpp"
 #include "train/options.hpp"
 #include "train/recipe.hpp"
@@ -42,8 +44,8 @@ Job trainer_job(const ModelData& model, const TrainerOptions& given) {
 
 namespace {
 
-DenseRows encode_batch(const Encoding& encoding, const Table& table) {
-  const EncodedRows source = EncodedRows::for_training(encoding, table);
+EncodedRows checked_batch(const Encoding& encoding, const Table& table) {
+  EncodedRows source = EncodedRows::for_training(encoding, table);
   const BoundColumn& target = source.binding().targets.front();
   for (std::int64_t row = 0; encoding.task() == Task::classification && row < table.rows; ++row) {
     if (target[row] == BoundColumn::unknown_label) {
@@ -53,17 +55,20 @@ DenseRows encode_batch(const Encoding& encoding, const Table& table) {
   }
   if (source.shape().rows == 0) throw InputError(table.source + " has no row with a target");
   source.check_magnitudes();
-  DenseRows rows = DenseRows::copy_of(source);
-  for (std::int64_t row = 0; row < source.shape().rows; ++row) {
+  return source;
+}
+
+void check_distances(const DenseRows& rows, const EncodedRows& source, const Table& table) {
+  const auto are_near = [&](std::int64_t first, std::int64_t end) {
     // The optimiser squares gradients in fp32.
     constexpr float furthest = 1e9F;
-    const std::span values(rows.row(row), source.shape().inputs + source.shape().targets);
-    if (!std::ranges::all_of(values, [](float value) { return std::abs(value) < furthest; })) {
-      throw InputError(fmt::format("{}: row {} lies too far from the data that the model was scaled for",
-                                   table.source, source.table_row(row) + 1));
-    }
-  }
-  return rows;
+    return largest_magnitude({rows.row(first), rows.row(end)}) < furthest;
+  };
+  if (are_near(0, rows.shape().rows)) return;
+  std::int64_t row = 0;
+  while (are_near(row, row + 1)) ++row;
+  throw InputError(fmt::format("{}: row {} lies too far from the data that the model was scaled for",
+                               table.source, source.table_row(row) + 1));
 }
 
 }  // namespace
@@ -72,21 +77,30 @@ struct Trainer::State {
   Model start;
   Job job;
   Compute compute;
-  bool on_gpu;
   double rate;
   std::int64_t steps = 0;
   DenseRows batch{RowShape()};
   TrainingState networks{};  ///< Only while there is no engine.
   std::unique_ptr<Engine> engine{};
 
-  /// An engine on the host reads its rows at each step, so it lasts until their shape changes.
-  void load(DenseRows rows) {
-    const RowShape shape = rows.shape();
-    if (engine && (on_gpu || shape.rows != batch.shape().rows || shape.weighted != batch.shape().weighted)) {
-      networks = engine->export_state();
-      engine.reset();
+  void retire_engine() {
+    if (engine) networks = engine->export_state();
+    engine.reset();
+  }
+
+  /// An engine lasts until the rows' shape changes. One on the host reads them at each step.
+  void load(const Table& table) {
+    const EncodedRows source = checked_batch(start.data().encoding, table);
+    RowShape shape = source.shape();
+    shape.block_bits = 0;
+    if (shape.rows != batch.shape().rows || shape.weighted != batch.shape().weighted) {
+      retire_engine();
+      batch = DenseRows(shape);
     }
-    batch = std::move(rows);
+    batch.copy(source, {.first = 0, .count = shape.rows}, 0);
+    check_distances(batch, source, table);
+    auto* on_card = dynamic_cast<DeviceSteps*>(engine.get());
+    if (on_card != nullptr && !on_card->replace_rows(batch)) retire_engine();
     if (engine) return;
     job.batching = {.training_rows = shape.rows, .batch_size = shape.rows, .shuffle = false};
     auto made = make_engine(job, batch, compute);
@@ -103,12 +117,12 @@ struct Trainer::State {
 
 Trainer::Trainer(const Model& model, const TrainerOptions& options) {
   const Job job = trainer_job(model.data(), options);
+  choose_backend(options.compute);  // A missing device fails here, before any step.
   const std::vector<float>& parameters = model.data().parameters;
   const std::vector<double> zeros(parameters.size(), 0.0);
   state_ = std::make_unique<State>(State{.start = model,
                                          .job = job,
                                          .compute = options.compute,
-                                         .on_gpu = &choose_backend(options.compute) == &cuda_backend(),
                                          .rate = job.members.front().learning_rate,
                                          .networks = {{parameters.begin(), parameters.end()}, zeros, zeros}});
 }
@@ -120,7 +134,7 @@ Trainer::~Trainer() = default;
 double Trainer::step(const Dataset& batch) {
   State& state = *state_;
   const Encoding& encoding = state.start.data().encoding;
-  state.load(encode_batch(encoding, batch.table()));
+  state.load(batch.table());
   std::vector<StepScalars> scalars = step_scalars(state.job.optimizer, {}, state.steps, 1);
   scalars.front().rate_factor = state.rate / state.job.members.front().learning_rate;
   std::vector<double> losses(state.job.members.size());

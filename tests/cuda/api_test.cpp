@@ -1,6 +1,8 @@
 // The public API from end to end, on the card.
 
+#include <array>
 #include <hingefit/hingefit.hpp>
+#include <utility>
 
 #include "cuda/card_test.hpp"
 
@@ -83,6 +85,25 @@ TEST_F(Defaults, ATrainerFollowsTheCpuThroughChangingBatches) {
                                       .inputs = 2,
                                       .seed = static_cast<std::uint64_t>(on_cpu.steps())});
     EXPECT_NEAR(on_card.step(batch) / on_cpu.step(batch), 1, 1e-3);
+  }
+}
+
+TEST_F(Defaults, ATrainerInFp16FollowsTargetsThatGrowAndSurvivesAnInputThatIsTooLarge) {
+  const Model start =
+      train(teacher(0),
+            {.preset = Preset::plain, .hidden = {8}, .epochs = 0, .compute = {.device = Device::cpu()}})
+          .model;
+  Trainer on_card(start, {.compute = {.device = Device::cuda(), .precision = Precision::fp16}});
+  Trainer on_cpu(start);
+  std::array<float, 4> inputs{0.1F, -0.4F, 0.7F, 0.2F};
+  const MatrixView rows = MatrixView::row_major(inputs.data(), 2, 2);
+  for (const float size : {1.0F, 2.0F, 1e6F, 2e6F, 1.0F, 1.0F}) {
+    const std::array<float, 2> values{size, -size};
+    const MatrixView targets = MatrixView::row_major(values.data(), 2, 1);
+    EXPECT_NEAR(on_card.step(rows, targets) / on_cpu.step(rows, targets), 1, 1e-2) << size;
+    const float kept = std::exchange(inputs[2], 1e7F);
+    EXPECT_TRUE(throws<InputError>([&] { on_card.step(rows, targets); }, "fp16 ends"));
+    inputs[2] = kept;
   }
 }
 

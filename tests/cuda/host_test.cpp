@@ -8,6 +8,7 @@
 #include "emulator/emulator.hpp"
 #include "engine/choice.hpp"
 #include "engine/cuda/context.hpp"
+#include "engine/cuda/device_rows.hpp"
 #include "engine/device_calls.hpp"
 #include "hingefit/errors.hpp"
 
@@ -59,6 +60,50 @@ TEST(SmallCard, StreamsRowsThatDoNotFit) {
   const Check check = trial.check_training({.device = Device::cuda()});
   EXPECT_TRUE(check.passed()) << check.tensor;
   EXPECT_TRUE(check.engine.plan.ends_with("rows stream from the host")) << check.engine.plan;
+}
+
+// Each value is its row's number.
+struct NumberedRows final : RowSource {
+  using RowSource::RowSource;
+  std::int64_t unreadable = -1;
+
+  void gather(std::span<const std::int64_t> rows, const RowBuffer& out) const override {
+    for (std::int64_t i = 0; i < std::ssize(rows); ++i) {
+      if (rows[i] == unreadable) throw InputError("unreadable");
+      const RowBuffer row = out.from(i);
+      *row.targets = *row.weights = static_cast<float>(rows[i]);
+      std::fill_n(row.inputs, shape().inputs, *row.targets);
+    }
+  }
+};
+
+TEST(Upload, PutsEveryPieceInItsPlaceAndPassesOnASourcesError) {
+  constexpr std::int64_t count = 25'001;
+  constexpr int stride = 128;
+  NumberedRows source({.rows = count, .inputs = stride - 1, .targets = 1, .weighted = true});
+  Context context(0);
+  DeviceRows rows(context, source.shape(), stride, Precision::fp32);
+  rows.allow_threads(3);
+  const ScopedSettings scope({});
+  // The third upload has earned pinned memory.
+  for (const int allocations : {0, 0, 1}) {
+    context.zero(static_cast<float*>(rows.inputs()), count * stride);
+    EXPECT_EQ(rows.upload(source, {.first = 0, .count = count}).target, count - 1);
+    EXPECT_EQ(emulator::activity().allocations, allocations);
+    std::vector<float> held(count * (stride + 2));
+    context.download(held.data(), rows.targets(), count);
+    context.download(&held[count], rows.weights(), count);
+    context.download(&held[2 * count], static_cast<float*>(rows.inputs()), count * stride);
+    context.wait();
+    for (std::int64_t row = 0; row < count; ++row) {
+      const float* inputs = &held[(2 * count) + (row * stride)];
+      const std::array seen{held[row], held[count + row], inputs[0], inputs[stride - 2]};
+      ASSERT_EQ(std::ranges::count(seen, static_cast<float>(row)), 4) << row;
+      ASSERT_EQ(inputs[stride - 1], 0) << row;
+    }
+  }
+  source.unreadable = 20'000;
+  EXPECT_TRUE(throws<InputError>([&] { rows.upload(source, {.first = 0, .count = count}); }, "unreadable"));
 }
 
 TEST(Peak, IsMeasuredWithProductsThatCublasAccepts) {

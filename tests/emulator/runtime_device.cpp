@@ -76,7 +76,11 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
 }
 
 cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int device) {
-  require(attribute == cudaDevAttrMaxSharedMemoryPerBlockOptin, "this device attribute is not modelled");
-  *value = settings().shared_bytes_per_block;
+  switch (attribute) {
+    case cudaDevAttrMaxSharedMemoryPerBlockOptin: *value = settings().shared_bytes_per_block; break;
+    case cudaDevAttrComputeCapabilityMajor: *value = settings().compute_capability / 10; break;
+    case cudaDevAttrComputeCapabilityMinor: *value = settings().compute_capability % 10; break;
+    default: require(false, "this device attribute is not modelled");
+  }
   return status_of(device);
 }

@@ -16,6 +16,7 @@ hingefit_layer(cuda
     own_rows.cpp
     plan.cpp
     planner.cpp
+    row_staging.cpp
     streaming_engine.cpp
     update.cu
   USES hingefit_core hingefit_cuda_headers CUDA::cudart_static)

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/threads.hpp"
 #include "engine/cuda/blas.hpp"
 #include "engine/cuda/device_engine.hpp"
 #include "engine/cuda/device_inference.hpp"
@@ -51,7 +52,7 @@ std::unique_ptr<DeviceEngine> start_engine(const Job& job, const RowSource& sour
                                             .source = source,
                                             .plan = plan,
                                             .card_index = compute.device.index});
-  engine->start(source, holding);
+  engine->start(source, holding, thread_allowance(compute.threads));
   return engine;
 }
 
@@ -84,7 +85,7 @@ class CudaBackend final : public Backend {
     const CurrentCard current(compute.device.index);
     auto inference = entry_of(plan).make_inference(
         {.networks = networks, .plan = plan, .card_index = compute.device.index});
-    inference->start(networks);
+    inference->start(networks, thread_allowance(compute.threads));
     return inference;
   }
 

@@ -29,13 +29,13 @@ DeviceEngine::DeviceEngine(const TrainingSetup& setup, int padding)
       rows_(context_, setup.source.shape(), networks_.layout().padded.front().inputs, plan_.precision),
       members_(context_.allocate<Member>(networks_.members())),
       steps_at_once_(most_steps_at_once(networks_.members())),
-      staged_steps_(Context::allocate_pinned<Step>(steps_at_once_)),
       steps_(context_.allocate<Step>(steps_at_once_)),
       losses_(context_.allocate<double>(std::int64_t{steps_at_once_} * networks_.members())) {
   for (Member& member : job_.members) member.held_out = own_part(job_.communicator, member.held_out);
 }
 
-void DeviceEngine::start(const RowSource& source, Holding holding) {
+void DeviceEngine::start(const RowSource& source, Holding holding, int threads) {
+  rows_.allow_threads(threads);
   holding_ = holding;
   if (holding == Holding::own_rows) {
     for (Member& member : job_.members)
@@ -51,7 +51,8 @@ void DeviceEngine::start(const RowSource& source, Holding holding) {
   }
   // Ranks add their gradients before the scale is taken off.
   if (plan_.precision == Precision::fp16)
-    delta_scale_ = std::ranges::min(joined(job_.communicator, std::vector{choose_delta_scale()}));
+    delta_scale_ =
+        std::ranges::min(joined(job_.communicator, std::vector{delta_scale_for(measure_held_rows())}));
   prepare();
   context_.wait();
 }
@@ -87,14 +88,26 @@ const AllReduce& DeviceEngine::all_reduce() {
 
 // Puts the largest slope to be expected near 2^8: a factor of 2^8 short of overflow, and 2^22 above the
 // smallest value that fp16 holds in full precision.
-float DeviceEngine::choose_delta_scale() const {
-  const RowShape& shape = rows_.shape();
-  float slope = 1;
-  if (job_.loss.kind == Loss::mse || job_.loss.kind == Loss::huber) {
-    slope = 2 * std::max(1.0F, largest_magnitude(context_, rows_.targets(), shape.rows * shape.targets));
-  }
-  if (shape.weighted) slope *= std::max(1.0F, largest_magnitude(context_, rows_.weights(), shape.rows));
+float DeviceEngine::delta_scale_for(const Magnitudes& largest) const {
+  const bool grows_with_error = job_.loss.kind == Loss::mse || job_.loss.kind == Loss::huber;
+  const float slope =
+      (grows_with_error ? 2 * std::max(1.0F, largest.target) : 1) * std::max(1.0F, largest.weight);
   return std::ldexp(1.0F, 7 - std::min(std::ilogb(slope), 100));
+}
+
+Magnitudes DeviceEngine::measure_held_rows() const {
+  const RowShape& shape = rows_.shape();
+  return {.target = largest_magnitude(context_, rows_.targets(), shape.rows * shape.targets),
+          .weight = shape.weighted ? largest_magnitude(context_, rows_.weights(), shape.rows) : 0};
+}
+
+bool DeviceEngine::replace_rows(const RowSource& source) {
+  const CurrentCard current(context_.card_index());
+  const Magnitudes largest = rows_.upload(source, {.first = 0, .count = rows_.shape().rows});
+  if (plan_.precision != Precision::fp16) return true;
+  // The graphs hold the scale. It has less room towards overflow than the other way.
+  const float excess = delta_scale_ / delta_scale_for(largest);
+  return excess <= 4 && excess >= 1.0F / 64;
 }
 
 TrainingRows DeviceEngine::training_rows() const {
@@ -141,12 +154,10 @@ Step DeviceEngine::describe_step(const math::Batching& batching, std::int64_t nu
 }
 
 void DeviceEngine::begin_steps(std::span<const Step> steps) {
-  const std::span staged(staged_steps_.get(), steps.size());
-  for (std::int64_t i = 0; i < std::ssize(steps); ++i) {
-    staged[i] = steps[i];
-    staged[i].losses = losses_.get() + (i * networks_.members());
-  }
-  context_.upload(steps_.get(), staged.data(), std::ssize(steps));
+  staged_steps_.assign(steps.begin(), steps.end());
+  for (std::int64_t i = 0; i < std::ssize(steps); ++i)
+    staged_steps_[i].losses = losses_.get() + (i * networks_.members());
+  context_.upload(steps_.get(), staged_steps_.data(), std::ssize(steps));
   enqueue_steps(steps_.get(), static_cast<int>(steps.size()));
 }
 

@@ -27,8 +27,8 @@ enum class Holding : std::uint8_t {
 /// card. Constructors only allocate; work on the stream begins in start().
 class DeviceEngine : public Engine, public DeviceSteps {
  public:
-  /// Uploads the data, then calls prepare().
-  void start(const RowSource& source, Holding holding);
+  /// Uploads the data, which up to `threads` read, then calls prepare().
+  void start(const RowSource& source, Holding holding, int threads);
 
   [[nodiscard]] EngineInfo info() const final;
   void import_state(const TrainingState& state) final;
@@ -36,6 +36,7 @@ class DeviceEngine : public Engine, public DeviceSteps {
   void run(std::int64_t first_step, std::span<const StepScalars> steps, std::span<double> losses) final;
   [[nodiscard]] std::vector<double> held_out_losses() final;
 
+  [[nodiscard]] bool replace_rows(const RowSource& source) final;
   void set_codes(const ColumnCodes& codes) final;
   void enqueue_step(const CallerRows& rows, const StepScalars& scalars, double* losses) final;
 
@@ -76,7 +77,8 @@ class DeviceEngine : public Engine, public DeviceSteps {
  private:
   void upload_and_exchange(const RowSource& source);
   void upload_members(const std::vector<Member>& members);
-  [[nodiscard]] float choose_delta_scale() const;
+  [[nodiscard]] float delta_scale_for(const Magnitudes& largest) const;
+  [[nodiscard]] Magnitudes measure_held_rows() const;
 
   Job job_;
   math::Batching batching_;
@@ -91,7 +93,7 @@ class DeviceEngine : public Engine, public DeviceSteps {
   DeviceRows rows_;
   DeviceBuffer<Member> members_;
   int steps_at_once_;
-  PinnedBuffer<Step> staged_steps_;
+  std::vector<Step> staged_steps_;
   DeviceBuffer<Step> steps_;
   DeviceBuffer<double> losses_;
   float delta_scale_ = 1;

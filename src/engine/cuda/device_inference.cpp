@@ -5,13 +5,6 @@
 #include "engine/cuda/device_engine.hpp"
 
 namespace hingefit::cuda {
-namespace {
-
-std::int64_t output_count(const Networks& networks, std::int64_t rows) {
-  return networks.members() * rows * networks.architecture.outputs();
-}
-
-}  // namespace
 
 DeviceInference::DeviceInference(const InferenceSetup& setup, int padding, int piece_rows)
     : plan_(setup.plan),
@@ -19,10 +12,13 @@ DeviceInference::DeviceInference(const InferenceSetup& setup, int padding, int p
       networks_(context_, setup.networks.architecture, setup.networks.members(), plan_.precision, padding),
       rows_(context_, {.rows = piece_rows, .inputs = setup.networks.architecture.inputs()},
             networks_.layout().padded.front().inputs, plan_.precision),
-      outputs_(context_.allocate<float>(output_count(setup.networks, piece_rows))),
-      staged_outputs_(Context::allocate_pinned<float>(output_count(setup.networks, piece_rows))) {}
+      outputs_(context_.allocate<float>(std::int64_t{piece_rows} * networks_.members() *
+                                        setup.networks.architecture.outputs())) {}
 
-void DeviceInference::start(const Networks& networks) { networks_.upload(networks.parameters); }
+void DeviceInference::start(const Networks& networks, int threads) {
+  rows_.allow_threads(threads);
+  networks_.upload(networks.parameters);
+}
 
 EngineInfo DeviceInference::info() const { return engine_info(plan_, context_.card()); }
 
@@ -53,10 +49,11 @@ void DeviceInference::forward(const RowSource& source, RowRange rows, std::span<
     rows_.upload(source, {.first = rows.first + done, .count = count});
     enqueue_forward({.data = rows_.inputs(), .row_stride = rows_.input_stride()}, static_cast<int>(count),
                     outputs_.get());
-    context_.download(staged_outputs_.get(), outputs_.get(), networks_.members() * count * width);
+    staged_outputs_.resize(networks_.members() * count * width);
+    context_.download(staged_outputs_.data(), outputs_.get(), std::ssize(staged_outputs_));
     context_.wait();
     for (std::int64_t member = 0; member < networks_.members(); ++member) {
-      std::copy_n(staged_outputs_.get() + (member * count * width), count * width,
+      std::copy_n(staged_outputs_.data() + (member * count * width), count * width,
                   &outputs[((member * rows.count) + done) * width]);
     }
   }

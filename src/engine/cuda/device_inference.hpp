@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <vector>
 
 #include "engine/cuda/caller_link.hpp"
 #include "engine/cuda/context.hpp"
@@ -14,8 +15,8 @@ namespace hingefit::cuda {
 /// Prediction on the card, a bounded piece of the rows at a time. Constructors only allocate.
 class DeviceInference : public Inference, public DevicePredictions {
  public:
-  /// Uploads the parameters.
-  void start(const Networks& networks);
+  /// Uploads the parameters. Up to `threads` will read the rows.
+  void start(const Networks& networks, int threads);
 
   [[nodiscard]] EngineInfo info() const final;
   void forward(const RowSource& source, RowRange rows, std::span<float> outputs) final;
@@ -41,7 +42,7 @@ class DeviceInference : public Inference, public DevicePredictions {
   DeviceNetworks networks_;
   DeviceRows rows_;
   DeviceBuffer<float> outputs_;
-  PinnedBuffer<float> staged_outputs_;
+  std::vector<float> staged_outputs_;
   std::optional<CallerLink> caller_;
 };
 

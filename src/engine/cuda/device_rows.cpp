@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
+#include <tuple>
 
 #include "engine/cuda/algorithms.hpp"
 #include "engine/cuda/sizes.hpp"
@@ -12,8 +12,13 @@
 namespace hingefit::cuda {
 namespace {
 
-constexpr std::int64_t staged_floats = std::int64_t{1} << 21;
-constexpr float largest_fp16 = 65504;
+void check_fits_fp16(float largest) {
+  constexpr float largest_fp16 = 65504;
+  if (largest <= largest_fp16) return;
+  throw InputError(fmt::format(
+      "an input reaches {:g} in the network's units, and fp16 ends at {:g}; use --precision bf16 or fp32",
+      largest, largest_fp16));
+}
 
 }  // namespace
 
@@ -22,55 +27,48 @@ DeviceRows::DeviceRows(Context& context, const RowShape& shape, int input_stride
       shape_(shape),
       input_stride_(input_stride),
       precision_(precision),
-      staged_rows_(std::min(shape.rows, divide_up(staged_floats, input_stride + shape.targets + 1))),
+      staging_(shape, input_stride),
       inputs_(context.allocate<std::byte>(shape.rows * input_stride * bytes_per_value(precision))),
       targets_(context.allocate<float>(shape.rows * shape.targets)),
       weights_(context.allocate<float>(shape.weighted ? shape.rows : 0)),
-      unrounded_(context.allocate<float>(is_16_bit(precision) ? staged_rows_ * input_stride : 0)),
-      staging_(Context::allocate_pinned<float>(staged_rows_ * (input_stride + shape.targets + 1))) {
-  // Sources leave the padding alone.
-  std::fill_n(staging_.get(), staged_rows_ * input_stride, 0.0F);
-}
+      unrounded_(context.allocate<float>(is_16_bit(precision) ? staging_.piece_rows() * input_stride : 0)) {}
 
-void DeviceRows::upload(const Context& context, const RowSource& source, RowRange range,
-                        std::int64_t first_row) {
-  float* targets = staging_.get() + (staged_rows_ * input_stride_);
-  const RowBuffer staged{.inputs = staging_.get(),
-                         .input_stride = input_stride_,
-                         .targets = shape_.targets > 0 ? targets : nullptr,
-                         .target_stride = shape_.targets,
-                         .weights = targets + (staged_rows_ * shape_.targets)};
-  for (std::int64_t done = 0; done < range.count; done += staged_rows_) {
-    const std::int64_t rows = std::min(staged_rows_, range.count - done);
-    source.read({.first = range.first + done, .count = rows}, staged);
-    const std::int64_t row = first_row + done;
-    if (targets_) context.upload(targets_.get() + (row * shape_.targets), targets, rows * shape_.targets);
-    if (weights_) context.upload(weights_.get() + row, staged.weights, rows);
-    upload_inputs(context, row, rows);
-    context.wait();
-  }
-}
-
-void DeviceRows::upload_inputs(const Context& context, std::int64_t first_row, std::int64_t rows) {
-  void* target = inputs_.get() + (first_row * input_stride_ * bytes_per_value(precision_));
-  const std::int64_t count = rows * input_stride_;
-  if (!is_16_bit(precision_)) {
-    context.upload(static_cast<float*>(target), staging_.get(), count);
-    return;
-  }
-  context.upload(unrounded_.get(), staging_.get(), count);
-  if (precision_ == Precision::fp16) {
-    // On the host, since a reduction on the card frees memory, which waits for every stream.
-    const std::span values(staging_.get(), count);
-    if (std::ranges::count_if(values, [](float value) { return std::abs(value) > largest_fp16; }) > 0) {
-      const float largest =
-          std::abs(std::ranges::max(values, {}, [](float value) { return std::abs(value); }));
-      throw InputError(fmt::format(
-          "an input reaches {:g} in the network's units, and fp16 ends at {:g}; use --precision bf16 or fp32",
-          largest, largest_fp16));
+Magnitudes DeviceRows::upload(const Context& context, const RowSource& source, RowRange range,
+                              std::int64_t first_row) {
+  // A card that lacked memory says so before any row is read.
+  std::ignore = context.stream();
+  staging_.reserve(range.count);
+  Magnitudes largest;
+  int half = 0;
+  for (std::int64_t done = 0; done < range.count; done += staging_.piece_rows(), half ^= 1) {
+    const std::int64_t rows = std::min(staging_.piece_rows(), range.count - done);
+    const RowBuffer staged = staging_.half(half);
+    try {
+      // The range is checked on the host, since a reduction on the card waits for every stream.
+      largest.include(staging_.fill(staged, source, {.first = range.first + done, .count = rows},
+                                    precision_ == Precision::fp16));
+      check_fits_fp16(largest.input);
+    } catch (...) {
+      context.wait();
+      throw;
     }
+    if (done > 0) context.wait();  // For the other half, which is filled next.
+    enqueue_copy(context, staged, {.first = first_row + done, .count = rows});
   }
-  narrow(context, unrounded_.get(), count, precision_, target);
+  context.wait();
+  return largest;
+}
+
+void DeviceRows::enqueue_copy(const Context& context, const RowBuffer& staged, RowRange rows) {
+  if (targets_)
+    context.upload(targets_.get() + (rows.first * shape_.targets), staged.targets,
+                   rows.count * shape_.targets);
+  if (weights_) context.upload(weights_.get() + rows.first, staged.weights, rows.count);
+  void* inputs = inputs_.get() + (rows.first * input_stride_ * bytes_per_value(precision_));
+  const std::int64_t count = rows.count * input_stride_;
+  context.upload(is_16_bit(precision_) ? unrounded_.get() : static_cast<float*>(inputs), staged.inputs,
+                 count);
+  if (is_16_bit(precision_)) narrow(context, unrounded_.get(), count, precision_, inputs);
 }
 
 }  // namespace hingefit::cuda

@@ -4,6 +4,7 @@
 
 #include "core/row_source.hpp"
 #include "engine/cuda/context.hpp"
+#include "engine/cuda/row_staging.hpp"
 #include "hingefit/choices.hpp"
 
 namespace hingefit::cuda {
@@ -13,11 +14,13 @@ class DeviceRows {
  public:
   DeviceRows(Context& context, const RowShape& shape, int input_stride, Precision precision);
 
+  void allow_threads(int threads) { staging_.allow_threads(threads); }
+
   /// Fills the first rows, through a staging buffer of bounded size, and waits. Throws InputError for an
   /// input that the precision cannot hold.
-  void upload(const RowSource& source, RowRange range) { upload(*context_, source, range, 0); }
+  Magnitudes upload(const RowSource& source, RowRange range) { return upload(*context_, source, range, 0); }
   /// The same from `first_row` on, by any stream of the card.
-  void upload(const Context& context, const RowSource& source, RowRange range, std::int64_t first_row);
+  Magnitudes upload(const Context& context, const RowSource& source, RowRange range, std::int64_t first_row);
 
   [[nodiscard]] const RowShape& shape() const { return shape_; }
   [[nodiscard]] int input_stride() const { return input_stride_; }
@@ -27,18 +30,17 @@ class DeviceRows {
   [[nodiscard]] float* weights() const { return weights_.get(); }
 
  private:
-  void upload_inputs(const Context& context, std::int64_t first_row, std::int64_t rows);
+  void enqueue_copy(const Context& context, const RowBuffer& staged, RowRange rows);
 
   const Context* context_;
   RowShape shape_;
   int input_stride_;
   Precision precision_;
-  std::int64_t staged_rows_;
+  RowStaging staging_;
   DeviceBuffer<std::byte> inputs_;
   DeviceBuffer<float> targets_;
   DeviceBuffer<float> weights_;
   DeviceBuffer<float> unrounded_;
-  PinnedBuffer<float> staging_;
 };
 
 }  // namespace hingefit::cuda
