@@ -50,7 +50,7 @@ if(NOT HINGEFIT_EMULATOR)
   return()
 endif()
 
-hingefit_test(cuda_plain SOURCES planner_test.cpp real_size_test.cpp USES cuda_other_tests cuda_card_tests hingefit_emulated_probe
+hingefit_test(cuda_plain SOURCES overhead_test.cpp planner_test.cpp real_size_test.cpp USES cuda_other_tests cuda_card_tests hingefit_emulated_probe
               CUDA hingefit_cuda_plain LABELS emulator)
 hingefit_test(cuda_asan SOURCES host_test.cpp fused/small_card_test.cpp USES cuda_card_tests CUDA hingefit_cuda_asan LABELS emulator)
 hingefit_test(cuda_tsan USES cuda_card_tests CUDA hingefit_cuda_tsan LABELS emulator)
