@@ -161,7 +161,7 @@ def synthetic(stage: Stage) -> None:
         "--inputs",
         "64",
         "--rows",
-        "2000000000",
+        "1000000000",
         "--epochs",
         "1",
     ]

@@ -6,17 +6,13 @@
 #include <vector>
 
 #include "core/architecture.hpp"
+#include "core/rounding.hpp"
 #include "core/row_source.hpp"
 #include "kernels/cpu/kernels.hpp"
 
 namespace hingefit::cpu {
 
 inline constexpr int line_floats = 16;  ///< In a cache line.
-
-constexpr std::int64_t divide_up(std::int64_t count, std::int64_t size) { return (count + size - 1) / size; }
-constexpr std::int64_t round_up(std::int64_t count, std::int64_t size) {
-  return divide_up(count, size) * size;
-}
 
 struct TileNeeds {
   int rows = 1;

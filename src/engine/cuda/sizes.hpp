@@ -1,20 +1,9 @@
 #pragma once
 
-#include <cstdint>
-
+#include "core/rounding.hpp"
 #include "hingefit/choices.hpp"
 
 namespace hingefit::cuda {
-
-template <class T>
-constexpr T divide_up(T value, std::int64_t divisor) {
-  return static_cast<T>((value + divisor - 1) / divisor);
-}
-
-template <class T>
-constexpr T round_up(T value, std::int64_t multiple) {
-  return static_cast<T>(divide_up(value, multiple) * multiple);
-}
 
 constexpr bool is_16_bit(Precision precision) {
   return precision == Precision::fp16 || precision == Precision::bf16;
