@@ -69,22 +69,20 @@ __device__ __forceinline__ void wait_for_products() {
 __device__ __forceinline__ void pin(float& value) { asm volatile("" : "+f"(value)::"memory"); }
 __device__ __forceinline__ void pin(uint32_t& value) { asm volatile("" : "+r"(value)::"memory"); }
 
+// clang-format off
 #define HINGEFIT_PIECE(i) "+f"(d[i][0]), "+f"(d[i][1]), "+f"(d[i][2]), "+f"(d[i][3])
 #define HINGEFIT_PIECES_2 HINGEFIT_PIECE(0), HINGEFIT_PIECE(1)
-#define HINGEFIT_PIECES_8                                                                        \
-  HINGEFIT_PIECES_2, HINGEFIT_PIECE(2), HINGEFIT_PIECE(3), HINGEFIT_PIECE(4), HINGEFIT_PIECE(5), \
-      HINGEFIT_PIECE(6), HINGEFIT_PIECE(7)
+#define HINGEFIT_PIECES_8 HINGEFIT_PIECES_2, HINGEFIT_PIECE(2), HINGEFIT_PIECE(3), HINGEFIT_PIECE(4), \
+                          HINGEFIT_PIECE(5), HINGEFIT_PIECE(6), HINGEFIT_PIECE(7)
 #define HINGEFIT_PIECES_9 HINGEFIT_PIECES_8, HINGEFIT_PIECE(8)
 #define HINGEFIT_NAMES_2 "%0,%1,%2,%3,%4,%5,%6,%7"
-#define HINGEFIT_NAMES_8 \
-  HINGEFIT_NAMES_2       \
-      ",%8,%9,%10,%11,%12,%13,%14,%15,%16,%17,%18,%19,%20,%21,%22,%23,%24,%25,%26,%27,%28,%29,%30,%31"
+#define HINGEFIT_NAMES_8 HINGEFIT_NAMES_2 ",%8,%9,%10,%11,%12,%13,%14,%15,%16,%17,%18,%19" \
+                         ",%20,%21,%22,%23,%24,%25,%26,%27,%28,%29,%30,%31"
 #define HINGEFIT_NAMES_9 HINGEFIT_NAMES_8 ",%32,%33,%34,%35"
-#define HINGEFIT_TYPED_PRODUCT(type, pieces, columns, operands, ...)                 \
-  asm volatile("wgmma.mma_async.sync.aligned.m64n" #columns "k16.f32." type "." type \
-               " {" HINGEFIT_NAMES_##pieces "}, " operands ";"                       \
-               : HINGEFIT_PIECES_##pieces                                            \
-               : __VA_ARGS__)
+#define HINGEFIT_TYPED_PRODUCT(type, pieces, columns, operands, ...)                      \
+  asm volatile("wgmma.mma_async.sync.aligned.m64n" #columns "k16.f32." type "." type " {" \
+               HINGEFIT_NAMES_##pieces "}, " operands ";" : HINGEFIT_PIECES_##pieces : __VA_ARGS__)
+// clang-format on
 #define HINGEFIT_PRODUCT(pieces, ...)                      \
   if constexpr (Pieces == pieces) {                        \
     if constexpr (std::is_same_v<T, __half>) {             \

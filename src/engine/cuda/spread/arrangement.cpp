@@ -65,10 +65,10 @@ Arrangement::Arrangement(const Job& job, const Geometry& geometry, const Card& c
   const auto take = [&](int count) {
     return std::exchange(kept_floats, kept_floats + round_up(count, quad));
   };
-  std::vector<int> inputs_at;
-  std::vector<int> deltas_at;
-  for (const Layer& layer : layout.exact) inputs_at.push_back(take(layer.inputs));
-  for (const Layer& layer : layout.exact) deltas_at.push_back(take(layer.outputs));
+  std::vector<int> inputs_at(depth);
+  std::vector<int> deltas_at(depth);
+  for (int index = 0; index < depth; ++index) inputs_at[index] = take(layout.exact[index].inputs);
+  for (int index = 0; index < depth; ++index) deltas_at[index] = take(layout.exact[index].outputs);
   const int one_at = take(1);
   // Whole sectors.
   kept_floats = round_up(kept_floats, 2 * quad);
