@@ -23,4 +23,4 @@ hingefit_layer(core
   USES hingefit_cpu_kernels hingefit::utf8proc hingefit::xxhash Threads::Threads)
 
 # Only the hints to vectorise; no OpenMP runtime is linked.
-set_source_files_properties(statistics.cpp PROPERTIES COMPILE_OPTIONS -fopenmp-simd)
+set_source_files_properties(statistics.cpp PROPERTIES COMPILE_OPTIONS -fopenmp-simd SKIP_PRECOMPILE_HEADERS ON)
