@@ -40,10 +40,11 @@ TEST(AutomaticDevice, LeavesTheCardAloneForFewRowsUnlessItIsNamed) {
 TEST(AutomaticDevice, TakesTheCardForMuchWork) {
   const Model model = untrained(1024);
   // The card's first allocation fails, which spares the emulator the work.
+  const Dataset many = rows(200'000);
   for (const bool evaluates : {false, true}) {
     const ScopedSettings scope({.failing_allocation = 0});
-    const Dataset many = rows(200'000);
-    EXPECT_THROW(evaluates ? model.evaluate(many).rows : model.predict(many).rows, DeviceMemoryError);
+    const auto count = [&] { return evaluates ? model.evaluate(many).rows : model.predict(many).rows; };
+    EXPECT_THROW(count(), DeviceMemoryError);
   }
 }
 
