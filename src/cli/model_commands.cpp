@@ -45,9 +45,11 @@ void print_polyline(const Polyline& line) {
   if (line.knots.size() > most_knots) return print("  --json lists them");
   if (line.knots.empty()) return print(fmt::format("slope: {:.7g}", line.slopes.front()));
   print(fmt::format("  {:>16} {:>16} {:>14} {:>14}", "input", "prediction", "slope before", "slope after"));
+  const int knot_digits = digits_for(line.knots);
+  const int value_digits = digits_for(line.values);
   for (std::size_t i = 0; i < line.knots.size(); ++i)
-    print(fmt::format("  {:>16.{}g} {:>16.{}g} {:>14.7g} {:>14.7g}", line.knots[i], digits_for(line.knots),
-                      line.values[i], digits_for(line.values), line.slopes[i], line.slopes[i + 1]));
+    print(fmt::format("  {:>16.{}g} {:>16.{}g} {:>14.7g} {:>14.7g}", line.knots[i], knot_digits,
+                      line.values[i], value_digits, line.slopes[i], line.slopes[i + 1]));
 }
 
 class Inspect final : public Command {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/rounding.hpp"
 #include "kernels/cpu/kernels.hpp"
 
 namespace hingefit {
@@ -19,8 +20,8 @@ class BlockShuffle {
 
   /// Windows are equal, since a short last one would end the epoch on rows from a few places.
   [[nodiscard]] std::int64_t window_rows() const {
-    const std::int64_t windows = ((rows_ - 1) / (blocks_per_window << bits_)) + 1;
-    return ((rows_ - 1) / windows) + 1;
+    const std::int64_t windows = divide_up(rows_, blocks_per_window << bits_);
+    return divide_up(rows_, windows);
   }
 
   /// The rows after the last whole block stay where they are.
@@ -48,8 +49,7 @@ void choose_epoch_rows(const RowSource& source, const math::Batching& batching, 
   const std::int64_t window = shuffle.window_rows();
   const std::int64_t block = std::int64_t{1} << source.shape().block_bits;
   const std::int64_t end = std::min(all, first + std::ssize(rows) + window);
-  for (std::int64_t ahead = first == 0 ? 0 : (first + window + block - 1) / block * block; ahead < end;
-       ahead += block) {
+  for (std::int64_t ahead = first == 0 ? 0 : round_up(first + window, block); ahead < end; ahead += block) {
     source.will_read({.first = order.skip_held_out(shuffle(ahead)), .count = std::min(block, all - ahead)});
   }
 

@@ -9,6 +9,7 @@
 #include <type_traits>
 #include <vector>
 
+#include "core/rounding.hpp"
 #include "hingefit/communicator.hpp"
 #include "kernels/math/row_order.hpp"
 
@@ -19,7 +20,7 @@ inline bool is_first_rank(const Communicator* ranks) { return ranks == nullptr |
 
 /// One of `parts` consecutive parts. The first is the largest, and the last ones may be empty.
 inline math::RowRange part_of(math::RowRange rows, int part, int parts) {
-  const std::int64_t each = (rows.count + parts - 1) / parts;
+  const std::int64_t each = divide_up(rows.count, parts);
   const std::int64_t start = std::min(each * part, rows.count);
   return {.first = rows.first + start, .count = std::min(each, rows.count - start)};
 }

@@ -133,7 +133,7 @@ void DeviceTrainer::set_learning_rate(double rate) {
 
 Model DeviceTrainer::model() const {
   if (state_->steps == 0) return state_->start;
-  const std::vector<double> values = state_->engine->export_state().parameters;
+  const std::vector<double> values = state_->engine->export_parameters();
   if (!std::ranges::all_of(values, [](double value) { return std::isfinite(value); })) {
     throw DivergenceError(fmt::format(
         "training diverged by step {}; check the rows, or try a lower learning rate", state_->steps));

@@ -154,7 +154,7 @@ std::int64_t Trainer::steps() const { return state_->steps; }
 Model Trainer::model() const {
   if (state_->steps == 0) return state_->start;
   const std::vector<double> values =
-      state_->engine ? state_->engine->export_state().parameters : state_->networks.parameters;
+      state_->engine ? state_->engine->export_parameters() : state_->networks.parameters;
   std::vector<float> parameters(values.begin(), values.end());
   if (!std::ranges::all_of(parameters, [](float value) { return std::isfinite(value); })) state_->diverged();
   return make_model({.encoding = state_->start.data().encoding,
