@@ -16,6 +16,7 @@ namespace {
 constexpr double infinity = std::numeric_limits<double>::infinity();
 // Rows times parameters. At this size the reference takes about a millisecond an iteration.
 constexpr double most_work_in_double = 250'000;
+constexpr std::size_t patience = 100;  // Iterations that gain no more than noise.
 
 void import_parameters(Engine& engine, std::span<const double> parameters) {
   const std::vector<double> zeros(parameters.size(), 0.0);
@@ -27,7 +28,10 @@ void import_parameters(Engine& engine, std::span<const double> parameters) {
 class Descent {
  public:
   Descent(Engine& engine, std::span<double> parameters, double weight_decay)
-      : engine_(&engine), best_(parameters), weight_decay_(weight_decay) {}
+      : engine_(&engine),
+        best_(parameters),
+        weight_decay_(weight_decay),
+        roundoff_(engine.info().precision == Precision::fp64 ? 0 : std::numeric_limits<float>::epsilon()) {}
 
   /// The loss before each iteration, then after the last. There are fewer than asked for if it converged.
   std::vector<double> run(std::int64_t iterations) {
@@ -59,7 +63,8 @@ class Descent {
     auto& descent = *static_cast<Descent*>(self);
     std::fill_n(gradient, size, 0.0);
     try {
-      return descent.failure_ ? infinity : descent.loss_and_gradient({x, descent.best_.size()}, gradient);
+      if (descent.failure_) return infinity;
+      return descent.loss_and_gradient({x, descent.best_.size()}, gradient) - descent.allowance_;
     } catch (...) {
       descent.failure_ = std::current_exception();  // It must not pass through C.
       return infinity;
@@ -70,9 +75,16 @@ class Descent {
                       double /*x_norm*/, double /*gradient_norm*/, double /*step*/, int /*size*/,
                       int /*iteration*/, int /*trials*/) {
     auto& descent = *static_cast<Descent*>(self);
-    descent.losses_.push_back(descent.best_loss_);
-    return 0;
+    std::vector<double>& losses = descent.losses_;
+    losses.push_back(descent.best_loss_);
+    descent.allowance_ += descent.noise();
+    const bool has_stalled =
+        losses.size() > patience && losses[losses.size() - 1 - patience] - losses.back() < descent.noise();
+    return has_stalled ? 1 : 0;
   }
+
+  // How far rounding moves the loss: each error is off by about the roundoff.
+  [[nodiscard]] double noise() const { return roundoff_ * (std::sqrt(best_loss_) + best_loss_); }
 
   // A step of plain SGD that goes nowhere leaves the gradient in its momentum.
   double loss_and_gradient(std::span<const double> x, double* gradient) {
@@ -92,6 +104,10 @@ class Descent {
   Engine* engine_;
   std::span<double> best_;
   double weight_decay_;
+  double roundoff_;
+  // On a plateau, a step gains less than the noise, and only the gradient can judge it. Taking the noise off
+  // the loss at each iteration lets such steps pass, as Hager and Zhang's approximate Wolfe conditions do.
+  double allowance_ = 0;
   double best_loss_ = infinity;
   std::vector<double> losses_;
   std::exception_ptr failure_;
