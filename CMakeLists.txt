@@ -7,6 +7,7 @@ option(HINGEFIT_PROGRAM "Build the command line" ${PROJECT_IS_TOP_LEVEL})
 option(HINGEFIT_INSTALL "Add the rules for installing and packaging" ${PROJECT_IS_TOP_LEVEL})
 option(HINGEFIT_TESTS "Build the tests" OFF)
 option(HINGEFIT_BENCHMARKS "Build the Google Benchmark programs" OFF)
+option(HINGEFIT_PRECOMPILE "Precompile headers, for a quicker first build" OFF)
 option(HINGEFIT_WERROR "Treat compiler warnings as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)

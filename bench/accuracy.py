@@ -26,6 +26,7 @@ from sklearn.preprocessing import StandardScaler
 
 # Test RMSE of Gal and Ghahramani's tuned dropout networks on the same five splits.
 DROPOUT_NET = {"yacht": 0.628, "energy": 0.503, "wine": 0.617, "kin8nm": 0.0791, "power": 4.045}
+HINGEFIT = str(Path(__file__).resolve().parents[1] / "build/bin/hingefit")
 SETS = [*DROPOUT_NET, "housing", "optdigits"]
 
 Split = tuple[pd.DataFrame, pd.DataFrame]  # the target is the last column
@@ -86,7 +87,7 @@ def run_rivals(split: Split, classifies: bool) -> dict[str, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", metavar="DATA", type=Path)
-    parser.add_argument("--hingefit", default=str(Path(__file__).resolve().parents[1] / "build/bin/hingefit"))
+    parser.add_argument("--hingefit", default=HINGEFIT)
     parser.add_argument("--sets", type=lambda text: text.split(","), default=SETS)
     args = parser.parse_args()
     warnings.simplefilter("ignore")

@@ -4,19 +4,37 @@ if(NOT HINGEFIT_CUDA)
   return()
 endif()
 
-find_package(CUDAToolkit 13 QUIET)
+find_package(CUDAToolkit QUIET)
 if(NOT CUDAToolkit_FOUND OR NOT CUDAToolkit_NVCC_EXECUTABLE)
-  message(STATUS "CUDA Toolkit 13 or later was not found: building for the CPU only")
+  message(STATUS "No CUDA Toolkit was found: building for the CPU only")
+  return()
+elseif(CUDAToolkit_VERSION VERSION_LESS 12.4)
+  message(WARNING "CUDA Toolkit ${CUDAToolkit_VERSION} is older than 12.4: building for the CPU only")
   return()
 endif()
 
 if(NOT CMAKE_CUDA_COMPILER AND NOT DEFINED ENV{CUDACXX})
   set(CMAKE_CUDA_COMPILER ${CUDAToolkit_NVCC_EXECUTABLE})
 endif()
-if(NOT CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
-  # Machine code for Turing, Ampere (which Ada runs too) and Hopper. Later cards compile the PTX on first use.
-  set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 90)
+
+# Where nobody has chosen, a parent project that enables CUDA leaves nvcc's own default in the cache.
+get_property(origin CACHE CMAKE_CUDA_ARCHITECTURES PROPERTY HELPSTRING)
+if(NOT CMAKE_CUDA_ARCHITECTURES)
+  set(CMAKE_CUDA_ARCHITECTURES $ENV{CUDAARCHS})
+elseif(origin STREQUAL "CUDA architectures" AND CMAKE_CUDA_ARCHITECTURES MATCHES "^(52|75)$"
+       AND CMAKE_CUDA_ARCHITECTURES STREQUAL "$CACHE{CMAKE_CUDA_ARCHITECTURES}" AND NOT DEFINED ENV{CUDAARCHS})
+  set(CMAKE_CUDA_ARCHITECTURES "")
 endif()
+# The kernels do not compile for anything before Turing, which `all` includes in CUDA 12.
+list(FILTER CMAKE_CUDA_ARCHITECTURES EXCLUDE REGEX "^(all.*|([3-6][0-9]|7[0-2])(-.*)?)$")
+if(NOT CMAKE_CUDA_ARCHITECTURES)
+  # Machine code for Turing, Ampere (which Ada runs too), Hopper and Blackwell. Other cards compile Hopper's PTX.
+  set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 90)
+  if(CUDAToolkit_VERSION VERSION_GREATER_EQUAL 12.8)
+    list(APPEND CMAKE_CUDA_ARCHITECTURES 100-real 120-real)
+  endif()
+endif()
+message(STATUS "hingefit uses CUDA ${CUDAToolkit_VERSION}, for the architectures ${CMAKE_CUDA_ARCHITECTURES}")
 enable_language(CUDA)
 set(HINGEFIT_HAS_CUDA ON)
 

@@ -1,6 +1,8 @@
 # The libraries that hingefit links. A static package installs this file, since its users link them too.
 find_package(fmt REQUIRED)
 find_package(hwy REQUIRED)
+find_package(ICU REQUIRED COMPONENTS i18n uc)
+find_package(LibArchive REQUIRED)
 find_package(Threads REQUIRED)
 
 # Debian's packages of these have no CMake files.

@@ -14,6 +14,9 @@ add_library(hingefit_warnings INTERFACE)
 set(hingefit_warnings -Wall -Wextra -Wshadow -Wno-missing-field-initializers $<$<BOOL:${HINGEFIT_WERROR}>:-Werror>)
 # Clang warns of libstdc++ 12's own stable_sort.
 list(APPEND hingefit_warnings $<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
+# GCC 13 takes any reference from a function that was given a temporary for a dangling one.
+list(APPEND hingefit_warnings
+  $<$<AND:$<CXX_COMPILER_ID:GNU>,$<VERSION_GREATER_EQUAL:$<CXX_COMPILER_VERSION>,13>>:-Wno-dangling-reference>)
 target_compile_options(hingefit_warnings INTERFACE "$<$<COMPILE_LANGUAGE:CXX>:${hingefit_warnings}>")
 
 add_library(hingefit_internal INTERFACE)

@@ -3,6 +3,7 @@
 
 #include <benchmark/benchmark.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "bench/gpu/workload.hpp"
 #include "engine/cuda/layered/batch.hpp"

@@ -4,6 +4,7 @@
 //   gpu_sweep PRECISION ACTIVATION BATCH MODELS WIDTH WIDTH...
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <array>
 #include <limits>

@@ -62,6 +62,9 @@ struct DataOptions {
   std::optional<DateOrder> date_order{};
   std::int64_t skip_lines = 0;  ///< At the top of the file.
   int threads = 0;              ///< The most to read with; 0 allows one per core.
+  std::string charset{};        ///< Such as `windows-1250`.
+  /// Of times that name none, as `UTC` or `+01:00`. It is needed only where others do name one.
+  std::string time_zone{};
 };
 
 struct Table;
@@ -108,11 +111,11 @@ struct RowProvider {
 /// A data set that keeps only a sample of its rows, from which the columns' scales and classes are taken.
 HINGEFIT_API Dataset rows_on_demand(RowProvider provider);
 
-// The readers throw InputError or OptionError. The path `-` is standard input.
+// The readers throw InputError or OptionError. The path `-` is standard input. Files may be compressed.
 
 /// Reads a table of text, with commas, semicolons, tabs, bars or spaces between its cells.
 HINGEFIT_API Dataset read_csv(const std::filesystem::path& path, const DataOptions& options = {});
-/// Maps a NumPy array. The file must not be changed in place while the data set is in use.
+/// Maps a NumPy array. If the file changes in place, whatever then uses the data set throws InputError.
 HINGEFIT_API Dataset read_npy(const std::filesystem::path& path, const DataOptions& options = {});
 /// Reads either kind, going by the file's first bytes.
 HINGEFIT_API Dataset read_data(const std::filesystem::path& path, const DataOptions& options = {});

@@ -18,7 +18,7 @@ struct Polyline {
   std::vector<double> knots{};   ///< Rising.
   std::vector<double> values{};  ///< At each knot.
   std::vector<double> slopes{};  ///< Before each knot, and after the last.
-  /// It holds between these, which are infinite unless the model limits its input.
+  /// It holds between these, which are infinite unless the model limits its input or levels off.
   double from = 0;
   double to = 0;
 };

@@ -24,8 +24,9 @@ struct Predictions {
   std::vector<double> values{};
   /// For classification, each row's likeliest class, as an index into Model::labels().
   std::vector<int> classes{};
-  /// For each target, if PredictOptions::interval is set: the interval is the prediction, give or take this.
-  std::vector<double> margins{};
+  /// As `values`, if PredictOptions::interval is set: the ends of each prediction's interval.
+  std::vector<double> lower{};
+  std::vector<double> upper{};
 
   [[nodiscard]] double at(std::int64_t row, int column = 0) const {
     return values.at((row * columns) + column);
@@ -49,7 +50,7 @@ struct PredictOptions {
   /// Asks for prediction intervals that hold this share of targets, such as 0.9. The model must have been
   /// trained with held-out rows.
   std::optional<double> interval{};
-  /// Hears of values that training never saw.
+  /// Hears of labels and missing values that training never saw, and of numbers far from its own.
   std::function<void(std::string_view)> on_warning{};
 };
 
@@ -88,8 +89,8 @@ class HINGEFIT_API Model {
   [[nodiscard]] Model with_layers(std::span<const LayerWeights> layers, int member = 0) const;
 
   /// [output][input]: the derivatives of predict()'s values at one row, in the data's own units. The row is
-  /// as for a Predictor. The derivative by a category or a missing value is 0, and at a kink it is one
-  /// side's.
+  /// as for a Predictor. The derivative by a category, a missing value or an input that has levelled off is
+  /// 0, and at a kink it is one side's.
   [[nodiscard]] std::vector<double> jacobian(std::span<const double> row) const;
 
   /// Reads a CSV or NPY file as the training data was read, whatever the file alone would suggest.

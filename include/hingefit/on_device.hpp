@@ -56,7 +56,8 @@ class HINGEFIT_API DeviceTrainer {
   /// For the steps that follow.
   void set_learning_rate(double rate);
 
-  /// Waits for the steps, and copies the weights. Throws DivergenceError if they are no longer finite.
+  /// Waits for the steps, and copies the weights. The host has not seen the rows, so the model has no
+  /// training range and never levels off. Throws DivergenceError if they are no longer finite.
   [[nodiscard]] Model model() const;
 
  private:

@@ -16,7 +16,8 @@ class HINGEFIT_API Predictor {
   /// takes a few small allocations a call.
   explicit Predictor(const Model& model, int threads = 1);
 
-  /// Values in a row, in the order of Model::inputs(). A category is its label's index, and NaN is missing.
+  /// Values in a row, in the order of Model::inputs(). A category is its label if all its labels are numbers,
+  /// and otherwise the label's index. NaN is missing.
   [[nodiscard]] int inputs() const;
   /// Values in a result: each target in its own units, or each class's probability.
   [[nodiscard]] int outputs() const;

@@ -56,7 +56,7 @@ struct TrainReport {
   /// The epoch whose weights were returned, where there are held-out rows; the latest over the members.
   std::optional<std::int64_t> best_epoch{};
   std::optional<double> first_loss{};     ///< Of the first batch.
-  std::optional<double> training_loss{};  ///< The mean over the last epoch's batches.
+  std::optional<double> training_loss{};  ///< Of the returned model, on up to 20,000 of its training rows.
   std::optional<double> held_out_loss{};  ///< Of the weights that were returned.
   std::int64_t judged_rows = 0;           ///< How many different rows that loss is from.
   std::vector<EpochReport> history{};     ///< Thinned evenly to about 2,000 epochs.
@@ -68,6 +68,16 @@ struct TrainResult {
   Model model;
   TrainReport report;
 };
+
+struct TaskChoice {
+  Task task = Task::regression;
+  /// If the data made it a regression and the target is 2 to 20 whole numbers, which may be classes: how
+  /// many.
+  int whole_numbers = 0;
+};
+
+/// What train() will do. Unless the options say, labels and a target of 0s and 1s are classes.
+HINGEFIT_API TaskChoice choose_task(const Dataset& data, const TrainOptions& options = {});
 
 /// Throws InputError, OptionError, DeviceError or DivergenceError. A cancelled training returns the model so
 /// far.

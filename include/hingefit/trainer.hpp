@@ -22,7 +22,8 @@ struct TrainerOptions {
 };
 
 /// Goes on training a model, one batch at a time. The model's columns, classes and scaling stay as they are,
-/// so a batch may be a single row, or lack some classes. One thread at a time may use it.
+/// so a batch may be a single row, or lack some classes. Its ranges widen to take in each batch. One thread
+/// at a time may use it.
 class HINGEFIT_API Trainer {
  public:
   /// To start from nothing, pass what train() gives for some first rows, even with 0 epochs.

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -47,7 +47,9 @@ struct TargetScore {
       const long double error = block.at(row, column) - values.back();
       squares += error * error;
       sizes += std::abs(error);
-      if (!block.margins.empty() && std::abs(error) <= block.margins[column]) ++covered;
+      const std::int64_t at = (row * block.columns) + column;
+      if (!block.lower.empty() && block.lower[at] <= values.back() && values.back() <= block.upper[at])
+        ++covered;
     }
     moments.add(values);
   }
@@ -102,6 +104,7 @@ Metrics Model::evaluate(const Dataset& data, const PredictOptions& options) cons
     predict_blocks(Dataset(std::shared_ptr<const Table>(std::shared_ptr<void>(), &part)), add, settled);
   });
 
+  table.check_files();
   if (metrics.rows == 0) throw InputError(table.source + " has no row with a target");
   if (options.on_warning && metrics.rows < table.rows) {
     options.on_warning(fmt::format("left out {} with no target", counted(table.rows - metrics.rows, "row")));

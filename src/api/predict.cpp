@@ -1,7 +1,8 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
+#include "api/intervals.hpp"
 #include "core/encoded_rows.hpp"
 #include "core/model.hpp"
 #include "core/on_demand.hpp"
@@ -15,23 +16,32 @@ namespace {
 constexpr std::int64_t most_block_rows = 1 << 16;
 constexpr std::int64_t most_block_outputs = 1 << 21;
 
+ValueRange usual_range(const ColumnEncoding& input) {
+  if (!input.range) return {.low = -max_magnitude, .high = max_magnitude};
+  // Dates that level off are validated a quarter of the way ahead.
+  const double ahead = input.range->span() / 4;
+  return input.kind == ColumnKind::date && input.bounds
+             ? ValueRange{input.range->low - ahead, input.range->high + ahead}
+             : input.range->with_margin();
+}
+
 /// Refuses infinite inputs, and counts those that training did not prepare the model for.
 class Surprises {
  public:
-  explicit Surprises(const Schema& schema) : schema_(schema), counts_(schema.inputs.size()) {}
+  explicit Surprises(const Encoding& encoding) : schema_(encoding.schema()), counts_(schema_.inputs.size()) {
+    for (const ColumnEncoding& input : schema_.inputs) {
+      if (input.kind == ColumnKind::category) continue;
+      const ValueRange usual = usual_range(input);
+      lows_.push_back(std::max(usual.low, -max_magnitude));
+      highs_.push_back(std::min(usual.high, max_magnitude));
+    }
+  }
 
-  void inspect(const Table& table, const Binding& binding, RowRange rows) {
-    for (std::int64_t row = rows.first; row < rows.first + rows.count; ++row) {
-      for (std::size_t i = 0; i < counts_.size(); ++i) {
-        const double value = binding.inputs[i][row];
-        if (std::isnan(value)) {
-          ++counts_[i].missing;
-        } else if (schema_.inputs[i].kind != ColumnKind::category) {
-          check_magnitude(table, binding.inputs[i].column(), row, value);
-        } else if (value == BoundColumn::unknown_label && counts_[i].unknown++ == 0) {
-          counts_[i].first_unknown = binding.inputs[i].column().cells[row];
-        }
-      }
+  void inspect(const Table& table, const EncodedRows& source, RowRange rows) {
+    constexpr std::int64_t at_once = 256;
+    for (std::int64_t done = 0; done < rows.count; done += at_once) {
+      const RowRange part{.first = rows.first + done, .count = std::min(at_once, rows.count - done)};
+      if (!source.are_within(part, lows_, highs_)) look_closely(table, source.binding(), part);
     }
   }
 
@@ -42,6 +52,15 @@ class Surprises {
       if (count.missing > 0 && !schema_.inputs[i].flags_missing) {
         warn(fmt::format("column {} is missing in {}, as it never was in training; its average stands in",
                          quote(column.name), counted(count.missing, "row")));
+      }
+      if (const ColumnEncoding& input = schema_.inputs[i]; count.far > 0 && input.range) {
+        const std::string figures = input.kind == ColumnKind::number
+                                        ? fmt::format(" of {:.7g} to {:.7g}, such as {:.7g}",
+                                                      input.range->low, input.range->high, count.first_far)
+                                        : "";
+        warn(fmt::format("column {} has {} far outside the training range{}; the model {} there",
+                         quote(input.name), counted(count.far, "row"), figures,
+                         input.bounds ? "levels off" : "extrapolates"));
       }
       if (count.unknown > 0) {
         const double cell = count.first_unknown;
@@ -59,33 +78,35 @@ class Surprises {
     std::int64_t missing = 0;
     std::int64_t unknown = 0;
     double first_unknown = 0;
+    std::int64_t far = 0;
+    double first_far = 0;
   };
+
+  void look_closely(const Table& table, const Binding& binding, RowRange rows) {
+    for (std::int64_t row = rows.first; row < rows.first + rows.count; ++row) {
+      for (std::size_t i = 0, slot = 0; i < counts_.size(); ++i) {
+        const double value = binding.inputs[i][row];
+        const bool is_category = schema_.inputs[i].kind == ColumnKind::category;
+        Count& count = counts_[i];
+        if (std::isnan(value)) {
+          ++count.missing;
+        } else if (is_category) {
+          if (value == unknown_label && count.unknown++ == 0)
+            count.first_unknown = binding.inputs[i].column().cells[row];
+        } else if (value < lows_[slot] || value > highs_[slot]) {
+          check_magnitude(table, binding.inputs[i].column(), row, value);
+          if (count.far++ == 0) count.first_far = value;
+        }
+        slot += is_category ? 0 : 1;
+      }
+    }
+  }
 
   const Schema& schema_;
   std::vector<Count> counts_;
+  std::vector<double> lows_;  ///< Of the usual values, for each input that is not a category.
+  std::vector<double> highs_;
 };
-
-/// Split conformal prediction: a new error is as likely to take any rank among the held-out ones.
-std::vector<double> margins_for(const ModelData& model, double share) {
-  if (std::isnan(share) || share <= 0 || share >= 1)
-    throw OptionError(fmt::format("--interval is {}; it must be between 0 and 1, such as 0.9", share));
-  if (model.encoding.task() != Task::regression)
-    throw OptionError("--interval is for numbers; classes have --probabilities");
-  if (model.errors.empty()) throw OptionError("--interval needs a model that was trained with held-out rows");
-  const int targets = model.encoding.outputs();
-  const std::int64_t count = std::ssize(model.errors) / targets;
-  const auto rank = static_cast<std::int64_t>(std::ceil((share * static_cast<double>(count + 1)) - 1e-9));
-  if (rank > count) {
-    throw OptionError(
-        fmt::format("--interval {} is more than the model's {} held-out errors can vouch for", share, count));
-  }
-  std::vector<double> margins(targets);
-  for (int t = 0; t < targets; ++t) {
-    margins[t] =
-        model.errors[(t * count) + std::max<std::int64_t>(rank, 1) - 1] * model.encoding.target_scale(t);
-  }
-  return margins;
-}
 
 void decode_block(const ModelData& model, std::span<const float> outputs, Predictions& block) {
   const int members = model.members();
@@ -112,10 +133,11 @@ void Model::predict_blocks(const Dataset& data, const std::function<void(const P
   const Networks networks{.architecture = data_->architecture, .parameters = data_->parameters};
   const auto inference =
       make_inference(networks, compute_for_prediction(networks, table.rows, options.compute));
-  Surprises surprises(data_->encoding.schema());
+  Surprises surprises(data_->encoding);
 
   Predictions block{.columns = data_->encoding.outputs()};
-  if (options.interval) block.margins = margins_for(*data_, *options.interval);
+  const auto intervals =
+      options.interval ? std::optional(Intervals(*data_, *options.interval)) : std::nullopt;
   const std::int64_t outputs_per_row = std::int64_t{members()} * block.columns;
   const std::int64_t block_rows =
       std::clamp<std::int64_t>(most_block_outputs / outputs_per_row, 1, most_block_rows);
@@ -125,10 +147,14 @@ void Model::predict_blocks(const Dataset& data, const std::function<void(const P
     for (; block.first_row < first_row + part.rows; block.first_row += block.rows) {
       block.rows = std::min(block_rows, first_row + part.rows - block.first_row);
       const RowRange rows{.first = block.first_row - first_row, .count = block.rows};
-      if (!source.is_ordinary(rows)) surprises.inspect(part, source.binding(), rows);
-      outputs.resize(block.rows * outputs_per_row);
-      inference->forward(source, rows, outputs);
-      decode_block(*data_, outputs, block);
+      const auto predict_block = [&] {
+        surprises.inspect(part, source, rows);
+        outputs.resize(block.rows * outputs_per_row);
+        inference->forward(source, rows, outputs);
+        decode_block(*data_, outputs, block);
+        if (intervals) intervals->add_to(block, source.binding(), rows.first);
+      };
+      checked_afterwards(predict_block, [&] { table.check_files(); });
       const auto fault =
           std::ranges::find_if_not(block.values, [](double value) { return std::isfinite(value); });
       if (fault != block.values.end()) {
@@ -148,7 +174,8 @@ Predictions Model::predict(const Dataset& data, const PredictOptions& options) c
   if (task() == Task::classification) all.classes.reserve(all.rows);
   const auto append = [&](const Predictions& block) {
     all.values.insert(all.values.end(), block.values.begin(), block.values.end());
-    all.margins = block.margins;
+    all.lower.insert(all.lower.end(), block.lower.begin(), block.lower.end());
+    all.upper.insert(all.upper.end(), block.upper.begin(), block.upper.end());
     all.classes.insert(all.classes.end(), block.classes.begin(), block.classes.end());
   };
   predict_blocks(data, append, options);

@@ -1,6 +1,8 @@
 #include "console.hpp"
 
-#include <fmt/core.h>
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <poll.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -20,6 +22,11 @@ void replace_bar(const std::string& text) {
   bar_length = text.ends_with('\n') ? 0 : text.size();
 }
 
+bool has_lost_its_reader() {
+  pollfd output{.fd = STDOUT_FILENO};
+  return poll(&output, 1, 0) > 0 && (output.revents & (POLLERR | POLLHUP)) != 0;
+}
+
 std::size_t terminal_width() {
   winsize size{};
   return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
@@ -29,8 +36,18 @@ std::size_t terminal_width() {
 
 void print(std::string_view line) {
   replace_bar("");
-  OutputFile output("-");
-  output.write(printable(line).append("\n"));
+  try {
+    OutputFile("-").write(printable(line).append("\n"));
+  } catch (const OutputError&) {
+    if (!has_lost_its_reader()) throw;
+  }
+}
+
+void reserve_standard_streams() {
+  // Each is opened the wrong way round, so that using it still fails.
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", stream == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+  }
 }
 
 void tell(std::string_view line) { replace_bar(printable(line).append("\n")); }

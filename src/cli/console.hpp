@@ -10,7 +10,10 @@
 
 namespace hingefit::cli {
 
-/// A line of the result. Throws OutputError.
+/// Keeps a file that is opened later from taking the place of a standard stream that was closed.
+void reserve_standard_streams();
+
+/// A line of the result. Throws OutputError, unless it is only that nobody reads it any more.
 void print(std::string_view line);
 /// A line for the person who is watching.
 void tell(std::string_view line);

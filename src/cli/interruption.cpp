@@ -29,10 +29,14 @@ void on_signal(int number) {
 void handle_signals() {
   std::signal(SIGINT, on_signal);
   std::signal(SIGTERM, on_signal);
+  if (std::signal(SIGHUP, on_signal) == SIG_IGN) std::signal(SIGHUP, SIG_IGN);  // As under nohup.
+  // Work for a file must not end because nobody reads the messages any more.
+  std::signal(SIGPIPE, SIG_IGN);
   // A limit on file size is then an error like a full disk.
   std::signal(SIGXFSZ, SIG_IGN);
 }
 
+void act_as_a_filter() { std::signal(SIGPIPE, SIG_DFL); }
 void defer_interruption() { deferring = true; }
 bool is_interrupted() { return received; }
 

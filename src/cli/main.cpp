@@ -85,6 +85,7 @@ int fail(int status, const char* message) {
 
 int main(int argc, char** argv) {
   namespace cli = hingefit::cli;
+  cli::reserve_standard_streams();
   cli::handle_signals();
   try {
     return cli::run(argc, argv);

@@ -1,12 +1,14 @@
 // The commands that present a model: inspect, plot and export.
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
 
 #include "command.hpp"
 #include "console.hpp"
+#include "interruption.hpp"
 #include "json_output.hpp"
 #include "paths.hpp"
 
@@ -14,6 +16,7 @@ namespace hingefit::cli {
 namespace {
 
 void write_file(const std::filesystem::path& path, std::string_view bytes) {
+  if (path == "-") act_as_a_filter();
   OutputFile output(path);
   output.write(bytes);
   output.commit();

@@ -1,6 +1,7 @@
 #include "options.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>
@@ -119,6 +120,9 @@ void Options::add_reading(DataOptions& data) {
   custom("--decimal", "NAME", "The decimal mark: point or comma",
          [&data](const std::string& text) { data.decimal_mark = character_named(text); });
   choice<DateOrder>("--date-order", "Of dates such as 01/02/2024", data.date_order);
+  add("--time-zone", "OFFSET", "Of times that name no zone, where others do: UTC, or such as +01:00",
+      data.time_zone);
+  add("--charset", "NAME", "Of text that is not Unicode, such as windows-1250", data.charset);
 }
 
 void Options::add_synthetic(SyntheticOptions& synthetic, bool* given) {

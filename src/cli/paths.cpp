@@ -1,6 +1,6 @@
 #include "paths.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "hingefit/hingefit.hpp"
 

@@ -3,6 +3,7 @@
 
 #include "command.hpp"
 #include "console.hpp"
+#include "interruption.hpp"
 #include "json_output.hpp"
 #include "paths.hpp"
 
@@ -27,6 +28,7 @@ class Predict final : public Command {
   int run() override {
     if (json_ && output_path_ == "-")
       throw OptionError("--json needs --output, since the predictions are CSV");
+    if (output_path_ == "-") act_as_a_filter();
     check_output("--output", output_path_, {model_path_, data_path_});
     const Model model = Model::load(model_path_);
     if (probabilities_ && model.task() != Task::classification)
@@ -89,10 +91,8 @@ class Predict final : public Command {
       for (int i = 0; i < block.columns; ++i)
         fmt::format_to(fmt::appender(text_), FMT_COMPILE("{},"), block.at(row, i));
     }
-    for (int i = 0; const double margin : block.margins) {
-      const double value = block.at(row, i++);
-      fmt::format_to(fmt::appender(text_), FMT_COMPILE("{},{},"), value - margin, value + margin);
-    }
+    for (std::int64_t i = row * block.columns; predict_.interval && i < (row + 1) * block.columns; ++i)
+      fmt::format_to(fmt::appender(text_), FMT_COMPILE("{},{},"), block.lower[i], block.upper[i]);
     for (std::size_t i = 0; i < kept_; ++i) add_cell(csv_cell(data.kept(i, block.first_row + row)));
     end_row();
   }

@@ -1,4 +1,5 @@
 #include "command.hpp"
+#include "interruption.hpp"
 #include "json_output.hpp"
 #include "paths.hpp"
 
@@ -20,6 +21,7 @@ class Synth final : public Command {
 
   int run() override {
     if (json_ && output_ == "-") throw OptionError("--json needs --output to be a file");
+    if (output_ == "-") act_as_a_filter();
     check_output("--output", output_, {});
     write_synthetic(synthetic_, output_);
     if (json_) print_rows_json(synthetic_.rows);

@@ -1,6 +1,7 @@
 #include "training_command.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <map>
@@ -23,18 +24,20 @@ void describe_data(const Dataset& data, const TrainOptions& options) {
         column.labels.empty() ? column.name
                               : fmt::format("{} ({} labels)", column.name, column.labels.size()));
   }
+  const TaskChoice choice = choose_task(data, options);
   for (const auto& [key, names] : groups) {
     const auto [role, kind] = key;
-    const bool has_classes = kind == ColumnKind::category || options.loss == Loss::cross_entropy;
-    const std::string_view task =
-        name_of(options.task.value_or(has_classes ? Task::classification : Task::regression));
     const std::string heading = role == ColumnRole::input    ? fmt::format("{} inputs", name_of(kind))
-                                : role == ColumnRole::target ? fmt::format("{} target", task)
+                                : role == ColumnRole::target ? fmt::format("{} target", name_of(choice.task))
                                                              : std::string(name_of(role));
     const std::span shown = std::span(names).first(std::min(names.size(), most_names));
     const std::string more =
         shown.size() < names.size() ? fmt::format(" and {} more", names.size() - shown.size()) : "";
     tell(fmt::format("  {}: {}{}", heading, fmt::join(shown, ", "), more));
+    if (role == ColumnRole::target && choice.whole_numbers > 0) {
+      tell(fmt::format("    it holds {} whole numbers; if they stand for classes, pass --task classification",
+                       choice.whole_numbers));
+    }
   }
   warn_all(data);
 }
@@ -161,7 +164,7 @@ Dataset TrainingCommand::prepare() {
     data_.ignore.push_back(train_.split_column);
   }
   Dataset data = load();
-  describe_data(data, train_);
+  if (train_.communicator == nullptr || train_.communicator->rank() == 0) describe_data(data, train_);
   if (!validation_path_.empty()) {
     // A model reads a file just as its training data was read, even before it has been trained.
     const Model reader = train(data, {.preset = Preset::plain,
@@ -175,7 +178,9 @@ Dataset TrainingCommand::prepare() {
     train_.validation = reader.read(validation_path_, {.target_file = validation_targets_,
                                                        .header = data_.header,
                                                        .delimiter = data_.delimiter,
-                                                       .skip_lines = data_.skip_lines});
+                                                       .skip_lines = data_.skip_lines,
+                                                       .charset = data_.charset,
+                                                       .time_zone = data_.time_zone});
     warn_all(*train_.validation);
   }
   train_.on_warning = warn;

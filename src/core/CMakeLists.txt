@@ -11,6 +11,7 @@ hingefit_layer(core
     encoding.cpp
     epoch_rows.cpp
     fit_encoding.cpp
+    label_codes.cpp
     model.cpp
     on_demand.cpp
     ranks.cpp
@@ -19,6 +20,7 @@ hingefit_layer(core
     statistics.cpp
     table.cpp
     text.cpp
+    threads.cpp
     tuning.cpp
   USES hingefit_cpu_kernels hingefit::utf8proc hingefit::xxhash Threads::Threads)
 

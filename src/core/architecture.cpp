@@ -1,6 +1,6 @@
 #include "core/architecture.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "hingefit/errors.hpp"
 

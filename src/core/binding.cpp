@@ -1,9 +1,8 @@
 #include "core/binding.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
-#include <cfloat>
 #include <numeric>
 
 #include "core/text.hpp"
@@ -11,6 +10,16 @@
 
 namespace hingefit {
 namespace {
+
+// Programs write one value as 1, 1.0, 1,0, 001 and True. NaN if the label is no value, or too long for a
+// double.
+double number_meant(std::string label) {
+  if (const auto truth = truth_value(label)) return *truth;
+  const std::size_t comma = label.find(',');
+  if (comma != label.npos && label.size() - comma != 4) label[comma] = '.';
+  const double number = plain_number(label).value_or(NAN);
+  return std::abs(number) < 0x1p53 ? number : NAN;
+}
 
 Matches match_by_name(const Schema& schema, const Table& table) {
   const NameIndex index(names_of(table.columns));
@@ -66,6 +75,12 @@ Matches match_columns(const Schema& schema, const Table& table) {
   const int width = static_cast<int>(table.columns.size()) - table.separate_targets;
   const bool by_name = schema.named && table.named;
   Matches matches = by_name ? match_by_name(schema, table) : match_by_position(schema, table, width);
+  // The reader of a text file has seen its cells, and says by their roles which way it went.
+  const auto was_read = [&](int i) { return table.columns[i].role == ColumnRole::input; };
+  if (const auto other = other_match(schema, table); other && !table.is_array) {
+    if (!std::ranges::all_of(matches.inputs, was_read) && std::ranges::all_of(other->inputs, was_read))
+      matches = *other;
+  }
   if (table.separate_targets == 0) return matches;
   if (table.separate_targets != std::ssize(schema.targets)) {
     throw InputError(fmt::format("{} comes with {}; the model has {}", table.source,
@@ -73,6 +88,27 @@ Matches match_columns(const Schema& schema, const Table& table) {
   }
   matches.targets.resize(table.separate_targets);
   std::iota(matches.targets.begin(), matches.targets.end(), width);
+  return matches;
+}
+
+std::optional<Matches> other_match(const Schema& schema, const Table& table) {
+  const auto width = std::ssize(table.columns);
+  const auto targets = std::ssize(schema.targets);
+  if ((schema.named && table.named) || table.separate_targets > 0 || width != schema.width - targets ||
+      width != std::ssize(schema.inputs) + targets) {
+    return std::nullopt;
+  }
+  const auto place_of = [&](const ColumnEncoding& column) {
+    const auto before = [&](const std::vector<ColumnEncoding>& columns) {
+      return std::ranges::lower_bound(columns, column.position, {}, &ColumnEncoding::position) -
+             columns.begin();
+    };
+    return static_cast<int>(before(schema.inputs) + before(schema.targets));
+  };
+  Matches matches;
+  for (const ColumnEncoding& input : schema.inputs) matches.inputs.push_back(place_of(input));
+  for (const ColumnEncoding& target : schema.targets) matches.targets.push_back(place_of(target));
+  if (matches.inputs == match_by_position(schema, table, static_cast<int>(width)).inputs) return std::nullopt;
   return matches;
 }
 
@@ -90,27 +126,28 @@ BoundColumn::BoundColumn(const ColumnEncoding& encoding, const Schema& schema, c
         table.source, quote(column_->name), name_of(encoding.kind)));
   }
   if (!is_category_) return;
-  if (!column_->labels.empty()) {
-    const NameIndex known(encoding.labels);
-    for (const std::string& label : column_->labels) {
-      const bool is_missing = std::ranges::find(schema.missing, label) != schema.missing.end();
-      by_index_.push_back(is_missing ? NAN : static_cast<double>(known.find(label).value_or(unknown_label)));
+  const bool has_codes = table.is_array || !encoding.label_values.empty();
+  std::vector<double> codes = label_codes(encoding);
+  if (!has_codes) std::ranges::transform(encoding.labels, codes.begin(), number_meant);
+  by_value_ = CodeIndex(codes);
+  if (column_->labels.empty()) return;
+  const NameIndex known(encoding.labels);
+  for (const std::string& label : column_->labels) {
+    const double number = number_meant(label);
+    const bool is_missing = std::ranges::count(schema.missing, label) > 0;
+    if (const auto found = known.find(label); found && !is_missing) {
+      by_index_.push_back(*found);
+    } else {
+      by_index_.push_back(is_missing || (!std::isnan(number) && missing_.contains(number))
+                              ? NAN
+                              : by_value_.find(number, false));
     }
-    return;
   }
-  for (int i = 0; i < std::ssize(encoding.labels); ++i) {
-    const double value = encoding.label_values.empty() ? plain_number(encoding.labels[i]).value_or(NAN)
-                                                       : encoding.label_values[i];
-    if (std::isnan(value)) continue;
-    const bool narrow = !column_->cells.doubles && std::abs(value) <= FLT_MAX;
-    by_value_.emplace_back(narrow ? static_cast<float>(value) : value, i);
-  }
-  std::ranges::sort(by_value_);
 }
 
-double BoundColumn::label_of(double value) const {
-  const auto found = std::ranges::lower_bound(by_value_, value, {}, &std::pair<double, int>::first);
-  return found != by_value_.end() && found->first == value ? found->second : unknown_label;
+WeightlessRows::WeightlessRows(const Table& table, Rules rules) {
+  const std::vector<int> weights = table.with_role(ColumnRole::weight);
+  if (rules == Rules::current && !weights.empty()) weights_ = table.columns[weights.front()].cells;
 }
 
 Binding::Binding(const Schema& schema, const Table& table, bool with_targets) {

@@ -4,7 +4,6 @@
 
 #include <cstdint>
 #include <optional>
-#include <utility>
 #include <vector>
 
 #include "core/encoding.hpp"
@@ -18,14 +17,16 @@ struct Matches {
 };
 
 /// Goes by name where both sides have names, and otherwise by position. Throws InputError if an input is
-/// lacking. It looks only at the columns' names.
+/// lacking. It looks only at the columns' names and roles.
 Matches match_columns(const Schema& schema, const Table& table);
+
+/// A file with no names may lack the targets or the unused columns. If those are equally many, this is the
+/// second way, where match_columns() takes the first.
+std::optional<Matches> other_match(const Schema& schema, const Table& table);
 
 /// A table's column, seen as one of the model's.
 class BoundColumn {
  public:
-  static constexpr double unknown_label = -1;
-
   /// Throws InputError if the two are of different kinds.
   BoundColumn(const ColumnEncoding& encoding, const Schema& schema, const Table& table, int index);
 
@@ -38,17 +39,15 @@ class BoundColumn {
     const double value = column_->cells[row];
     if (!by_index_.empty()) return std::isnan(value) ? value : by_index_[static_cast<std::size_t>(value)];
     if (missing_.contains(value)) return NAN;
-    return is_category_ ? label_of(value) : value;
+    return is_category_ ? by_value_.find(value, !column_->cells.doubles) : value;
   }
 
  private:
-  [[nodiscard]] double label_of(double value) const;
-
   const Column* column_;
   bool is_category_;
   MissingValues missing_;
   std::vector<double> by_index_;
-  std::vector<std::pair<double, int>> by_value_;
+  CodeIndex by_value_;
 };
 
 struct Binding {
@@ -57,6 +56,18 @@ struct Binding {
 
   std::vector<BoundColumn> inputs;
   std::vector<BoundColumn> targets;
+};
+
+/// The rows of weight 0, which are no rows.
+class WeightlessRows {
+ public:
+  WeightlessRows(const Table& table, Rules rules);
+  [[nodiscard]] bool contains(std::int64_t row) const {
+    return weights_.first != nullptr && weights_[row] == 0;
+  }
+
+ private:
+  Cells weights_;
 };
 
 /// Throws InputError if the value is infinite, or too large to work with.

@@ -223,12 +223,12 @@ std::uint64_t Census::digest() const {
   return digest;
 }
 
-Census take_census(const Table& table, Task task, Communicator* ranks, int threads) {
+Census take_census(const Table& table, Task task, Communicator* ranks, int threads, Rules rules) {
   Census census{.tallies = empty_tallies(table, task)};
   read_own_part(ranks, table.rows, [&](math::RowRange own) {
     Crew crew(threads_for_values(own.count * std::ssize(census.tallies), thread_allowance(threads)));
     Counter counter(table, census.tallies, crew);
-    for_each_stretch(table, own, crew, [&](RowList rows) {
+    for_each_stretch(table, own, rules, crew, [&](RowList rows) {
       counter.count(rows);
       census.rows += std::ssize(rows);
     });
@@ -246,15 +246,16 @@ std::uint64_t chained_digest(const Table& table) {
   const auto note_gap = [&](std::size_t count) {
     digest = XXH3_64bits_withSeed(&count, sizeof count, digest);
   };
-  for_each_stretch(table, {.first = 0, .count = table.rows}, alone, [&](RowList rows) {
-    for (std::size_t i = 0; i < block_count(rows); ++i) {
-      for (const Tally& tally : tallies) {
-        const std::span present = values.read(
-            table.columns[tally.position], block_of(rows, i), [](std::int64_t, double) {}, note_gap);
-        digest = XXH3_64bits_withSeed(present.data(), present.size_bytes(), digest);
-      }
-    }
-  });
+  for_each_stretch(
+      table, {.first = 0, .count = table.rows}, Rules::before_checkpoint_3, alone, [&](RowList rows) {
+        for (std::size_t i = 0; i < block_count(rows); ++i) {
+          for (const Tally& tally : tallies) {
+            const std::span present = values.read(
+                table.columns[tally.position], block_of(rows, i), [](std::int64_t, double) {}, note_gap);
+            digest = XXH3_64bits_withSeed(present.data(), present.size_bytes(), digest);
+          }
+        }
+      });
   return digest;
 }
 

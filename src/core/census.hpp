@@ -6,6 +6,7 @@
 #include <map>
 #include <vector>
 
+#include "core/rules.hpp"
 #include "core/statistics.hpp"
 #include "core/table.hpp"
 #include "hingefit/communicator.hpp"
@@ -37,7 +38,7 @@ struct Tally {
 
 struct Census {
   std::vector<Tally> tallies{};  ///< The targets, the inputs, and then the weights.
-  std::int64_t rows = 0;         ///< Those that have every target. No others are counted.
+  std::int64_t rows = 0;         ///< Those that have every target, and any weight. No others are counted.
 
   /// A hash of their values, whatever the number of ranks.
   [[nodiscard]] std::uint64_t digest() const;
@@ -45,7 +46,8 @@ struct Census {
 
 /// Each rank reads its part of the rows, and all get the same census. It does not depend on
 /// `threads`, which is as in Compute. Throws InputError.
-Census take_census(const Table& table, Task task, Communicator* ranks, int threads);
+Census take_census(const Table& table, Task task, Communicator* ranks, int threads,
+                   Rules rules = Rules::current);
 
 /// What version 1 of the checkpoint has in place of Census::digest(). It cannot be taken in parts.
 std::uint64_t chained_digest(const Table& table);

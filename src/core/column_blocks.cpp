@@ -16,11 +16,12 @@ void for_each_index(Crew& crew, std::size_t count, const std::function<void(std:
   });
 }
 
-void for_each_stretch(const Table& table, math::RowRange rows, Crew& crew,
+void for_each_stretch(const Table& table, math::RowRange rows, Rules rules, Crew& crew,
                       const std::function<void(RowList)>& use) {
   constexpr std::int64_t dropped = -1;
   const std::vector<int> targets = table.with_role(ColumnRole::target);
   const MissingValues missing(table.missing);
+  const WeightlessRows weightless(table, rules);
   // What a thread reads for the targets is still in its cache when it comes to the other columns.
   const std::size_t blocks_per_thread =
       1 + ((std::size_t{1} << 17) / block_rows / (table.columns.size() + 1));
@@ -37,7 +38,7 @@ void for_each_stretch(const Table& table, math::RowRange rows, Crew& crew,
           const Column& target = table.columns[position];
           return target.labels.empty() ? missing.contains(target.cells[row]) : std::isnan(target.cells[row]);
         };
-        fresh[i] = std::ranges::any_of(targets, lacks) ? dropped : row;
+        fresh[i] = weightless.contains(row) || std::ranges::any_of(targets, lacks) ? dropped : row;
       }
     });
     std::erase(kept, dropped);

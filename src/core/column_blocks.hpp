@@ -9,6 +9,7 @@
 
 #include "core/binding.hpp"
 #include "core/crew.hpp"
+#include "core/rounding.hpp"
 #include "kernels/math/row_order.hpp"
 
 namespace hingefit {
@@ -18,7 +19,7 @@ inline constexpr std::size_t block_rows = 256;
 /// The numbers of some rows, in order.
 using RowList = std::span<const std::int64_t>;
 
-inline std::size_t block_count(RowList rows) { return (rows.size() + block_rows - 1) / block_rows; }
+inline std::size_t block_count(RowList rows) { return divide_up(rows.size(), block_rows); }
 inline RowList block_of(RowList rows, std::size_t index) {
   const RowList rest = rows.subspan(index * block_rows);
   return rest.first(std::min(block_rows, rest.size()));
@@ -34,8 +35,8 @@ inline bool lies_after(const Cells& cells, const Cells& other, std::size_t value
 /// Shares out the numbers below `count`. Denormal values are seen as they are.
 void for_each_index(Crew& crew, std::size_t count, const std::function<void(std::size_t)>& use);
 
-/// Gives the rows that have every target, in stretches of whole blocks but for the last.
-void for_each_stretch(const Table& table, math::RowRange rows, Crew& crew,
+/// Gives the rows that have every target and any weight, in stretches of whole blocks but for the last.
+void for_each_stretch(const Table& table, math::RowRange rows, Rules rules, Crew& crew,
                       const std::function<void(RowList)>& use);
 
 /// One column's values in a block, without those that are missing.

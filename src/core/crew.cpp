@@ -102,7 +102,15 @@ Crew::Crew(int threads) : size_(threads) {
   }
 }
 
-Crew::~Crew() { announce(nullptr); }
+Crew::~Crew() {
+  if (threads_.empty()) return;
+  if (getpid() == process_) {
+    announce(nullptr);
+    return;
+  }
+  // The handles now stand for nothing, or for the child's own threads, so they must never be used.
+  for (std::jthread& thread : threads_) std::construct_at(&thread);
+}
 
 void Crew::announce(std::shared_ptr<Shift> shift) {
   {
@@ -138,7 +146,7 @@ void Crew::keep_off_callers_core() {
 }
 
 void Crew::run(std::int64_t phases, int tasks, const Work& work) {
-  if (size_ == 1 || tasks == 1) {
+  if (size_ == 1 || tasks == 1 || getpid() != process_) {
     const FlushDenormals flush;
     for (std::int64_t phase = 0; phase < phases; ++phase) {
       for (int task = 0; task < tasks; ++task) work(phase, task, 0);

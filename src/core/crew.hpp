@@ -1,5 +1,7 @@
 #pragma once
 
+#include <unistd.h>
+
 #include <atomic>
 #include <cstdint>
 #include <functional>
@@ -47,6 +49,7 @@ class Crew {
   std::shared_ptr<Shift> shift_;  // Null tells the threads to leave.
   std::atomic<std::uint32_t> announcements_ = 0;
   std::vector<std::jthread> threads_;
+  pid_t process_ = getpid();  // After a fork, the child has none of the threads.
 };
 
 }  // namespace hingefit

@@ -1,6 +1,6 @@
 #include "hingefit/dataset.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/table.hpp"
 #include "hingefit/errors.hpp"

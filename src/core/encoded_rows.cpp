@@ -1,11 +1,10 @@
 #include "core/encoded_rows.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <xxhash.h>
 
 #include <algorithm>
 #include <array>
-#include <limits>
 
 #include "core/column_blocks.hpp"
 #include "core/on_demand.hpp"
@@ -31,14 +30,12 @@ void gather_run(const ColumnRun& run, const Scaling scaling, std::span<const std
 }
 
 template <Real T>
-bool all_finite(const ColumnRun& run, RowRange rows) {
-  const auto largest = static_cast<T>(std::min<double>(max_magnitude, std::numeric_limits<T>::max()));
-  const bool is_dense = run.cells.stride == run.count;
-  const std::int64_t length = is_dense ? rows.count * run.count : run.count;
+bool all_within(const ColumnRun& run, RowRange rows, const double* lows, const double* highs) {
   int faults = 0;
-  for (std::int64_t row = 0; row < (is_dense ? 1 : rows.count); ++row) {
-    const T* values = static_cast<const T*>(run.cells.first) + ((rows.first + row) * run.cells.stride);
-    for (std::int64_t i = 0; i < length; ++i) faults |= std::abs(values[i]) <= largest ? 0 : 1;
+  for (std::int64_t row = rows.first; row < rows.first + rows.count; ++row) {
+    const T* values = static_cast<const T*>(run.cells.first) + (row * run.cells.stride);
+    for (int i = 0; i < run.count; ++i)
+      faults |= (values[i] >= lows[i] ? 0 : 1) | (values[i] <= highs[i] ? 0 : 1);
   }
   return faults == 0;
 }
@@ -91,7 +88,7 @@ EncodedRows EncodedRows::for_prediction(const Encoding& encoding, const Table& t
 }
 
 EncodedRows EncodedRows::for_training(const Encoding& encoding, const Table& table, Communicator* ranks,
-                                      int threads) {
+                                      int threads, Rules rules) {
   Binding binding(encoding.schema(), table, true);
   const std::vector<int> weighted = table.with_role(ColumnRole::weight);
   const Column* weights = weighted.empty() ? nullptr : &table.columns[weighted[0]];
@@ -100,10 +97,12 @@ EncodedRows EncodedRows::for_training(const Encoding& encoding, const Table& tab
   double total_weight = 0;
   const bool has_classes = encoding.task() == Task::classification;
   const auto is_lacking = [&](double target) { return std::isnan(target) || (has_classes && target < 0); };
+  const WeightlessRows weightless(table, rules);
   read_own_part(ranks, table.rows, [&](RowRange own) {
     gaps = rows_where(own, threads, [&](std::int64_t row) {
-      return std::ranges::any_of(binding.targets,
-                                 [&](const BoundColumn& target) { return is_lacking(target[row]); });
+      return weightless.contains(row) || std::ranges::any_of(binding.targets, [&](const BoundColumn& target) {
+               return is_lacking(target[row]);
+             });
     });
     auto gap = gaps.begin();
     for (std::int64_t row = own.first; weights != nullptr && row < own.first + own.count; ++row) {
@@ -153,17 +152,21 @@ void EncodedRows::will_read(RowRange rows) const {
   table_->will_read(first, table_row(end - 1) + 1 - first);
 }
 
-bool EncodedRows::is_ordinary(RowRange rows) const {
+bool EncodedRows::are_within(RowRange rows, std::span<const double> lows,
+                             std::span<const double> highs) const {
   return std::ranges::all_of(binding_.inputs, &BoundColumn::is_direct) &&
          std::ranges::all_of(runs_, [&](const ColumnRun& run) {
-           return run.cells.doubles ? all_finite<double>(run, rows) : all_finite<float>(run, rows);
+           const auto test = run.cells.doubles ? all_within<double> : all_within<float>;
+           return test(run, rows, &lows[run.slot], &highs[run.slot]);
          });
 }
 
 void EncodedRows::check_magnitudes(Communicator* ranks) const {
+  const std::vector lows(binding_.inputs.size(), -max_magnitude);
+  const std::vector highs(binding_.inputs.size(), max_magnitude);
   read_own_part(ranks, table_->rows, [&](RowRange own) {
     const std::span<const BoundColumn> inputs =
-        std::span(binding_.inputs).first(is_ordinary(own) ? 0 : binding_.inputs.size());
+        std::span(binding_.inputs).first(are_within(own, lows, highs) ? 0 : binding_.inputs.size());
     for (std::int64_t row = own.first; row < own.first + own.count; ++row) {
       for (const std::span<const BoundColumn> columns : {inputs, std::span(binding_.targets)}) {
         for (const BoundColumn& column : columns) {
@@ -211,6 +214,7 @@ void EncodedRows::gather_table_rows(std::span<const std::int64_t> rows, const Ro
     const auto gather = run.cells.doubles ? gather_run<double> : gather_run<float>;
     gather(run, encoding_->scaling().from(run.slot), rows, out.inputs + run.slot, out.input_stride);
   }
+  encoding_->clamp_values(out.inputs, std::ssize(rows), out.input_stride);
   for (const int input : other_inputs_) {
     for (std::int64_t i = 0; i < std::ssize(rows); ++i) {
       encoding_->encode_input(input, binding_.inputs[input][rows[i]], out.inputs + (i * out.input_stride));
@@ -227,6 +231,9 @@ void EncodedRows::gather_table_rows(std::span<const std::int64_t> rows, const Ro
       }
     };
     target.is_direct() ? write(Cells(target.column().cells)) : write(target);
+    // Only a file that has changed can hold an unknown class here. That is reported after the steps.
+    for (std::int64_t i = 0; encoding_->task() == Task::classification && i < std::ssize(rows); ++i)
+      out.targets[i * out.target_stride] = std::max(0.0F, out.targets[i * out.target_stride]);
     const ColumnEncoding& column = encoding_->schema().targets[t];
     for (std::int64_t i = 0; column.limit > 0 && i < std::ssize(rows); ++i) {
       out.targets[(i * out.target_stride) + t] = column.encode_value(target[rows[i]]);

@@ -22,10 +22,10 @@ class EncodedRows final : public RowSource {
  public:
   /// Every row's inputs.
   static EncodedRows for_prediction(const Encoding& encoding, const Table& table);
-  /// The rows that have every target, with those and the weights. Ranks and threads share the pass that finds
+  /// The rows that have every target and any weight, with those. Ranks and threads share the pass that finds
   /// them; `threads` is as in Compute.
   static EncodedRows for_training(const Encoding& encoding, const Table& table, Communicator* ranks = nullptr,
-                                  int threads = 1);
+                                  int threads = 1, Rules rules = Rules::current);
 
   /// The same training rows in another encoding of their table, without scanning it again.
   [[nodiscard]] EncodedRows in_encoding(const Encoding& encoding) const;
@@ -38,8 +38,10 @@ class EncodedRows final : public RowSource {
   /// Where a row is in the table, which may have others that were dropped.
   [[nodiscard]] std::int64_t table_row(std::int64_t row) const;
 
-  /// Whether the inputs in these of the table's rows need no closer look: all is finite, and no label is met.
-  [[nodiscard]] bool is_ordinary(RowRange rows) const;
+  /// Whether the inputs in these of the table's rows need no closer look: no label is met, and each value
+  /// lies from its entry in `lows` to that in `highs`, which are in the order of the features.
+  [[nodiscard]] bool are_within(RowRange rows, std::span<const double> lows,
+                                std::span<const double> highs) const;
   /// Throws InputError for an infinite number, in a table other than the one that was fitted.
   void check_magnitudes(Communicator* ranks = nullptr) const;
   /// A hash of the values before they are scaled, whatever the number of ranks.

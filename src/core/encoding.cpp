@@ -1,6 +1,6 @@
 #include "core/encoding.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
@@ -35,6 +35,18 @@ float* encode_bends(const ColumnEncoding& column, float z, float* features) {
 
 }  // namespace
 
+double ColumnEncoding::bounded(double value) const {
+  const double distance = bounds ? bounds->distance_to(value) : 0;
+  if (!bounds || distance == 0) return value;
+  if (repeat > 0) value -= std::copysign(repeat * std::ceil(distance / repeat), value - bounds->high);
+  return std::clamp(value, bounds->low, bounds->high);
+}
+
+void ColumnEncoding::level_off() {
+  // New dates all lie on one side, where a margin would be pure extrapolation.
+  if (range) bounds = kind == ColumnKind::date ? *range : range->with_margin();
+}
+
 int ColumnEncoding::extra_features() const {
   return one_hot_width() + (2 * static_cast<int>(periods.size() + wave_turns.size())) + ramps() +
          (flags_missing ? 1 : 0);
@@ -63,9 +75,19 @@ Encoding::Encoding(Schema schema, std::uint64_t data_digest)
       data_digest_(data_digest),
       missing_(schema_.missing),
       slots_(schema_.inputs.size()) {
+  const bool has_bounds = std::ranges::any_of(
+      schema_.inputs, [](const ColumnEncoding& input) { return input.bounds.has_value(); });
   for (std::size_t i = 0; i < slots_.size(); ++i) {
     const ColumnEncoding& input = schema_.inputs[i];
-    if (input.kind == ColumnKind::category) continue;
+    if (input.kind == ColumnKind::category) {
+      codes_.resize(slots_.size());
+      codes_[i] = CodeIndex(label_codes(input));
+      continue;
+    }
+    if (has_bounds) {
+      lows_.push_back(input.bounds ? input.encode_value(input.bounds->low) : -INFINITY);
+      highs_.push_back(input.bounds ? input.encode_value(input.bounds->high) : INFINITY);
+    }
     slots_[i].value = features_++;
     offsets_.push_back(input.offset);
     inverse_scales_.push_back(input.inverse_scale());
@@ -87,15 +109,26 @@ int Encoding::outputs() const {
                                                          : schema_.targets.size());
 }
 
+void Encoding::clamp_values(float* features, std::int64_t count, std::int64_t stride) const {
+  for (std::int64_t row = 0; row < count && !lows_.empty(); ++row, features += stride) {
+    for (std::size_t i = 0; i < lows_.size(); ++i)
+      features[i] = std::min(std::max(features[i], lows_[i]), highs_[i]);
+  }
+}
+
 void Encoding::encode_input(int input, double value, float* features) const {
   const Slots& slots = slots_[input];
   const ColumnEncoding& column = schema_.inputs[input];
+  value = column.bounded(value);
   if (slots.value >= 0) features[slots.value] = column.encode_value(std::isnan(value) ? column.fill : value);
   column.encode_extras(value, features + slots.extras);
 }
 
 std::vector<double> Encoding::feature_slopes(int input, double value) const {
   const ColumnEncoding& column = schema_.inputs[input];
+  const bool is_held = column.repeat == 0 && column.bounded(value) != value;
+  if (is_held) return {};
+  value = column.bounded(value);
   const double slope = column.inverse_scale() *
                        math::soft_limit_slope((value - column.offset) * column.inverse_scale(), column.limit);
   std::vector<double> slopes{slope};
@@ -140,10 +173,14 @@ void Encoding::encode_rows(const T* inputs, int count, float* features, std::int
                        .to_stride = feature_stride},
         scaling());
   }
+  if (plain_) clamp_values(features, count, feature_stride);
   for (int row = 0; !plain_ && row < count; ++row, inputs += width, features += feature_stride) {
     for (int i = 0; i < width; ++i) {
       const bool is_number = slots_[i].value >= 0;
-      encode_input(i, is_number && missing_.contains(inputs[i]) ? NAN : inputs[i], features);
+      const double value = is_number ? inputs[i] : codes_[i].find(inputs[i], std::same_as<T, float>);
+      // A missing value's number may also be a label's index.
+      const bool is_missing = (is_number || value == unknown_label) && missing_.contains(inputs[i]);
+      encode_input(i, is_missing ? NAN : value, features);
     }
   }
 }

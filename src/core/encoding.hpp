@@ -14,7 +14,9 @@
 #include <string>
 #include <vector>
 
+#include "core/label_codes.hpp"
 #include "core/row_source.hpp"
+#include "core/rules.hpp"
 #include "core/table.hpp"
 #include "hingefit/communicator.hpp"
 #include "kernels/math/features.hpp"
@@ -24,6 +26,19 @@ namespace hingefit {
 
 /// In turns.
 inline constexpr std::array wave_phases{0.0F, 0.25F};
+
+struct ValueRange {
+  double low = 0;
+  double high = 0;
+
+  [[nodiscard]] double span() const { return high - low; }
+  /// 0 within it, and for NaN.
+  [[nodiscard]] double distance_to(double value) const {
+    return value > high ? value - high : value < low ? low - value : 0;
+  }
+  /// With room for the ordinary rows that a sample happened to lack.
+  [[nodiscard]] ValueRange with_margin() const { return {low - (span() / 10), high + (span() / 10)}; }
+};
 
 struct ColumnEncoding {
   std::string name{};
@@ -36,6 +51,12 @@ struct ColumnEncoding {
   double fill = 0;   ///< Stands in for a missing value, in the column's own units.
   bool flags_missing = false;
   std::vector<double> periods{};
+
+  std::optional<ValueRange> range{};   ///< Of the training rows, if they differ and it is known.
+  std::optional<ValueRange> bounds{};  ///< An input is brought within these before all else.
+  /// For a date: if above 0, it is brought there by whole steps of this many seconds, and not to the nearer
+  /// end.
+  double repeat = 0;
 
   /// Beyond this the standardised value grows only logarithmically; 0 for no limit. A target is limited only
   /// for training.
@@ -51,7 +72,11 @@ struct ColumnEncoding {
   std::vector<double> label_shares{};  ///< Of the training rows. They stand in for an unknown label.
 
   [[nodiscard]] double inverse_scale() const { return scale == 0 ? 0 : 1 / scale; }
-  /// A number as the network sees it. `value` is not missing.
+  /// The value that stands in for this one. NaN stays NaN.
+  [[nodiscard]] double bounded(double value) const;
+  /// Keeps a curve from running away outside the training range.
+  void level_off();
+  /// A number as the network sees it. `value` is bounded, and not missing.
   [[nodiscard]] float encode_value(double value) const {
     return static_cast<float>(math::softly_limited((value - offset) * inverse_scale(), limit));
   }
@@ -59,9 +84,9 @@ struct ColumnEncoding {
   /// A category with one label says nothing.
   [[nodiscard]] int one_hot_width() const { return labels.size() > 1 ? static_cast<int>(labels.size()) : 0; }
   [[nodiscard]] int extra_features() const;
-  /// Whether standardising is all that it needs.
+  /// Whether standardising and clamping are all that it needs.
   [[nodiscard]] bool is_plain() const {
-    return kind != ColumnKind::category && limit == 0 && extra_features() == 0;
+    return kind != ColumnKind::category && limit == 0 && repeat == 0 && extra_features() == 0;
   }
   /// `value` is NaN if it is missing. For a category it is the label's index, or -1 for an unknown label.
   void encode_extras(double value, float* features) const;
@@ -87,7 +112,7 @@ class Encoding {
   /// Learns from the rows that have every target. If `task` is unset, the targets decide it. Throws
   /// InputError or OptionError. Of several ranks, each reads its part of the rows.
   static Encoding fit(const Table& table, std::optional<Task> task, bool scaling, const Warn& warn,
-                      Communicator* ranks = nullptr, int threads = 1);
+                      Communicator* ranks = nullptr, int threads = 1, Rules rules = Rules::current);
 
   [[nodiscard]] const Schema& schema() const { return schema_; }
   [[nodiscard]] Task task() const { return schema_.task; }
@@ -105,7 +130,7 @@ class Encoding {
   [[nodiscard]] std::unique_ptr<RowSource> training_rows(const Table& table) const;
 
   /// For each of `count` consecutive rows, writes features() values from one per input. A category is its
-  /// label's index. It allocates nothing.
+  /// label's code. It allocates nothing.
   template <Real T>
   void encode_rows(const T* inputs, int count, float* features, std::int64_t feature_stride) const;
 
@@ -120,9 +145,12 @@ class Encoding {
   };
   [[nodiscard]] const Slots& slots(int input) const { return slots_[input]; }
   [[nodiscard]] Scaling scaling() const { return {offsets_.data(), inverse_scales_.data(), fills_.data()}; }
+  /// Applies the bounds to rows of features that have only been standardised.
+  void clamp_values(float* features, std::int64_t count, std::int64_t stride) const;
   /// Writes all the features of one input, given as for ColumnEncoding::encode_extras().
   void encode_input(int input, double value, float* features) const;
-  /// The derivatives by one input of its features: its value's, and then its extras'. `value` is a number.
+  /// The derivatives by one input of its features: its value's, and then its extras'. There are none
+  /// where a bound holds it. `value` is a number.
   [[nodiscard]] std::vector<double> feature_slopes(int input, double value) const;
   [[nodiscard]] const MissingValues& missing() const { return missing_; }
 
@@ -134,6 +162,9 @@ class Encoding {
   std::vector<double> offsets_;
   std::vector<double> inverse_scales_;
   std::vector<float> fills_;
+  std::vector<float> lows_;  ///< Standardised bounds. Empty if no input has any.
+  std::vector<float> highs_;
+  std::vector<CodeIndex> codes_;  ///< For each input, if any is a category.
   int features_ = 0;
   bool plain_ = false;  ///< Whether each input is just one standardised value.
 };

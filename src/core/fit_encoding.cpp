@@ -1,7 +1,9 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cfloat>
+#include <numeric>
 
 #include "core/census.hpp"
 #include "core/encoding.hpp"
@@ -15,10 +17,24 @@ constexpr double day = seconds_per_day;
 constexpr double week = 7 * day;
 constexpr double year = 365.2425 * day;
 
+// As 0.3 and 0.30000000000000004 do, or 0.3 and its float32. Whole numbers and halves are exact, and so real.
+bool differ_by_rounding(const Moments& moments, bool are_doubles) {
+  const double low = moments.low();
+  const double high = moments.high();
+  const auto is_exact = [](double value) {
+    return std::abs(value) < 0x1p53 && 4 * value == std::floor(4 * value);
+  };
+  if (moments.count() == 0 || (is_exact(low) && is_exact(high))) return false;
+  const double size = std::max(-low, high);
+  const bool one_is_rounded = !is_exact(low) && !is_exact(high) && size <= FLT_MAX &&
+                              (static_cast<float>(low) == high || static_cast<float>(high) == low);
+  return one_is_rounded || high - low <= size * (are_doubles ? 64 * DBL_EPSILON : 2 * FLT_EPSILON);
+}
+
 class Fitter {
  public:
-  Fitter(const Table& table, bool scaling, const Warn& warn)
-      : table_(table), scaling_(scaling), warn_(warn) {}
+  Fitter(const Table& table, bool scaling, const Warn& warn, Rules rules)
+      : table_(table), scaling_(scaling), warn_(warn), rules_(rules) {}
 
   Schema fit(std::optional<Task> task, Communicator* ranks, int threads) {
     const std::vector<int> targets = table_.with_role(ColumnRole::target);
@@ -26,7 +42,7 @@ class Fitter {
                   .width = static_cast<int>(table_.columns.size()),
                   .named = table_.named,
                   .missing = table_.missing};
-    census_ = take_census(table_, schema.task, ranks, threads);
+    census_ = take_census(table_, schema.task, ranks, threads, rules_);
     check_rows(targets);
 
     for (const Tally& tally : census_.tallies) {
@@ -37,6 +53,7 @@ class Fitter {
           .push_back(tally.as_labels ? encode_labels(tally) : encode_values(tally));
     }
     warn_of_constants();
+    check_text_size(schema);
     return schema;
   }
 
@@ -77,10 +94,15 @@ class Fitter {
   void check_rows(const std::vector<int>& targets) const {
     const std::string name = quote(table_.columns[targets[0]].name);
     if (table_.rows == 0) throw InputError(table_.source + " has no rows");
-    if (census_.rows == 0)
-      throw InputError(fmt::format("{}: no row has a value for the target {}", table_.source, name));
-    if (census_.rows < table_.rows)
-      warn(fmt::format("left out {} with no target", counted(table_.rows - census_.rows, "row")));
+    const bool is_weighted = !table_.with_role(ColumnRole::weight).empty();
+    if (census_.rows == 0) {
+      throw InputError(fmt::format("{}: no row has a value for the target {}{}", table_.source, name,
+                                   is_weighted ? " and a weight above 0" : ""));
+    }
+    if (census_.rows < table_.rows) {
+      warn(fmt::format("left out {} with no target{}", counted(table_.rows - census_.rows, "row"),
+                       is_weighted ? ", or a weight of 0" : ""));
+    }
   }
 
   void check_classes(const Tally& tally) const {
@@ -144,17 +166,27 @@ class Fitter {
     const Moments& moments = tally.values.moments;
     ColumnEncoding result = start_encoding(tally);
     result.fill = moments.mean();
+    const bool is_noise = source.role == ColumnRole::input && rules_ == Rules::current &&
+                          differ_by_rounding(moments, source.cells.doubles);
+    const double deviation = is_noise ? 0 : moments.deviation();
+    if (deviation > 0) result.range = {moments.low(), moments.high()};
+    if (source.kind == ColumnKind::date && result.range) {
+      // A later file may have two-digit years, even if this one has not.
+      const double middle = std::clamp(std::midpoint(moments.low(), moments.high()) / year, -1900.0, 7900.0);
+      result.notation.first_year = 1970 + static_cast<int>(std::floor(middle)) - 49;
+      if (result.range->span() > 97 * year) result.notation.first_year = source.notation.first_year;
+    }
     // Seconds since 1970 are no use to a network as they are.
     if (scaling_ || source.kind != ColumnKind::number) {
       result.offset = moments.mean();
-      result.scale = moments.deviation();
+      result.scale = deviation;
     } else if (moments.count() > 0 && std::max(-moments.low(), moments.high()) > FLT_MAX) {
       throw OptionError(
           fmt::format("column {} is too large for float32 with --no-scaling", quote(source.name)));
     }
-    if (moments.deviation() == 0 && source.role == ColumnRole::target) {
+    if (deviation == 0 && source.role == ColumnRole::target) {
       warn(fmt::format("the target {} is always {}", quote(source.name), moments.mean()));
-    } else if (moments.deviation() == 0 && !result.flags_missing) {
+    } else if (deviation == 0 && !result.flags_missing) {
       constants_.push_back(quote(source.name));
     }
     // A cycle is of use only if the rows go round it.
@@ -164,6 +196,20 @@ class Fitter {
     if (tally.values.weekday_varies && span >= 2 * week) result.periods.push_back(week);
     if (source.kind == ColumnKind::date && span >= 0.9 * year) result.periods.push_back(year);
     return result;
+  }
+
+  // Found only on saving, this would cost the whole training.
+  void check_text_size(const Schema& schema) const {
+    std::size_t bytes = 0;
+    for (const auto* columns : {&schema.inputs, &schema.targets}) {
+      for (const ColumnEncoding& column : *columns) {
+        bytes += column.name.size();
+        for (const std::string& label : column.labels) bytes += label.size();
+      }
+    }
+    if (bytes <= max_text_bytes) return;
+    throw InputError(fmt::format("{}: the names and labels take {} bytes; the limit is {}", table_.source,
+                                 bytes, max_text_bytes));
   }
 
   void warn_of_constants() const {
@@ -177,6 +223,7 @@ class Fitter {
   const Table& table_;
   bool scaling_;
   const Warn& warn_;
+  Rules rules_;
   Census census_;
   std::vector<std::string> constants_;
 };
@@ -184,8 +231,8 @@ class Fitter {
 }  // namespace
 
 Encoding Encoding::fit(const Table& table, std::optional<Task> task, bool scaling, const Warn& warn,
-                       Communicator* ranks, int threads) {
-  Fitter fitter(table, scaling, warn);
+                       Communicator* ranks, int threads, Rules rules) {
+  Fitter fitter(table, scaling, warn, rules);
   Schema schema = fitter.fit(task, ranks, threads);
   Encoding encoding(std::move(schema), fitter.digest());
   if (encoding.features() == 0) throw InputError(table.source + " has no input that ever changes");

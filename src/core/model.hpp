@@ -15,6 +15,13 @@ struct LossPoint {
   std::optional<double> held_out{};
 };
 
+/// How errors grow for rows that are dated outside the training data.
+struct ForecastErrors {
+  /// As ModelData::errors, but of rows predicted ahead, each over 1 + growth x the seconds ahead.
+  std::vector<float> errors{};
+  std::vector<double> growth{};  ///< For each target.
+};
+
 struct ModelData {
   Encoding encoding;
   Architecture architecture;      ///< From encoding.features() to encoding.outputs().
@@ -22,6 +29,7 @@ struct ModelData {
   /// [target][rank]: the sizes of errors on held-out rows, standardised and rising. Empty if none are known.
   std::vector<float> errors{};
   std::vector<LossPoint> history{};  ///< Empty if the weights have changed since train().
+  ForecastErrors forecast{};         ///< Empty if none are known.
 
   [[nodiscard]] int members() const {
     return static_cast<int>(std::ssize(parameters) / architecture.parameter_count());

@@ -1,6 +1,6 @@
 #include "core/on_demand.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cfloat>

@@ -1,6 +1,6 @@
 #include "core/ranks.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <exception>
 #include <numeric>

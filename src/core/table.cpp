@@ -1,6 +1,6 @@
 #include "core/table.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -93,6 +93,10 @@ void Table::will_read(std::int64_t first, std::int64_t count) const {
   }
 }
 
+void Table::check_files() const {
+  for (const auto& check : file_checks) check();
+}
+
 std::vector<std::string> missing_spellings(std::span<const std::string> own,
                                            std::span<const std::string> more) {
   std::vector<std::string> all;
@@ -152,24 +156,30 @@ std::vector<int> select_columns(const Table& table, std::span<const std::string>
   std::vector<int> result;
   if (choices.empty()) return result;
   const NameIndex index(names_of(table.columns));
-  // A name may itself hold commas, so a choice is a list only if it is not a name.
-  std::vector<std::string> pending(choices.rbegin(), choices.rend());
-  while (!pending.empty()) {
-    const std::string choice = std::move(pending.back());
-    pending.pop_back();
+  std::size_t longest_name = 0;
+  for (const Column& column : table.columns) longest_name = std::max(longest_name, column.name.size());
+  const auto find = [&](std::string_view choice) -> std::optional<int> {
+    // Folding can shrink text, but not by so much. This keeps a long list from being folded again and again.
+    if (choice.size() > 16 + (4 * longest_name)) return std::nullopt;
+    if (const auto found = index.find(std::string(choice))) return found;
     const double number = plain_number(choice).value_or(0);
-    if (const auto found = index.find(choice)) {
+    const bool is_position =
+        number >= 1 && number <= static_cast<double>(table.columns.size()) && number == std::floor(number);
+    return is_position ? std::optional(static_cast<int>(number) - 1) : std::nullopt;
+  };
+  for (std::string_view rest : choices) {
+    // A name may itself hold commas, so a choice is a list only if it is not a name.
+    for (std::size_t comma = 0; comma != rest.npos;) {
+      comma = find(rest) ? rest.npos : rest.find(',');
+      const auto found = find(rest.substr(0, comma));
+      if (!found) {
+        throw OptionError(fmt::format("{}: {} names the column {}, which is not among its {}: {}",
+                                      table.source, option, quote(rest.substr(0, comma)),
+                                      counted(std::ssize(table.columns), "column"), list_names(table)));
+      }
       result.push_back(*found);
-    } else if (number >= 1 && number <= static_cast<double>(table.columns.size()) &&
-               number == std::floor(number)) {
-      result.push_back(static_cast<int>(number) - 1);
-    } else if (const std::size_t comma = choice.find(','); comma != choice.npos) {
-      pending.push_back(choice.substr(std::min(choice.find_first_not_of(' ', comma + 1), choice.size())));
-      pending.push_back(choice.substr(0, comma));
-    } else {
-      throw OptionError(fmt::format("{}: {} names the column {}, which is not among its {}: {}", table.source,
-                                    option, quote(choice), counted(std::ssize(table.columns), "column"),
-                                    list_names(table)));
+      if (comma != rest.npos)
+        rest.remove_prefix(std::min(rest.find_first_not_of(' ', comma + 1), rest.size()));
     }
   }
   return result;
@@ -216,6 +226,7 @@ Table table_of(const MatrixView& columns, const MatrixView& targets, const DataO
   Table table{.source = std::move(source),
               .rows = columns.rows,
               .named = !options.names.empty(),
+              .is_array = true,
               .missing = missing_spellings(options.missing)};
   add_columns(table, columns, ColumnRole::input);
   if (targets.columns != 0) append_targets(table, targets);

@@ -8,6 +8,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -19,6 +20,7 @@ inline constexpr int max_columns = 1 << 20;
 inline constexpr int max_labels = 10'000;       ///< Of one column.
 inline constexpr double max_magnitude = 1e300;  ///< Leaves room to subtract any two values.
 
+inline constexpr std::size_t max_text_bytes = 64 << 20;  ///< Of a model's names and labels together.
 inline constexpr std::size_t max_missing_spellings = 100;
 
 using Warn = std::function<void(std::string_view)>;
@@ -37,12 +39,24 @@ struct Cells {
   }
 };
 
+/// What the dates of a column say of the time of day.
+enum class DateClock : std::uint8_t { none, local, utc };
+
+template <>
+struct Spellings<DateClock> {
+  static constexpr std::array all{"none", "local", "utc"};
+};
+
 /// How a file wrote a column. A model remembers it, to read later files alike.
 struct Notation {
   std::optional<char> decimal_mark{};
   std::optional<DateOrder> date_order{};
-  std::string unit{};    ///< Such as `kg` or `$`, beside each number.
-  bool rounded = false;  ///< Whether its numbers are rounded to float32 as they are read.
+  std::string unit{};            ///< Such as `kg` or `$`, beside each number.
+  bool rounded = false;          ///< Whether its numbers are rounded to float32 as they are read.
+  bool dash_is_missing = false;  ///< Otherwise an accountant's dash is 0.
+  std::optional<DateClock> clock{};
+  int first_year = 1969;  ///< Of the hundred that two digits stand for.
+  bool na_is_label = false;
 
   bool operator==(const Notation&) const = default;
 };
@@ -94,6 +108,7 @@ struct Table {
   std::int64_t rows = 0;
   std::vector<Column> columns{};  ///< In the source's order, with those that are unused.
   bool named = false;             ///< Whether the source gave the names.
+  bool is_array = false;          ///< Whether it can hold only numbers.
   std::vector<std::string> missing{};
   int separate_targets = 0;  ///< How many of the last columns came from an array of targets.
   std::vector<KeptColumn> kept{};
@@ -102,13 +117,35 @@ struct Table {
   std::vector<std::shared_ptr<const void>> storage{};  ///< Owns the cells, unless the caller does.
   std::shared_ptr<const OnDemand> on_demand{};         ///< If set, the columns have no cells.
   std::vector<MatrixView> on_disk{};  ///< The arrays that are mapped from a file, if they are large.
+  /// For each file that the cells are mapped from: throws InputError if it has changed.
+  std::vector<std::function<void()>> file_checks{};
 
   [[nodiscard]] std::vector<int> with_role(ColumnRole role) const;
   /// See RowShape::block_bits.
   [[nodiscard]] int block_bits() const;
   /// Starts reading these rows from the disk.
   void will_read(std::int64_t first, std::int64_t count) const;
+
+  /// Throws InputError if a file that holds the cells has changed, so that they cannot be trusted.
+  void check_files() const;
 };
+
+/// Gives what `read` does, unless `check` throws afterwards. It is called even if `read` throws.
+decltype(auto) checked_afterwards(const auto& read, const auto& check) {
+  try {
+    if constexpr (std::is_void_v<decltype(read())>) {
+      read();
+      check();
+    } else {
+      auto result = read();
+      check();
+      return result;
+    }
+  } catch (...) {
+    check();
+    throw;
+  }
+}
 
 /// The spellings of a missing value in `own` and then `more`, each once. Throws OptionError.
 std::vector<std::string> missing_spellings(std::span<const std::string> own,

@@ -1,6 +1,6 @@
 #include "core/text.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <utf8proc.h>
 
 #include <algorithm>
@@ -111,6 +111,19 @@ std::optional<double> plain_number(std::string_view text) {
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
   if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
   return value;
+}
+
+std::optional<double> truth_value(std::string_view text) {
+  const std::string word = text.size() <= 5 ? folded(text) : "";
+  if (word == "true" || word == "yes") return 1;
+  if (word == "false" || word == "no") return 0;
+  return std::nullopt;
+}
+
+std::size_t currency_sign_length(std::string_view text) {
+  utf8proc_int32_t code = 0;
+  const auto length = utf8proc_iterate(bytes_of(text), std::ssize(text), &code);
+  return length > 0 && utf8proc_category(code) == UTF8PROC_CATEGORY_SC ? length : 0;
 }
 
 }  // namespace hingefit

@@ -26,5 +26,9 @@ std::string loose_key(std::string_view text);
 
 /// The value of a number written as in C, whatever the locale.
 std::optional<double> plain_number(std::string_view text);
+/// 1 for true or yes, and 0 for false or no, in any case.
+std::optional<double> truth_value(std::string_view text);
+/// The length in bytes of the currency sign that `text` starts with, or 0.
+std::size_t currency_sign_length(std::string_view text);
 
 }  // namespace hingefit

@@ -1,20 +1,18 @@
 #pragma once
 
-#include <sched.h>
-
 #include <algorithm>
 #include <cstdint>
-#include <thread>
+#include <filesystem>
+#include <optional>
 
 namespace hingefit {
 
-/// The cores that this process may run on, or `limit` if that is positive.
-inline int thread_allowance(int limit) {
-  if (limit > 0) return limit;
-  cpu_set_t cores;
-  if (sched_getaffinity(0, sizeof cores, &cores) == 0) return CPU_COUNT(&cores);
-  return static_cast<int>(std::max(1U, std::thread::hardware_concurrency()));
-}
+/// The cores that this process may run on and has the CPU time for, or `limit` if that is positive.
+int thread_allowance(int limit);
+
+/// The least CPU quota of this process's control groups and their parents, in cores, on a system mounted at
+/// `root`.
+std::optional<double> cpu_quota(const std::filesystem::path& root);
 
 /// How many threads are worth starting for one pass over so many values.
 inline int threads_for_values(std::int64_t values, int allowance) {

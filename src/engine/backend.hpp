@@ -26,6 +26,10 @@ class Backend {
   [[nodiscard]] virtual std::vector<EngineKind> engines() const = 0;
   /// Why device number `index` cannot be used on this machine, or nothing if it can.
   [[nodiscard]] virtual std::optional<std::string> obstacle(int /*index*/) const { return std::nullopt; }
+  /// Whether the machine seems to have such a device, usable or not.
+  [[nodiscard]] virtual bool is_present() const { return !obstacle(0); }
+  /// Unlike obstacle(), it starts no work on any of them.
+  [[nodiscard]] virtual int device_count() const { return 1; }
 
   [[nodiscard]] virtual std::unique_ptr<Engine> make_engine(const Job& job, const RowSource& source,
                                                             const Compute& compute) const = 0;

@@ -1,6 +1,7 @@
 #include "engine/choice.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>
@@ -50,6 +51,11 @@ const NamedDevice& choose_device(const Compute& compute) {
   if (wanted != Kind::automatic) return *of_kind(wanted);
   if (compute.precision == Precision::fp64) return *of_kind(Kind::reference);
   return *of_kind(cuda_backend().obstacle(compute.device.index) ? Kind::cpu : Kind::cuda);
+}
+
+bool is_left_open(const Compute& compute) {
+  return compute.device.kind == Kind::automatic && compute.engine.empty() &&
+         compute.precision != Precision::fp64;
 }
 
 bool repays(const Networks& networks, std::int64_t rows, double start_seconds) {
@@ -106,14 +112,22 @@ const Backend& choose_backend(const Compute& compute) {
   return device.backend();
 }
 
+bool is_on_the_reference(const Compute& compute) {
+  return !is_left_open(compute) && choose_device(compute).kind == Kind::reference;
+}
+
+std::optional<std::string> why_not_the_gpu(const Compute& compute) {
+  if (!is_left_open(compute) || !cuda_backend().is_present()) return std::nullopt;
+  return cuda_backend().obstacle(compute.device.index);
+}
+
 bool repays_a_gpu(const Networks& networks, std::int64_t rows) { return repays(networks, rows, 0); }
 
 Compute compute_for_prediction(const Networks& networks, std::int64_t rows, Compute compute) {
   constexpr double seconds_to_start_cuda = 0.3;
-  const bool is_open = compute.device.kind == Kind::automatic && compute.engine.empty() &&
-                       compute.precision != Precision::fp64;
-  compute.device.kind =
-      is_open && !repays(networks, rows, seconds_to_start_cuda) ? Kind::cpu : choose_device(compute).kind;
+  compute.device.kind = is_left_open(compute) && !repays(networks, rows, seconds_to_start_cuda)
+                            ? Kind::cpu
+                            : choose_device(compute).kind;
   return compute;
 }
 

@@ -20,4 +20,9 @@ Compute compute_for_prediction(const Networks& networks, std::int64_t rows, Comp
 std::unique_ptr<Engine> make_engine(const Job& job, const RowSource& source, const Compute& compute);
 std::unique_ptr<Inference> make_inference(const Networks& networks, const Compute& compute);
 
+/// It starts no GPU to find out.
+bool is_on_the_reference(const Compute& compute);
+/// If the device `auto` has to pass over a GPU that is there, the reason.
+std::optional<std::string> why_not_the_gpu(const Compute& compute);
+
 }  // namespace hingefit

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
+#include "core/label_codes.hpp"
 #include "core/model.hpp"
 #include "core/text.hpp"
-#include "export/label_codes.hpp"
 #include "hingefit/errors.hpp"
 #include "hingefit/export.hpp"
 
@@ -32,6 +32,13 @@ constexpr std::string_view opening =
 #else
 #define @_FUNCTION static inline
 #endif
+
+/* A step of 0 leads to the nearer end. */
+@_FUNCTION double @_bound(double x, double low, double high, double step) {
+  if (step > 0 && x > high) x -= step * ceil((x - high) / step);
+  if (step > 0 && x < low) x += step * ceil((low - x) / step);
+  return x < low ? low : x > high ? high : x;
+}
 
 /* A limit of 0 is no limit. */
 @_FUNCTION float @_standardize(double x, double offset, double gain, double limit) {
@@ -156,9 +163,15 @@ std::string encode_column(const Encoding& encoding, int i) {
   int next = encoding.slots(i).extras;
   std::string text;
   if (value >= 0) {
+    std::string number = column.notation.rounded ? "(double)(float)" + x : x;
+    if (column.bounds) {
+      number = fmt::format("@_bound({}, {}, {}, {})", number, literal(column.bounds->low),
+                           literal(column.bounds->high), literal(column.repeat));
+    }
+    text += fmt::format("  const double x{} = {};\n", i, number);
     text += fmt::format("  out[{}] = @_standardize({} ? {} : {}, {}, {}, {});\n", value, missing,
-                        literal(column.fill), column.notation.rounded ? "(double)(float)" + x : x,
-                        literal(column.offset), literal(column.inverse_scale()), literal(column.limit));
+                        literal(column.fill), fmt::format("x{}", i), literal(column.offset),
+                        literal(column.inverse_scale()), literal(column.limit));
   }
   if (const int labels = column.one_hot_width(); labels > 0) {
     text += table("const double", fmt::format("codes{}", i), label_codes(column));
@@ -168,7 +181,7 @@ std::string encode_column(const Encoding& encoding, int i) {
     next += labels;
   }
   for (const double period : column.periods) {
-    text += fmt::format("  @_cycle({}, {}, {}, out + {});\n", x, missing, literal(period), next);
+    text += fmt::format("  @_cycle(x{}, {}, {}, out + {});\n", i, missing, literal(period), next);
     next += 2;
   }
   if (column.ramps() > 0) {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <numbers>
 
+#include "core/label_codes.hpp"
 #include "core/model.hpp"
-#include "export/label_codes.hpp"
 #include "export/onnx_graph.hpp"
 #include "hingefit/errors.hpp"
 #include "hingefit/export.hpp"
@@ -58,7 +58,7 @@ class Preprocessing {
       const Value value = pick(inputs_, {i});
       const Value present = holds_numbers(column) ? is_present(value) : graph_.node("Equal", {value, value});
       if (column.one_hot_width() > 0) parts.push_back(one_hot(column, value));
-      if (!column.periods.empty()) parts.push_back(cycles(column, value, present));
+      if (!column.periods.empty()) parts.push_back(cycles(column, bounded(value, {i}), present));
       if (column.ramps() > 0) add_bends(column, pick(parts.front(), {encoding_.slots(i).value}), parts);
       if (column.flags_missing) parts.push_back(graph_.cast(graph_.node("Not", {present}), Type::float32));
     }
@@ -92,6 +92,34 @@ class Preprocessing {
     return graph_.node("Where", {graph_.cast(graph_.constant(flags), Type::boolean), rounded, values});
   }
 
+  Value bounded(const Value& values, const std::vector<std::int64_t>& numbers) {
+    std::vector<double> lows;
+    std::vector<double> highs;
+    std::vector<double> steps;
+    for (const std::int64_t i : numbers) {
+      const ColumnEncoding& column = encoding_.schema().inputs[i];
+      lows.push_back(column.bounds ? column.bounds->low : -max_magnitude);
+      highs.push_back(column.bounds ? column.bounds->high : max_magnitude);
+      steps.push_back(column.repeat);
+    }
+    if (std::ranges::min(highs) == max_magnitude) return values;
+    const auto clamped = [&] {
+      return graph_.node("Min",
+                         {graph_.node("Max", {values, graph_.constant(lows)}), graph_.constant(highs)});
+    };
+    if (std::ranges::max(steps) == 0) return clamped();
+    // What is left of the distance, after whole steps, is taken from the far side of one step.
+    std::vector<double> divisors = steps;
+    for (double& divisor : divisors) divisor = std::max(divisor, 1.0);
+    const Value nearest = clamped();
+    const Value excess = graph_.node("Sub", {values, nearest});
+    const Value rest = graph_.node("Mod", {excess, graph_.constant(divisors)}, {{"fmod", 1}});
+    const Value whole_step = graph_.node("Mul", {graph_.node("Sign", {rest}), graph_.constant(divisors)});
+    const Value repeats = graph_.node("Sign", {graph_.constant(steps)});
+    return graph_.node("Add",
+                       {nearest, graph_.node("Mul", {repeats, graph_.node("Sub", {rest, whole_step})})});
+  }
+
   Value standardize(const std::vector<std::int64_t>& numbers) {
     constexpr double no_limit = 1e300;
     std::vector<double> fills;
@@ -106,8 +134,8 @@ class Preprocessing {
       limits.push_back(column.limit > 0 ? column.limit : no_limit);
     }
     const Value values = pick(inputs_, numbers);
-    const Value filled =
-        graph_.node("Where", {is_present(values), as_read(values, numbers), graph_.constant(fills)});
+    const Value filled = graph_.node(
+        "Where", {is_present(values), bounded(as_read(values, numbers), numbers), graph_.constant(fills)});
     Value z =
         graph_.node("Mul", {graph_.node("Sub", {filled, graph_.constant(offsets)}), graph_.constant(gains)});
     if (std::ranges::min(limits) < no_limit) {

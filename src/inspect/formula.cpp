@@ -119,6 +119,11 @@ void add_conditions(const Schema& schema, std::vector<std::string>& lines) {
     if (column.kind == ColumnKind::date || column.kind == ColumnKind::time)
       lines.push_back(fmt::format("where {} is in seconds since {}", name,
                                   column.kind == ColumnKind::date ? "1970" : "midnight"));
+    if (column.bounds) {
+      const std::string steps = column.repeat > 0 ? fmt::format(", in steps of {}", column.repeat) : "";
+      lines.push_back(fmt::format("where {} is first brought within {:.10g} to {:.10g}{}", name,
+                                  column.bounds->low, column.bounds->high, steps));
+    }
     if (column.limit > 0) {
       lines.push_back(fmt::format("where {} beyond {:.7g} to {:.7g} counts only logarithmically", name,
                                   column.offset - (column.limit * column.scale),

@@ -1,6 +1,7 @@
 // Which charts show a model, and their points.
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <numeric>
@@ -45,6 +46,8 @@ Sample sample_of(const Model& model, const Dataset& all) {
   const Binding binding(schema, data.table(), !match_columns(schema, data.table()).targets.empty());
   std::vector<std::pair<std::int64_t, std::size_t>> chosen;  // A row, and its place in the sample.
   const math::Permutation order(std::max<std::int64_t>(data.rows(), 1), math::Random(0));
+  std::vector<std::vector<double>> codes(schema.inputs.size());
+  std::ranges::transform(schema.inputs, codes.begin(), label_codes);
   Sample sample;
   for (std::int64_t i = 0; i < std::min(data.rows(), most_points); ++i) {
     const std::int64_t row = order(i);
@@ -55,6 +58,10 @@ Sample sample_of(const Model& model, const Dataset& all) {
     };
     chosen.emplace_back(row, i);
     sample.inputs.push_back(values(binding.inputs));
+    for (std::size_t k = 0; k < codes.size(); ++k) {
+      double& value = sample.inputs.back()[k];
+      if (!codes[k].empty()) value = value >= 0 ? codes[k][static_cast<std::size_t>(value)] : NAN;
+    }
     if (!binding.targets.empty()) sample.targets.push_back(values(binding.targets));
   }
   std::ranges::sort(chosen);
@@ -250,13 +257,13 @@ class Plotter {
   }
 
   /// The mean prediction over `rows` as one input is moved: its partial dependence.
-  [[nodiscard]] Panel effect_of(int input, int target, std::vector<double> rows) const {
+  [[nodiscard]] Panel effect_of(int input, int target, std::vector<double> rows, int points) const {
     const std::vector<std::string>& labels = schema_.inputs[input].labels;
     const bool has_classes = schema_.task == Task::classification;
     Panel panel{.title = "Effect of " + schema_.inputs[input].name,
                 .x = input_axis(input),
                 .y = {.title = has_classes ? "probability" : schema_.targets[target].name}};
-    std::vector<double> values = labels.empty() ? grid(input, 40, 0.01) : commonest_labels(input);
+    std::vector<double> values = labels.empty() ? grid(input, points, 0.01) : commonest_labels(input);
     for (const double label : labels.empty() ? std::vector<double>() : values)
       panel.x.labels.push_back(labels[static_cast<int>(label)]);
     const int outputs = predictor_.outputs();
@@ -266,8 +273,10 @@ class Plotter {
 
     const std::int64_t count = std::ssize(rows) / predictor_.inputs();
     std::vector<double> results(count * outputs);
+    const std::vector<double> codes = label_codes(schema_.inputs[input]);
     for (int step = 0; step < std::ssize(values); ++step) {
-      for (std::int64_t row = 0; row < count; ++row) rows[(row * predictor_.inputs()) + input] = values[step];
+      const double value = labels.empty() ? values[step] : codes[static_cast<int>(values[step])];
+      for (std::int64_t row = 0; row < count; ++row) rows[(row * predictor_.inputs()) + input] = value;
       predictor_.predict(rows, results);
       for (int output = target; Series& series : panel.series) {
         double mean = 0;
@@ -304,24 +313,43 @@ class Plotter {
       for (const ColumnEncoding& column : schema_.inputs)
         rows.push_back(column.labels.empty() ? column.fill : NAN);
     }
+    std::vector<int> tried(inputs);
+    std::iota(tried.begin(), tried.end(), 0);
+    // Each prediction takes time with the inputs, so a rough look first leaves only a few to draw in full.
+    if (inputs > 2 * most) {
+      const std::vector<double> few_rows(rows.begin(),
+                                         rows.begin() + std::min(std::ssize(rows), 8L * predictor_.inputs()));
+      std::vector<double> sizes(inputs);
+      for (const int input : tried) sizes[input] = size_of(effect_of(input, target, few_rows, 3));
+      std::ranges::sort(tried, {}, [&](int input) { return std::pair(-sizes[input], input); });
+      tried.resize(2L * most);
+      std::ranges::sort(tried);
+    }
     std::vector<Panel> effects;
-    std::vector<std::pair<double, int>> ranking;
+    std::vector<std::pair<double, std::size_t>> ranking;
     std::vector<double> extremes;
-    for (int input = 0; input < inputs; ++input) {
-      effects.push_back(effect_of(input, target, rows));
-      double size = 0;
+    for (const int input : tried) {
+      effects.push_back(effect_of(input, target, rows, 40));
+      ranking.emplace_back(-size_of(effects.back()), ranking.size());
       for (const Series& series : effects.back().series) {
         const auto [low, high] = std::ranges::minmax(series.points, {}, &chart::Point::y);
-        size = std::max(size, high.y - low.y);
         extremes.insert(extremes.end(), {low.y, high.y});
       }
-      ranking.emplace_back(-size, input);
     }
     std::ranges::sort(ranking);
-    for (const auto& [size, input] : std::span(ranking).first(std::min(inputs, most))) {
-      panels_.push_back(std::move(effects[input]));
+    for (const auto& [size, index] : std::span(ranking).first(std::min(inputs, most))) {
+      panels_.push_back(std::move(effects[index]));
       panels_.back().y.includes = extremes;
     }
+  }
+
+  static double size_of(const Panel& effect) {
+    double size = 0;
+    for (const Series& series : effect.series) {
+      const auto [low, high] = std::ranges::minmax(series.points, {}, &chart::Point::y);
+      size = std::max(size, high.y - low.y);
+    }
+    return size;
   }
 
   const Model& model_;

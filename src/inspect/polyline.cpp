@@ -15,17 +15,31 @@ constexpr double infinity = std::numeric_limits<double>::infinity();
 constexpr std::size_t most_parameters = 4'000'000;
 constexpr std::size_t most_pieces = 1'000'000;
 
-/// Straight lines over an interval of the standardised input, given at a point inside it.
+/// A straight line in the standardised input.
+struct Line {
+  double intercept = 0;
+  double slope = 0;
+
+  [[nodiscard]] double at(double z) const { return intercept + (slope * z); }
+  Line operator-(const Line& other) const { return {intercept - other.intercept, slope - other.slope}; }
+  void add(const Line& other, double weight) {
+    intercept += weight * other.intercept;
+    slope += weight * other.slope;
+  }
+};
+
+/// A layer's values over an interval of the standardised input.
 struct Piece {
   double from = 0;
   double to = 0;
-  double anchor = 0;
-  std::vector<double> values{};
-  std::vector<double> slopes{};
+  std::vector<Line> lines{};
+};
 
-  [[nodiscard]] double at(std::size_t line, double z) const {
-    return values[line] + (slopes[line] * (z - anchor));
-  }
+/// Where a member's output takes a new line.
+struct Corner {
+  double z;
+  Line line;
+  int member = 0;
 };
 
 double inside(double from, double to) {
@@ -54,51 +68,90 @@ std::vector<Piece> feature_pieces(const Encoding& encoding) {
                                climbed - static_cast<double>(gap)));
     }
   }
-  const double limit = column.limit > 0 ? column.limit : infinity;
-  const std::vector<double> ends = ends_of_parts(cuts, -limit, limit);
+  double high = column.limit > 0 ? column.limit : infinity;
+  double low = -high;
+  if (column.bounds) {
+    low = std::max(low, (column.bounds->low - column.offset) / column.scale);
+    high = std::max(low, std::min(high, (column.bounds->high - column.offset) / column.scale));
+  }
+  const std::vector<double> ends = ends_of_parts(cuts, low, high);
   std::vector<Piece> pieces;
   std::vector<float> features(encoding.features());
   for (std::size_t i = 1; i < ends.size(); ++i) {
     const double z = inside(ends[i - 1], ends[i]);
     const double x = column.offset + (column.scale * z);
     encoding.encode_input(0, x, features.data());
-    pieces.push_back(
-        {ends[i - 1], ends[i], z, {features.begin(), features.end()}, encoding.feature_slopes(0, x)});
-    for (double& slope : pieces.back().slopes) slope *= column.scale;
+    Piece& piece = pieces.emplace_back(
+        Piece{.from = ends[i - 1], .to = ends[i], .lines = std::vector<Line>(features.size())});
+    for (std::size_t k = 0; const double slope : encoding.feature_slopes(0, x)) {
+      piece.lines[k] = {features[k] - (slope * column.scale * z), slope * column.scale};
+      ++k;
+    }
   }
   return pieces;
 }
 
-/// Adds to `result` the pieces of the output over `in`, which enters the first of `layers`.
-void follow(const Piece& in, std::span<const LayerWeights> layers, Activation activation,
-            std::vector<Piece>& result) {
-  const LayerWeights& layer = layers.front();
-  Piece sums{in.from, in.to, in.anchor};
-  std::vector<double> cuts;
-  for (int unit = 0; unit < layer.outputs; ++unit) {
-    const float* weights = &layer.weights[std::int64_t{unit} * layer.inputs];
-    const double value =
-        std::inner_product(in.values.begin(), in.values.end(), weights, double{layer.biases[unit]});
-    const double slope = std::inner_product(in.slopes.begin(), in.slopes.end(), weights, 0.0);
-    sums.values.push_back(value);
-    sums.slopes.push_back(slope);
-    const double kink = activation == Activation::relu ? 0 : 3;
-    if (slope != 0)
-      cuts.insert(cuts.end(), {in.anchor + ((kink - value) / slope), in.anchor - ((kink + value) / slope)});
+/// A layer's sums, as its inputs change one at a time.
+class LayerSums {
+ public:
+  explicit LayerSums(const LayerWeights& layer) : layer_(layer), inputs_(layer.inputs) {
+    for (const float bias : layer.biases) sums_.push_back({.intercept = bias});
   }
-  if (layers.size() == 1) return result.push_back(std::move(sums));
 
-  const std::vector<double> ends = ends_of_parts(cuts, in.from, in.to);
-  for (std::size_t i = 1; i < ends.size() && result.size() < most_pieces; ++i) {
-    Piece part{ends[i - 1], ends[i], inside(ends[i - 1], ends[i])};
-    for (int unit = 0; unit < layer.outputs; ++unit) {
-      const double sum = sums.at(unit, part.anchor);
-      math::with_activation(activation, [&](auto act) {
-        part.values.push_back(act.value(sum));
-        part.slopes.push_back(act.slope(sum, part.values.back()) * sums.slopes[unit]);
-      });
+  void set(int input, const Line& line) {
+    const Line change = line - inputs_[input];
+    if (change.intercept == 0 && change.slope == 0) return;
+    sloping_ += (line.slope != 0 ? 1 : 0) - (inputs_[input].slope != 0 ? 1 : 0);
+    inputs_[input] = line;
+    for (std::int64_t unit = 0; unit < layer_.outputs; ++unit) {
+      sums_[unit].add(change, layer_.weights[(unit * layer_.inputs) + input]);
+      if (sloping_ == 0) sums_[unit].slope = 0;  // Rounding would leave a trace.
     }
-    follow(part, layers.subspan(1), activation, result);
+  }
+
+  [[nodiscard]] const std::vector<Line>& sums() const { return sums_; }
+
+ private:
+  const LayerWeights& layer_;
+  std::vector<Line> inputs_;
+  std::vector<Line> sums_;
+  int sloping_ = 0;
+};
+
+/// Adds the corners of the output over `sums`, which are those of the layer before `layers`. At a kink only
+/// one unit changes, so the next layer's sums are updated and not taken afresh.
+void follow(const Piece& sums, std::span<const LayerWeights> layers, Activation activation,
+            std::vector<Corner>& corners) {
+  if (layers.empty()) return corners.push_back({.z = sums.from, .line = sums.lines.front()});
+  std::vector<std::pair<double, int>> kinks;
+  for (int unit = 0; const Line& sum : sums.lines) {
+    const double kink = activation == Activation::relu ? 0 : 3;
+    for (const double z : {(kink - sum.intercept) / sum.slope, (-kink - sum.intercept) / sum.slope}) {
+      if (z > sums.from && z < sums.to) kinks.emplace_back(z, unit);
+    }
+    ++unit;
+  }
+  std::ranges::sort(kinks);
+
+  LayerSums next(layers.front());
+  auto passed = kinks.begin();
+  for (double from = sums.from; from < sums.to && corners.size() < most_pieces;) {
+    const auto ahead = std::find_if(passed, kinks.end(), [&](const auto& kink) { return kink.first > from; });
+    const double to = ahead == kinks.end() ? sums.to : ahead->first;
+    const auto update = [&](int unit) {
+      const Line& sum = sums.lines[unit];
+      const double z = inside(from, to);
+      math::with_activation(activation, [&](auto act) {
+        const double value = act.value(sum.at(z));
+        const double gain = act.slope(sum.at(z), value);
+        next.set(unit, gain == 0 ? Line{.intercept = value}
+                                 : Line{act.value(0.0) + (gain * sum.intercept), gain * sum.slope});
+      });
+    };
+    for (int unit = 0; from == sums.from && unit < std::ssize(sums.lines); ++unit) update(unit);
+    for (; passed != ahead; ++passed) update(passed->second);
+    follow({.from = from, .to = to, .lines = next.sums()}, layers.subspan(1), activation, corners);
+    from = to;
   }
 }
 
@@ -117,32 +170,37 @@ std::optional<Polyline> polyline(const Model& model) {
   if (!is_polyline(model)) return std::nullopt;
   const Encoding& encoding = model.data().encoding;
   const std::vector<Piece> features = feature_pieces(encoding);
-  std::vector<std::vector<Piece>> members(model.members());
-  std::vector<double> cuts;
+  if (features.empty()) return std::nullopt;
+  std::vector<Corner> corners;
   for (int member = 0; member < model.members(); ++member) {
     const std::vector<LayerWeights> layers = model.layers(member);
-    for (const Piece& piece : features) follow(piece, layers, model.activation(), members[member]);
-    for (const Piece& piece : members[member]) cuts.push_back(piece.from);
-    if (cuts.size() >= most_pieces) return std::nullopt;
+    const std::size_t first = corners.size();
+    for (const Piece& piece : features) {
+      LayerSums sums(layers.front());
+      for (int i = 0; const Line& line : piece.lines) sums.set(i++, line);
+      follow({piece.from, piece.to, sums.sums()}, std::span(layers).subspan(1), model.activation(), corners);
+    }
+    if (corners.size() >= most_pieces) return std::nullopt;
+    for (Corner& corner : std::span(corners).subspan(first)) corner.member = member;
   }
+  std::ranges::sort(corners, {}, [](const Corner& corner) { return std::pair(corner.z, corner.member); });
 
   const ColumnEncoding& x = encoding.schema().inputs.front();
   const ColumnEncoding& y = encoding.schema().targets.front();
-  const std::vector<double> ends = ends_of_parts(cuts, features.front().from, features.back().to);
-  Polyline line{.from = x.offset + (x.scale * ends.front()), .to = x.offset + (x.scale * ends.back())};
-  for (const double z : std::span(ends).first(ends.size() - 1)) {
-    double value = 0;
-    double slope = 0;
-    for (const std::vector<Piece>& pieces : members) {
-      const Piece& piece = *std::ranges::upper_bound(pieces, z, {}, &Piece::to);
-      value += piece.at(0, z) / model.members();
-      slope += piece.slopes[0] / model.members();
-    }
-    slope *= y.scale / x.scale;
+  Polyline line{.from = x.offset + (x.scale * features.front().from),
+                .to = x.offset + (x.scale * features.back().to)};
+  // The members' mean is one more layer.
+  const LayerWeights averaging{
+      .inputs = model.members(), .outputs = 1, .weights = std::vector(model.members(), 1.0F), .biases = {0}};
+  LayerSums total(averaging);
+  for (auto corner = corners.begin(); corner != corners.end();) {
+    const double z = corner->z;
+    for (; corner != corners.end() && corner->z == z; ++corner) total.set(corner->member, corner->line);
+    const double slope = total.sums().front().slope / model.members() * y.scale / x.scale;
     if (!line.slopes.empty()) {
       if (slope == line.slopes.back()) continue;
       line.knots.push_back(x.offset + (x.scale * z));
-      line.values.push_back(y.offset + (y.scale * value));
+      line.values.push_back(y.offset + (y.scale * total.sums().front().at(z) / model.members()));
     }
     line.slopes.push_back(slope);
   }

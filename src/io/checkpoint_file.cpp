@@ -1,12 +1,13 @@
 #include "io/checkpoint_file.hpp"
 
+#include "core/text.hpp"
 #include "hingefit/errors.hpp"
 #include "io/tensor_file.hpp"
 
 namespace hingefit {
 namespace {
 
-constexpr TensorFormat checkpoint_format{.name = "hingefit checkpoint", .version = 2};
+constexpr TensorFormat checkpoint_format{.name = "hingefit checkpoint", .version = 3};
 constexpr std::string_view setting_prefix = "setting.";
 
 }  // namespace
@@ -22,7 +23,8 @@ void write_checkpoint(const CheckpointData& checkpoint, OutputFile& output) {
 
 CheckpointData read_checkpoint(const InputFile& file) {
   const TensorFile contents = read_tensor_file(file, checkpoint_format);
-  CheckpointData checkpoint{.is_version_1 = contents.metadata.at("version") == "1"};
+  CheckpointData checkpoint{.version =
+                                static_cast<int>(plain_number(contents.metadata.at("version")).value_or(1))};
   for (const auto& [name, value] : contents.metadata) {
     if (name.starts_with(setting_prefix)) checkpoint.settings[name.substr(setting_prefix.size())] = value;
   }

@@ -13,7 +13,7 @@ namespace hingefit {
 struct CheckpointData {
   std::map<std::string, std::string> settings{};        ///< What the training was, by name.
   std::map<std::string, std::vector<double>> arrays{};  ///< Where it had come to.
-  bool is_version_1 = false;  ///< If so, its settings have other hashes of the data.
+  int version = 0;                                      ///< Of the file that it was read from, or 0.
 };
 
 void write_checkpoint(const CheckpointData& checkpoint, OutputFile& output);

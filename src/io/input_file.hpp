@@ -1,9 +1,14 @@
 #pragma once
 
+#include <sys/stat.h>
+
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
+
+#include "io/mapping.hpp"
 
 namespace hingefit {
 
@@ -22,15 +27,19 @@ class InputFile {
   /// For messages.
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] std::string_view bytes() const { return bytes_; }
-  [[nodiscard]] bool is_mapped() const { return mapping_ != nullptr; }
+  [[nodiscard]] bool is_mapped() const { return mapping_.has_value(); }
   /// Lets the system take back the memory of the bytes before `rest`. They can still be read.
   void release(std::string_view rest) const;
+  /// Throws InputError if it is mapped, and has been written to since it was opened.
+  void check_unchanged() const;
 
  private:
   std::string name_;
   std::string copy_;
   std::string_view bytes_;
-  void* mapping_ = nullptr;
+  std::optional<Mapping> mapping_;
+  int descriptor_ = -1;
+  struct stat status_{};
 };
 
 }  // namespace hingefit

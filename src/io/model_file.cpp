@@ -1,6 +1,6 @@
 #include "io/model_file.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
@@ -14,7 +14,7 @@ namespace {
 using Json = nlohmann::json;
 
 /// A later version may add keys. It raises this number if a release that ignored them would predict wrongly.
-constexpr TensorFormat model_format{.name = "hingefit model", .version = 1};
+constexpr TensorFormat model_format{.name = "hingefit model", .version = 2};
 
 void require(bool condition, const char* subject) {
   if (!condition) throw std::invalid_argument(subject);
@@ -38,6 +38,13 @@ void read_if_there(const Json& json, const char* key, T& value) {
   if (json.contains(key)) json.at(key).get_to(value);
 }
 
+std::optional<ValueRange> range_in(const Json& json, const char* key) {
+  if (!json.contains(key)) return std::nullopt;
+  const ValueRange range{.low = json.at(key).at(0), .high = json.at(key).at(1)};
+  require(range.span() > 0 && std::isfinite(range.span()), key);
+  return range;
+}
+
 Json describe(const ColumnEncoding& column) {
   Json json{{"name", column.name}, {"position", column.position}, {"kind", name_of(column.kind)}};
   if (column.kind == ColumnKind::category) {
@@ -53,12 +60,19 @@ Json describe(const ColumnEncoding& column) {
   if (column.limit > 0) json["limit"] = column.limit;
   if (!column.knots.empty()) json["knots"] = column.knots;
   if (!column.wave_turns.empty()) json["wave_turns"] = column.wave_turns;
+  if (column.range) json["range"] = {column.range->low, column.range->high};
+  if (column.bounds) json["bounds"] = {column.bounds->low, column.bounds->high};
+  if (column.repeat > 0) json["repeat"] = column.repeat;
   if (column.flags_missing) json["flags_missing"] = true;
   const Notation& notation = column.notation;
   if (notation.decimal_mark) json["decimal_mark"] = std::string(1, *notation.decimal_mark);
   if (notation.date_order) json["date_order"] = name_of(*notation.date_order);
   if (!notation.unit.empty()) json["unit"] = notation.unit;
   if (notation.rounded) json["float32"] = true;
+  if (notation.dash_is_missing) json["dash_is_missing"] = true;
+  if (notation.na_is_label) json["na_is_label"] = true;
+  if (notation.clock) json["clock"] = name_of(*notation.clock);
+  if (column.kind == ColumnKind::date) json["first_year"] = notation.first_year;
   return json;
 }
 
@@ -78,7 +92,15 @@ ColumnEncoding parse_column(const Json& json, int width) {
     read_if_there(json, "limit", column.limit);
     read_if_there(json, "knots", column.knots);
     read_if_there(json, "wave_turns", column.wave_turns);
+    read_if_there(json, "repeat", column.repeat);
+    column.range = range_in(json, "range");
+    column.bounds = range_in(json, "bounds");
   }
+  read_if_there(json, "dash_is_missing", column.notation.dash_is_missing);
+  read_if_there(json, "na_is_label", column.notation.na_is_label);
+  if (json.contains("clock")) column.notation.clock = choice_in<DateClock>(json, "clock");
+  if (json.contains("first_year"))
+    column.notation.first_year = count_in(json.at("first_year"), 9999, "first_year");
   read_if_there(json, "flags_missing", column.flags_missing);
   read_if_there(json, "unit", column.notation.unit);
   read_if_there(json, "float32", column.notation.rounded);
@@ -98,6 +120,7 @@ ColumnEncoding parse_column(const Json& json, int width) {
               std::ranges::all_of(column.periods, [](double period) { return period > 0; }),
           "periods");
   require(column.limit >= 0, "limit");
+  require(column.repeat == 0 || (column.repeat >= 1 && column.bounds), "repeat");
   require(column.knots.size() != 1 && column.knots.size() <= 4096 &&
               std::ranges::all_of(column.knots, [](float knot) { return std::abs(knot) < 1e30F; }) &&
               std::ranges::adjacent_find(column.knots, std::greater_equal()) == column.knots.end(),
@@ -171,6 +194,7 @@ std::vector<Part> parts_of(const Architecture& architecture, int members) {
 }
 
 constexpr const char* errors_name = "held_out_errors";
+constexpr const char* forecast_name = "forecast_errors";
 
 std::vector<float> parse_errors(const Tensor& tensor, const Encoding& encoding) {
   require(encoding.task() == Task::regression && !tensor.doubles && tensor.shape.size() == 2 &&
@@ -213,7 +237,12 @@ std::vector<LossPoint> parse_history(const Json& points) {
 
 ModelData parse_model(const TensorFile& contents) {
   const Json network = Json::parse(contents.metadata.at("network"));
-  ModelData model{.encoding = Encoding(parse_schema(Json::parse(contents.metadata.at("encoding")))),
+  Schema schema = parse_schema(Json::parse(contents.metadata.at("encoding")));
+  if (contents.metadata.at("version") == "1") {
+    // It was trained with any dashes as missing values.
+    for (ColumnEncoding& input : schema.inputs) input.notation.dash_is_missing = input.flags_missing;
+  }
+  ModelData model{.encoding = Encoding(std::move(schema)),
                   .architecture = {.activation = choice_in<Activation>(network, "activation")}};
   Architecture& architecture = model.architecture;
   for (const Json& width : network.at("widths"))
@@ -245,6 +274,13 @@ ModelData parse_model(const TensorFile& contents) {
           "a weight");
   if (contents.tensors.contains(errors_name))
     model.errors = parse_errors(contents.tensors.at(errors_name), model.encoding);
+  if (contents.tensors.contains(forecast_name)) {
+    model.forecast.errors = parse_errors(contents.tensors.at(forecast_name), model.encoding);
+    network.at("forecast_growth").get_to(model.forecast.growth);
+    require(std::ssize(model.forecast.growth) == model.encoding.outputs() &&
+                std::ranges::min(model.forecast.growth) >= 0,
+            "forecast_growth");
+  }
   if (contents.metadata.contains("history"))
     model.history = parse_history(Json::parse(contents.metadata.at("history")));
   return model;
@@ -255,9 +291,10 @@ ModelData parse_model(const TensorFile& contents) {
 void write_model(const ModelData& model, OutputFile& output) {
   const Architecture& architecture = model.architecture;
   const int members = model.members();
-  const Json network{{"widths", architecture.widths},
-                     {"activation", name_of(architecture.activation)},
-                     {"members", members}};
+  Json network{{"widths", architecture.widths},
+               {"activation", name_of(architecture.activation)},
+               {"members", members}};
+  if (!model.forecast.growth.empty()) network["forecast_growth"] = model.forecast.growth;
   TensorFile contents{
       .metadata = {{"network", network.dump()}, {"encoding", describe(model.encoding.schema()).dump()}}};
   if (!model.history.empty()) contents.metadata["history"] = describe(model.history);
@@ -271,9 +308,12 @@ void write_model(const ModelData& model, OutputFile& output) {
     }
     contents.tensors[parts[i].name] = Tensor::of(values[i], parts[i].shape);
   }
-  if (const std::int64_t targets = model.encoding.outputs(); !model.errors.empty()) {
-    contents.tensors[errors_name] = Tensor::of(model.errors, {targets, std::ssize(model.errors) / targets});
-  }
+  const auto add_errors = [&](const char* name, const std::vector<float>& errors) {
+    const std::int64_t targets = model.encoding.outputs();
+    if (!errors.empty()) contents.tensors[name] = Tensor::of(errors, {targets, std::ssize(errors) / targets});
+  };
+  add_errors(errors_name, model.errors);
+  add_errors(forecast_name, model.forecast.errors);
   write_tensor_file(contents, model_format, output);
 }
 
@@ -283,7 +323,7 @@ ModelData read_model(const InputFile& file) {
     return InputError(fmt::format("{} is not a valid model: {}", file.name(), what));
   };
   try {
-    return parse_model(contents);
+    return checked_afterwards([&] { return parse_model(contents); }, [&] { file.check_unchanged(); });
   } catch (const Json::exception&) {
     throw fault("its description cannot be read");
   } catch (const std::out_of_range&) {

@@ -1,7 +1,7 @@
 #include "hingefit/output_file.hpp"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -90,6 +90,13 @@ void OutputFile::commit() {
   }
   if (rename(draft_.c_str(), destination_.c_str()) != 0) fail();
   draft_.clear();
+  // Until its folder is synced, a power cut can undo the rename. The file is in place whether or not that
+  // works.
+  if (const int folder = open(destination_.parent_path().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+      folder >= 0) {
+    fsync(folder);
+    close(folder);
+  }
   destination_.clear();
 }
 

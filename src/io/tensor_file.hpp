@@ -16,7 +16,8 @@
 
 namespace hingefit {
 
-inline constexpr std::uint64_t max_tensor_header_bytes = std::uint64_t{64} << 20;
+/// Room for max_columns columns and max_text_bytes of text.
+inline constexpr std::uint64_t max_tensor_header_bytes = std::uint64_t{1} << 30;
 
 struct Tensor {
   bool doubles = false;  ///< Otherwise floats.

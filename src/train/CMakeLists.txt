@@ -2,6 +2,7 @@ hingefit_layer(train
   SOURCES
     auto_recipes.cpp
     checkpoint.cpp
+    extrapolation.cpp
     features.cpp
     fingerprint.cpp
     fit.cpp
@@ -13,7 +14,11 @@ hingefit_layer(train
     options.cpp
     polyline.cpp
     recipe.cpp
+    row_groups.cpp
+    row_orders.cpp
+    saved_training.cpp
     sweep.cpp
+    targets.cpp
     train.cpp
     trainer.cpp
     training.cpp

@@ -71,18 +71,17 @@ double cycles_to_spend(const Training& training) {
   const auto rows = static_cast<double>(training.folds().rows());
   const double growth =
       std::pow(std::clamp(rows / 1000, 1.0, 50.0), 0.57) * std::pow(std::max(rows / 50'000, 1.0), 0.25);
-  const bool is_slow = &choose_backend(training.options().compute) == &reference_backend();
+  const bool is_slow = is_on_the_reference(training.options().compute);
   return 13e9 * growth / (is_slow ? 40 : 1);
 }
 
-Recipe recipe_of(const Training& training, const Style& style, bool tames_target) {
+Recipe recipe_of(const Training& training, const Style& style) {
   const auto rows = static_cast<double>(training.folds().rows());
   const bool is_sgd = training.options().optimizer == Optimizer::sgd;
   return training.recipe_from(
       {.hidden = style.hidden,
        .activation = style.activation,
        .features = style.features,
-       .loss = tames_target ? Loss::huber : Loss::mse,
        .optimizer = Optimizer::adamw,
        .learning_rate = is_sgd ? 2e-2 : style.learning_rate,
        .schedule = Schedule::cosine,
@@ -115,11 +114,10 @@ void set_length(Recipe& recipe, const Training& training, const Style& style, do
 }
 
 // For rows so many that one epoch of every pilot is too much: one style, as large as half the time allows.
-Group sole_group(Training& training, const Style& style, bool tames_target) {
+Group sole_group(Training& training, const Style& style) {
   const TrainOptions& options = training.options();
-  Group group{.encoding = training.features().make(style.features, options.scaling && !style.hidden.empty(),
-                                                   tames_target),
-              .recipe = recipe_of(training, style, tames_target),
+  Group group{.encoding = training.features().make(style.features, options.scaling && !style.hidden.empty()),
+              .recipe = recipe_of(training, style),
               .selection = Selection::best_together};
   const double affordable = cycles_to_spend(training) / 2 / static_cast<double>(training.folds().rows());
   std::vector<int>& hidden = group.recipe.hidden;
@@ -136,21 +134,21 @@ Group sole_group(Training& training, const Style& style, bool tames_target) {
 
 }  // namespace
 
-std::vector<Group> auto_pilots(Training& training, bool tames_target) {
+std::vector<Group> auto_pilots(Training& training) {
   const std::vector<Style> styles = styles_for(training);
   std::vector<Group> pilots;
   double pilot_cycles = 0;
   double most_for_the_rest = 0;
   for (const Style& style : styles) {
-    const Recipe recipe = recipe_of(training, style, tames_target);
+    const Recipe recipe = recipe_of(training, style);
     const int per_fold = recipe.models >= 4 ? 2 : 1;
     const std::int64_t folds =
         training.options().split == Split::time || training.options().validation
             ? 1
             : 1 + (rows_to_compare / std::max<std::int64_t>(training.judged_rows(), 1));
-    // Taming would bend a straight line.
-    const bool tames_inputs = training.options().scaling && !recipe.hidden.empty();
-    pilots.push_back({.encoding = training.features().make(recipe.features, tames_inputs, tames_target),
+    // Robust scaling would bend a straight line.
+    const bool is_robust = training.options().scaling && !recipe.hidden.empty();
+    pilots.push_back({.encoding = training.features().make(recipe.features, is_robust),
                       .recipe = recipe,
                       .members = styles.size() == 1 ? recipe.models
                                                     : static_cast<int>(std::min<std::int64_t>(
@@ -164,8 +162,7 @@ std::vector<Group> auto_pilots(Training& training, bool tames_target) {
   const auto training_rows = static_cast<double>(training.folds().rows() - training.folds().held_out_rows());
   const double epochs = cycles_to_spend(training) / (training_rows * (pilot_cycles + most_for_the_rest));
   if (epochs < 1 && training.folds().rows() > most_rows_to_compare_on) {
-    return {sole_group(training, styles[styles.size() > 1 && styles.front().hidden.empty() ? 1 : 0],
-                       tames_target)};
+    return {sole_group(training, styles[styles.size() > 1 && styles.front().hidden.empty() ? 1 : 0])};
   }
   for (std::size_t i = 0; i < styles.size(); ++i) set_length(pilots[i].recipe, training, styles[i], epochs);
   return pilots;
@@ -186,7 +183,7 @@ Group rest_of_ensemble(const Trained& pilot, const TrainOptions& options) {
 
 Recipe auto_recipe_for(Training& training, std::vector<int> hidden, Activation activation) {
   const Style style{std::move(hidden), activation, Features::plain, 1e-2, 0};
-  Recipe recipe = recipe_of(training, style, false);
+  Recipe recipe = recipe_of(training, style);
   recipe.models = 1;
   const double per_epoch =
       cycles_per_row(training.plain_group(recipe)) * static_cast<double>(training.folds().rows());

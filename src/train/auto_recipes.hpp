@@ -9,7 +9,7 @@ namespace hingefit {
 /// The kinds of model that the auto preset tries, simplest first, with sizes and lengths that suit the data
 /// and whatever the caller set. Each group is a pilot: just enough of its ensemble to tell it from the
 /// others.
-std::vector<Group> auto_pilots(Training& training, bool tames_target);
+std::vector<Group> auto_pilots(Training& training);
 
 /// The members that the winning pilot still lacks. There may be none.
 Group rest_of_ensemble(const Trained& pilot, const TrainOptions& options);

@@ -1,6 +1,7 @@
 #include "train/checkpoint.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
@@ -28,29 +29,17 @@ std::string describe(const Job& job, const Recipe& recipe) {
 
 }  // namespace
 
-Checkpointer::Checkpointer(const TrainOptions& options, Fingerprint fingerprint)
+Checkpointer::Checkpointer(const TrainOptions& options, const Fingerprint& fingerprint, SavedTraining saved)
     : options_(options.checkpoint),
       writes_(is_first_rank(options.communicator)),
-      fingerprint_(std::move(fingerprint)),
-      data_{.settings = fingerprint_.settings()} {
-  if (options_.path.empty() || options_.only_when_cancelled) return;
-  std::error_code error;
-  if (options_.path == "-" || std::filesystem::is_other(options_.path, error))
-    throw OptionError("--checkpoint must be a file");
-  if (writes_) const OutputFile trial(options_.path);
-  // An empty file is what mktemp leaves.
-  if (std::filesystem::exists(options_.path, error) && !std::filesystem::is_empty(options_.path, error))
-    load(*InputFile::open(options_.path));
-}
-
-void Checkpointer::load(const InputFile& file) {
-  CheckpointData saved = read_checkpoint(file);
-  if (const auto difference = fingerprint_.difference(saved.settings, saved.is_version_1))
-    refuse(file.name(), *difference);
+      data_(std::move(saved.data)),
+      source_(std::move(saved.source)) {
+  if (data_.version > 0) {
+    if (const auto difference = fingerprint.difference(data_.settings, data_.version == 1))
+      refuse(source_, *difference);
+  }
   // It is saved again in the latest version.
-  for (const auto& [name, value] : fingerprint_.settings()) saved.settings[name] = value;
-  data_ = std::move(saved);
-  source_ = file.name();
+  for (const auto& [name, value] : fingerprint.settings()) data_.settings[name] = value;
 }
 
 std::string Checkpointer::key(std::string_view name) const { return fmt::format("fits.{}.{}", fit_, name); }
@@ -59,9 +48,13 @@ std::optional<FitState> Checkpointer::begin(const Job& job, const Recipe& recipe
   ++fit_;
   const auto [entry, is_new] = data_.settings.try_emplace(key("recipe"), describe(job, recipe));
   if (is_new) return std::nullopt;
-  if (entry->second != describe(job, recipe))
-    refuse(source_, "with another recipe: " + printable(entry->second));
-  return saved_state(job, recipe.epochs);
+  if (entry->second == describe(job, recipe)) return saved_state(job, recipe.epochs);
+  // Before version 3, the auto preset could begin with a trial fit that is no part of the model.
+  const bool is_trial = data_.version < 3 && fit_ == 0 && !data_.settings.contains("fits.1.recipe") &&
+                        data_.settings.at("--preset") == name_of(Preset::automatic);
+  if (!is_trial) refuse(source_, "with another recipe: " + printable(entry->second));
+  entry->second = describe(job, recipe);
+  return std::nullopt;
 }
 
 std::string Checkpointer::recipe() const { return data_.settings.at(key("recipe")); }

@@ -4,9 +4,9 @@
 #include <optional>
 #include <string>
 
-#include "io/checkpoint_file.hpp"
 #include "train/fingerprint.hpp"
 #include "train/fit.hpp"
+#include "train/saved_training.hpp"
 
 namespace hingefit {
 
@@ -14,11 +14,8 @@ namespace hingefit {
 /// order each time: for each, call begin() and then run(). With no path in its options, nothing is saved.
 class Checkpointer {
  public:
-  /// Loads the file, if there is one. Throws OutputError if it could not be saved later.
-  Checkpointer(const TrainOptions& options, Fingerprint fingerprint);
-
-  /// Throws InputError if the file is damaged, or comes from other data or options.
-  void load(const InputFile& file);
+  /// Throws InputError if `saved` comes from other data or options.
+  Checkpointer(const TrainOptions& options, const Fingerprint& fingerprint, SavedTraining saved);
 
   /// Moves on to the next fit, and gives its saved state if there is one.
   [[nodiscard]] std::optional<FitState> begin(const Job& job, const Recipe& recipe);
@@ -39,7 +36,6 @@ class Checkpointer {
 
   Checkpointing options_;
   bool writes_;  ///< Of several ranks, all read the file and the first writes it.
-  Fingerprint fingerprint_;
   CheckpointData data_;
   std::string source_;  ///< The file that was loaded.
   int fit_ = -1;

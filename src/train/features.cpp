@@ -19,6 +19,10 @@ struct Point {
   double target;
 };
 
+std::int64_t sample_size(const Schema& schema) {
+  return std::clamp<std::int64_t>(1'000'000 / std::ssize(schema.inputs), 64, 16'384);
+}
+
 // By rising value. Equal values are in random order.
 std::vector<Point> sample_of(const BoundColumn& column, const EncodedRows& rows, std::int64_t count) {
   const math::Permutation order(rows.shape().rows, math::Random(0));
@@ -77,11 +81,19 @@ std::int64_t count_distinct(const Sorted& values) {
   return count;
 }
 
-void tame_input(ColumnEncoding& column, const Sorted& values) {
+void scale_robustly(ColumnEncoding& column, const Sorted& values, Rules rules) {
+  // A code, such as 0 among timestamps, may fill any share of the rows, but is only one of the different
+  // values.
+  Sorted distinct = values;
+  distinct.erase(std::unique(distinct.begin(), distinct.end()), distinct.end());
+  if (rules == Rules::current && distinct.size() > 32 &&
+      robust_spread(values) > 30 * robust_spread(distinct) && std::isnormal(robust_spread(distinct))) {
+    return centre_on_the_bulk(column, distinct, input_limit);
+  }
   if (is_dominated_by_a_few(column, values)) return centre_on_the_bulk(column, values, input_limit);
   // A count or a grade that is nearly always the same has a tiny deviation, which would make its rare values
   // huge.
-  if (robust_spread(values) == 0 || count_distinct(values) <= 32) {
+  if (robust_spread(values) == 0 || distinct.size() <= 32) {
     column.scale = std::max(column.scale, (values.back() - values.front()) / 3);
   }
   const double furthest = std::max(column.offset - values.front(), values.back() - column.offset);
@@ -109,19 +121,16 @@ void add_waves(ColumnEncoding& column, const Sorted& values, int count, std::int
 
 }  // namespace
 
-FeatureMaker::FeatureMaker(const Encoding& plain, const EncodedRows& rows)
-    : plain_(&plain), rows_(rows.shape().rows) {
+FeatureMaker::FeatureMaker(const Encoding& plain, const EncodedRows& rows, Rules rules)
+    : plain_(&plain), rows_(rows.shape().rows), rules_(rules) {
   const Schema& schema = plain.schema();
-  const std::int64_t count = std::clamp<std::int64_t>(1'000'000 / std::ssize(schema.inputs), 64, 16'384);
+  const std::int64_t count = sample_size(schema);
   for (std::size_t i = 0; i < schema.inputs.size(); ++i) {
     const bool varies = schema.inputs[i].kind != ColumnKind::category && schema.inputs[i].scale > 0;
     const auto points = varies ? sample_of(rows.binding().inputs[i], rows, count) : std::vector<Point>();
     inputs_.push_back(values_of(points));
     has_detail_.push_back(count_distinct(inputs_.back()) > 2 * detail_ramps &&
                           shows_detail(points, schema.task));
-  }
-  if (schema.task == Task::regression && schema.targets.size() == 1) {
-    target_ = values_of(sample_of(rows.binding().targets.front(), rows, count));
   }
 }
 
@@ -139,25 +148,28 @@ bool FeatureMaker::can_add(Features features) const {
   return features == Features::plain || ramps_per_column() >= 3;
 }
 
-bool FeatureMaker::has_far_out_targets() const {
-  return is_dominated_by_a_few(plain_->schema().targets.front(), target_);
-}
-
-Encoding FeatureMaker::make(Features features, bool tames_inputs, bool tames_target) const {
+Encoding FeatureMaker::make(Features features, bool is_robust) const {
   Schema schema = plain_->schema();
   const bool is_selective = features == Features::detail;
   const auto detailed = static_cast<int>(std::max<std::int64_t>(std::ranges::count(has_detail_, true), 1));
   const int ramps =
       std::max(is_selective ? std::min(detail_ramps, most_ramps_in_all / detailed) : ramps_per_column(), 2);
   for (std::size_t i = 0; i < inputs_.size(); ++i) {
+    if (is_robust) schema.inputs[i].level_off();
     if (inputs_[i].empty()) continue;
-    if (tames_inputs) tame_input(schema.inputs[i], inputs_[i]);
+    if (is_robust) scale_robustly(schema.inputs[i], inputs_[i], rules_);
     if (features == Features::plain || (is_selective && !has_detail_[i])) continue;
     add_ramps(schema.inputs[i], inputs_[i], ramps);
     if (features != Features::ramps) add_waves(schema.inputs[i], inputs_[i], std::max(ramps / 3, 1), rows_);
   }
-  if (tames_target) centre_on_the_bulk(schema.targets.front(), target_, target_limit);
   return Encoding(std::move(schema), plain_->data_digest());
+}
+
+Encoding with_limited_target(const Encoding& encoding, const EncodedRows& rows) {
+  Schema schema = encoding.schema();
+  const Sorted values = values_of(sample_of(rows.binding().targets.front(), rows, sample_size(schema)));
+  centre_on_the_bulk(schema.targets.front(), values, target_limit);
+  return Encoding(std::move(schema), encoding.data_digest());
 }
 
 }  // namespace hingefit

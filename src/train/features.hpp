@@ -11,16 +11,14 @@ namespace hingefit {
 class FeatureMaker {
  public:
   /// `rows` has the plain encoding.
-  FeatureMaker(const Encoding& plain, const EncodedRows& rows);
+  FeatureMaker(const Encoding& plain, const EncodedRows& rows, Rules rules);
 
   /// Whether any input would gain by them.
   [[nodiscard]] bool can_add(Features features) const;
 
-  /// `tames_inputs` keeps far-out inputs from squashing the rest of their column, or swamping the network.
-  [[nodiscard]] Encoding make(Features features, bool tames_inputs, bool tames_target) const;
-
-  /// Whether there is one target, and a few values account for nearly all of its variance.
-  [[nodiscard]] bool has_far_out_targets() const;
+  /// If `is_robust`, far-out inputs neither squash the rest of their column nor swamp the network, and the
+  /// model levels off outside the training range.
+  [[nodiscard]] Encoding make(Features features, bool is_robust) const;
 
  private:
   [[nodiscard]] int ramps_per_column() const;
@@ -29,7 +27,10 @@ class FeatureMaker {
   std::int64_t rows_;
   std::vector<std::vector<double>> inputs_;  // Sorted, with nothing missing. Empty for a category.
   std::vector<bool> has_detail_;
-  std::vector<double> target_;
+  Rules rules_;
 };
+
+/// With far-out values of its one target drawn in, as a checkpoint before version 3 may have them.
+Encoding with_limited_target(const Encoding& encoding, const EncodedRows& rows);
 
 }  // namespace hingefit

@@ -1,6 +1,6 @@
 #include "train/fit.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <bit>
@@ -124,6 +124,7 @@ void Fit::run_steps(std::int64_t count) {
   state_.networks = {};  // It is about to be out of date, and is large.
   std::vector<double> losses(count * members);
   engine_->run(state_.step, step_scalars(job_->optimizer, settings_.schedule, state_.step, count), losses);
+  if (settings_.check_rows) settings_.check_rows();
   if (const auto used = settings_.converged_after ? settings_.converged_after() : std::nullopt) {
     count = *used;
     state_.stopped_early = true;
@@ -169,8 +170,11 @@ Next Fit::finish_epoch() {
 }
 
 double Fit::check_held_out(std::int64_t epoch) {
+  double loss = INFINITY;
   const auto judged = [&](const std::vector<double>& parameters) {
-    return std::vector(job_->members.size(), settings_.judge(parameters));
+    const Score score = settings_.judge(parameters);
+    loss = std::min(loss, score.held_out_loss);
+    return std::vector(job_->members.size(), score.criterion);
   };
   std::vector<double> latest = settings_.judge ? engine_->export_parameters() : std::vector<double>();
   const std::vector<double> losses = settings_.judge ? judged(latest) : engine_->held_out_losses();
@@ -181,15 +185,13 @@ double Fit::check_held_out(std::int64_t epoch) {
     if (latest.empty()) latest = engine_->export_parameters();
     keep_if_better(latest, losses, epoch);
   }
-  double loss = mean(losses);
+  if (!settings_.judge) loss = mean(losses);
 
   if (settings_.averages_weights) {
     std::vector<double>& average = state_.average;
     if (average.empty()) average = latest;
     for (std::size_t i = 0; i < average.size(); ++i) average[i] += averaging_rate * (latest[i] - average[i]);
-    const std::vector<double> average_losses = judged(average);
-    keep_if_better(average, average_losses, epoch);
-    loss = std::min(loss, mean(average_losses));
+    keep_if_better(average, judged(average), epoch);
   }
   if (settings_.patience && epoch < total_epochs_ &&
       epoch - std::ranges::max(best.epochs) >= *settings_.patience) {

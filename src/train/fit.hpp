@@ -35,6 +35,12 @@ struct FitState {
   }
 };
 
+/// Of some weights. Both are in the network's units.
+struct Score {
+  double held_out_loss = 0;
+  double criterion = 0;  ///< What the best weights are chosen by.
+};
+
 struct FitSettings {
   RateSchedule schedule{};  ///< Its total_steps is the length of the training.
   std::optional<std::int64_t> patience{};
@@ -44,11 +50,12 @@ struct FitSettings {
   double loss_scale = 1;     ///< From the network's units to the user's.
   /// Scores the members' parameters as one ensemble. Without it, each member is on its own, with the loss
   /// that the engine gives it.
-  std::function<double(std::span<const double>)> judge{};
+  std::function<Score(std::span<const double>)> judge{};
   bool averages_weights = false;  ///< Whether the judge also sees their moving average.
   /// For an engine that needs each run to be the steps between two checks: if the last run reached the
   /// optimum, after how many of its steps.
   std::function<std::optional<std::int64_t>()> converged_after{};
+  std::function<void()> check_rows{};  ///< Throws if the last steps may have read rows that had changed.
   std::function<Next(const EpochReport&)> on_epoch{};
   std::function<Next(const Progress&)> on_progress{};
 };

@@ -14,7 +14,7 @@ constexpr std::int64_t most_ranked_errors = 1999;
 
 // `outputs` is [member][row][output].
 void score(const Judge& judge, const DenseRows& rows, std::span<const float> outputs, int members,
-           Verdict& verdict) {
+           Verdict& verdict, std::vector<float>& weights) {
   const RowShape& shape = rows.shape();
   const int width = judge.architecture.outputs();
   std::vector<double> probabilities(width);
@@ -36,6 +36,7 @@ void score(const Judge& judge, const DenseRows& rows, std::span<const float> out
       loss += math::regression_term(judge.loss.kind, error, judge.loss.huber_delta).value / width;
     }
     verdict.row_losses.push_back(loss * weight);
+    weights.push_back(static_cast<float>(weight));
   }
 }
 
@@ -45,6 +46,7 @@ template <Real T>
 Verdict Judge::operator()(std::span<const T> parameters) const {
   const std::int64_t size = architecture.parameter_count();
   Verdict verdict{.targets = architecture.outputs()};
+  std::vector<float> weights;
   for (auto first = ranges.begin(); first != ranges.end();) {
     const RowRange range = own_part(ranks, *first);
     const auto end =
@@ -62,12 +64,13 @@ Verdict Judge::operator()(std::span<const T> parameters) const {
       const DenseRows part = DenseRows::copy_of(*rows, RowRange{.first = range.first + done, .count = count});
       std::vector<float> outputs(count * per_row);
       inference->forward(part, {.first = 0, .count = count}, outputs);
-      score(*this, part, outputs, members, verdict);
+      score(*this, part, outputs, members, verdict, weights);
     }
     first = end;
   }
   verdict.row_losses = joined(ranks, std::move(verdict.row_losses));
   verdict.errors = joined(ranks, std::move(verdict.errors));
+  for (const float weight : joined(ranks, std::move(weights))) verdict.weight += weight;
   return verdict;
 }
 
@@ -75,22 +78,21 @@ template Verdict Judge::operator()(std::span<const float>) const;
 template Verdict Judge::operator()(std::span<const double>) const;
 
 double Verdict::loss() const {
-  return std::accumulate(row_losses.begin(), row_losses.end(), 0.0) / static_cast<double>(row_losses.size());
+  return std::accumulate(row_losses.begin(), row_losses.end(), 0.0) / (weight > 0 ? weight : 1);
 }
 
 void Verdict::append(const Verdict& other) {
+  weight += other.weight;
   row_losses.insert(row_losses.end(), other.row_losses.begin(), other.row_losses.end());
   errors.insert(errors.end(), other.errors.begin(), other.errors.end());
 }
 
-bool Verdict::clearly_beats(const Verdict& other) const {
+double Verdict::standard_error_of_gain(const Verdict& other) const {
   const double gain = other.loss() - loss();
   double squares = 0;
   for (std::size_t i = 0; i < row_losses.size(); ++i)
     squares += std::pow(other.row_losses[i] - row_losses[i] - gain, 2);
-  const double standard_error = std::sqrt(squares) / static_cast<double>(row_losses.size());
-  // Where a few rows carry the loss, the standard error is nearly the whole gain, however great that is.
-  return gain > 2 * standard_error || loss() < other.loss() / 4;
+  return std::sqrt(squares) / static_cast<double>(row_losses.size());
 }
 
 std::vector<float> Verdict::ranked_errors() const {

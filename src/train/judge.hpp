@@ -12,11 +12,12 @@ struct Verdict {
   std::vector<double> row_losses{};  ///< Weighted.
   std::vector<float> errors{};       ///< [row][target], for regression, of the rows that have any weight.
   int targets = 1;
+  double weight = 0;  ///< Of all the rows.
 
   [[nodiscard]] double loss() const;
   void append(const Verdict& other);
-  /// Whether this is better than `other`, on the same rows, by more than chance would explain.
-  [[nodiscard]] bool clearly_beats(const Verdict& other) const;
+  /// How much of the difference from `other`'s loss, on the same rows, chance would explain.
+  [[nodiscard]] double standard_error_of_gain(const Verdict& other) const;
   /// For ModelData::errors.
   [[nodiscard]] std::vector<float> ranked_errors() const;
 };

@@ -1,6 +1,6 @@
 #include "hingefit/on_device.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -22,12 +22,14 @@ math::ColumnCode code_of(const ColumnEncoding& column) {
           .scale = column.scale,
           .inverse_scale = column.inverse_scale(),
           .limit = column.limit,
-          .fill = column.fill};
+          .fill = column.fill,
+          .low = column.bounds ? column.bounds->low : -HUGE_VAL,
+          .high = column.bounds ? column.bounds->high : HUGE_VAL};
 }
 
-ColumnCodes codes_of(const Model& model, const Compute& compute) {
+ColumnCodes codes_of(const Encoding& encoding, const Compute& compute) {
   if (&choose_backend(compute) != &cuda_backend()) throw OptionError("device pointers need the device cuda");
-  const Schema& schema = model.data().encoding.schema();
+  const Schema& schema = encoding.schema();
   ColumnCodes codes{.classifies = schema.task == Task::classification};
   for (const ColumnEncoding& column : schema.inputs) {
     if (column.kind != ColumnKind::number || column.extra_features() > 0) {
@@ -61,7 +63,7 @@ struct DevicePredictor::State {
 
 DevicePredictor::DevicePredictor(const Model& model, const Compute& compute)
     : state_(std::make_unique<State>()) {
-  const ColumnCodes codes = codes_of(model, compute);
+  const ColumnCodes codes = codes_of(model.data().encoding, compute);
   state_->inference = make_inference(
       {.architecture = model.data().architecture, .parameters = model.data().parameters}, compute);
   dynamic_cast<DevicePredictions&>(*state_->inference).set_codes(codes);
@@ -92,7 +94,7 @@ DeviceTrainer::DeviceTrainer(const Model& model, std::int64_t most_rows, const T
   constexpr std::int64_t limit = std::int64_t{1} << 30;
   if (most_rows < 1 || most_rows > limit)
     throw OptionError(fmt::format("most_rows is {}; it must be from 1 to {}", most_rows, limit));
-  const ColumnCodes codes = codes_of(model, options.compute);
+  const ColumnCodes codes = codes_of(unbounded(model.data().encoding), options.compute);
   Job job = trainer_job(model.data(), options);
   job.batching = {.training_rows = most_rows, .batch_size = most_rows, .shuffle = false};
   const RowShape shape{.rows = most_rows,
@@ -100,10 +102,7 @@ DeviceTrainer::DeviceTrainer(const Model& model, std::int64_t most_rows, const T
                        .targets = static_cast<int>(codes.targets.size())};
   state_ = std::make_unique<State>(State{.start = model, .job = job, .room = ZeroRows(shape)});
   state_->engine = make_engine(job, state_->room, options.compute);
-  const std::vector<float>& parameters = model.data().parameters;
-  const std::vector<double> zeros(parameters.size(), 0.0);
-  state_->engine->import_state(
-      {.parameters = {parameters.begin(), parameters.end()}, .means = zeros, .squares = zeros});
+  state_->engine->import_state(starting_state(model.data()));
   dynamic_cast<DeviceSteps&>(*state_->engine).set_codes(codes);
 }
 
@@ -133,14 +132,8 @@ void DeviceTrainer::set_learning_rate(double rate) {
 
 Model DeviceTrainer::model() const {
   if (state_->steps == 0) return state_->start;
-  const std::vector<double> values = state_->engine->export_parameters();
-  if (!std::ranges::all_of(values, [](double value) { return std::isfinite(value); })) {
-    throw DivergenceError(fmt::format(
-        "training diverged by step {}; check the rows, or try a lower learning rate", state_->steps));
-  }
-  return make_model({.encoding = state_->start.data().encoding,
-                     .architecture = state_->job.architecture,
-                     .parameters = {values.begin(), values.end()}});
+  return trained_model(unbounded(state_->start.data().encoding), state_->job,
+                       state_->engine->export_parameters(), state_->steps);
 }
 
 }  // namespace hingefit

@@ -1,6 +1,6 @@
 #include "train/options.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 

@@ -1,6 +1,6 @@
 #include "train/recipe.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

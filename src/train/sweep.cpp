@@ -78,13 +78,14 @@ class Sweep {
     const GroupRows rows = training_.rows_of(all.group);
     for (int member = 0; member < all.group.members && !(cancelled_ && best_); ++member) {
       const auto first = all.parameters.begin() + (member * size);
-      Trained one{.group = all.group, .parameters = {first, first + size}, .report = all.report};
+      Trained one{.group = all.group};
+      one.parameters.assign(first, first + size);
+      one.report = all.report;
       one.group.members = 1;
       one.report.recipe.learning_rate = all.group.learning_rates[member];
       one.verdict = training_.judge(one.group, rows, one.parameters);
       const double scale = loss_scale(one.group.encoding, one.group.recipe.loss);
-      one.report.training_loss =
-          scale * training_.judge_on_training_rows(one.group, rows, one.parameters).loss();
+      one.report.training_loss = training_.training_loss(one.group, *rows.training, one.parameters);
       rows_.push_back({.recipe = one.report.recipe,
                        .parameters = size,
                        .training_loss = *one.report.training_loss,
@@ -110,13 +111,16 @@ SweepResult sweep(const Dataset& data, const SweepOptions& options) {
   std::erase(networks, std::vector<int>());
   const auto activations = or_else(options.activations, {Activation::relu});
 
-  Sweep all(data, shared);
-  all.expect_fits(static_cast<int>(1 + (networks.size() * activations.size())));
-  all.add({}, activations.front(), {});
-  for (const std::vector<int>& hidden : networks) {
-    for (const Activation activation : activations) all.add(hidden, activation, options.learning_rates);
-  }
-  return all.result();
+  const auto run = [&] {
+    Sweep all(data, shared);
+    all.expect_fits(static_cast<int>(1 + (networks.size() * activations.size())));
+    all.add({}, activations.front(), {});
+    for (const std::vector<int>& hidden : networks) {
+      for (const Activation activation : activations) all.add(hidden, activation, options.learning_rates);
+    }
+    return all.result();
+  };
+  return checked_afterwards(run, [&] { check_files(data.table(), shared); });
 }
 
 }  // namespace hingefit

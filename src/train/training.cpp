@@ -1,10 +1,9 @@
 #include "train/training.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
-#include "core/model.hpp"
 #include "core/on_demand.hpp"
 #include "core/ranks.hpp"
 #include "engine/choice.hpp"
@@ -13,6 +12,7 @@
 #include "train/lbfgs.hpp"
 #include "train/options.hpp"
 #include "train/recipe.hpp"
+#include "train/targets.hpp"
 #include "train/training_rows.hpp"
 
 namespace hingefit {
@@ -26,8 +26,7 @@ Compute compute_of_rank(const TrainOptions& options) {
   const Device::Kind kind = compute.device.kind;
   if (options.communicator == nullptr || kind == Device::Kind::cpu || kind == Device::Kind::reference)
     return compute;
-  int cards = 0;
-  while (!cuda_backend().obstacle(compute.device.index + cards)) ++cards;
+  const int cards = cuda_backend().device_count() - compute.device.index;
   compute.device.index += options.communicator->local_rank() % std::max(cards, 1);
   return compute;
 }
@@ -35,21 +34,25 @@ Compute compute_of_rank(const TrainOptions& options) {
 // Also fails early for bad options or a missing device, before the data is scanned.
 Compute compute_for_judging(const TrainOptions& options) {
   check_options(options);
-  const bool on_gpu = &choose_backend(options.compute) == &cuda_backend();
+  const bool on_gpu = &choose_backend(compute_of_rank(options)) == &cuda_backend();
   return {.device = on_gpu ? Device::cuda(compute_of_rank(options).device.index) : Device::cpu(),
           .threads = options.compute.threads};
 }
 
-Encoding fit_encoding(const Table& table, const TrainOptions& options, const Warn& warn) {
+Encoding fit_encoding(const Table& table, const TrainOptions& options, const SavedTraining& saved,
+                      const Warn& warn) {
   require_same_training(options, table);
-  return Encoding::fit(sample_of(table), requested_task(options), options.scaling, warn, options.communicator,
-                       options.compute.threads);
+  std::optional<Task> task = requested_task(options);
+  if (!task && saved.rules() == Rules::current) task = choose_task(table, options, options.communicator).task;
+  return Encoding::fit(sample_of(table), task, options.scaling, warn, options.communicator,
+                       options.compute.threads, saved.rules());
 }
 
-std::optional<EncodedRows> checked_validation(const TrainOptions& options, const Encoding& encoding) {
+std::optional<EncodedRows> checked_validation(const TrainOptions& options, const Encoding& encoding,
+                                              Rules rules) {
   if (!options.validation) return std::nullopt;
   const Table& table = sample_of(options.validation->table());
-  EncodedRows rows = EncodedRows::for_training(encoding, table, options.communicator);
+  EncodedRows rows = EncodedRows::for_training(encoding, table, options.communicator, 1, rules);
   if (rows.shape().rows == 0) throw InputError(table.source + " has no row with a target");
   rows.check_magnitudes(options.communicator);
   return rows;
@@ -84,7 +87,6 @@ void summarize(const FitState& state, const Job& job, double scale, TrainReport&
   report.epochs = job.batching.epoch(state.step);
   report.history = state.history;
   if (state.step > 0) report.first_loss = state.first_loss * scale;
-  if (state.last_epoch_loss) report.training_loss = *state.last_epoch_loss * scale;
   if (!state.best.epochs.empty()) report.best_epoch = std::ranges::max(state.best.epochs);
 }
 
@@ -98,6 +100,11 @@ std::vector<LossPoint> loss_curves(const TrainReport& report) {
 
 }  // namespace
 
+void check_files(const Table& table, const TrainOptions& options) {
+  table.check_files();
+  if (options.validation) options.validation->table().check_files();
+}
+
 void Trained::append(const Trained& others) {
   group.members += others.group.members;
   group.recipe.models = group.members;
@@ -109,16 +116,33 @@ void Trained::append(const Trained& others) {
 }
 
 Training::Training(const Dataset& data, const TrainOptions& options)
+    : Training(data, options, SavedTraining::find(options)) {}
+
+Training::Training(const Dataset& data, const TrainOptions& options, SavedTraining saved)
     : table_(&data.table()),
       options_(&options),
       warnings_(data.warnings()),
+      rules_(saved.rules()),
+      limits_target_(saved.limits_target()),
       judging_(compute_for_judging(options)),
-      encoding_(fit_encoding(*table_, options, [this](std::string_view warning) { warn(warning); })),
+      encoding_(fit_encoding(*table_, options, saved, [this](std::string_view warning) { warn(warning); })),
       rows_(EncodedRows::for_training(encoding_, sample_of(*table_), options.communicator,
-                                      options.compute.threads)),
-      validation_(checked_validation(options, encoding_)),
-      folds_(options, *table_, rows_),
-      checkpointer_(options, fingerprint()) {}
+                                      options.compute.threads, rules_)),
+      validation_(checked_validation(options, encoding_, rules_)),
+      folds_(options, *table_, encoding_.schema(), rows_, rules_,
+             [this](std::string_view warning) { warn(warning); }),
+      checkpointer_(options, fingerprint(), std::move(saved)) {
+  if (const auto reason = why_not_the_gpu(compute_of_rank(options)))
+    warn("training on the CPU, since " + *reason);
+  if (rules_ != Rules::current) {
+    warn(
+        "the checkpoint is from an earlier release, so the training goes on with that release's choice of "
+        "rows, "
+        "folds and loss; to get this one's, delete it");
+  } else if (!options.loss) {
+    refuse_missing_codes(encoding_.schema(), sample_of(*table_), rows_);
+  }
+}
 
 Fingerprint Training::fingerprint() const {
   return {*options_, *table_, encoding_, folds_.digest(),
@@ -135,11 +159,12 @@ std::int64_t Training::judged_rows() const {
 }
 
 const FeatureMaker& Training::features() {
-  if (!features_) features_.emplace(encoding_, rows_);
+  if (!features_) features_.emplace(encoding_, rows_, rules_);
   return *features_;
 }
 
 Recipe Training::recipe_from(Recipe defaults) const {
+  if (limits_target_) defaults.loss = Loss::huber;
   return overridden(std::move(defaults), *options_, encoding_.task(), folds_.rows(), folds_.held_out_rows());
 }
 
@@ -148,14 +173,14 @@ Recipe Training::plain_recipe() const {
 }
 
 Group Training::plain_group(const Recipe& recipe) {
-  return {.encoding =
-              recipe.features == Features::plain ? encoding_ : features().make(recipe.features, false, false),
-          .recipe = recipe,
-          .members = recipe.models};
+  return {
+      .encoding = recipe.features == Features::plain ? encoding_ : features().make(recipe.features, false),
+      .recipe = recipe,
+      .members = recipe.models};
 }
 
 std::unique_ptr<RowSource> Training::training_rows(const Group& group) const {
-  return folds_.arrange(in_encoding(group.encoding, *table_, rows_));
+  return kept_if_small(folds_.arrange(in_encoding(group.encoding, *table_, rows_)), options_->communicator);
 }
 
 std::unique_ptr<RowSource> Training::validation_rows(const Group& group) const {
@@ -176,7 +201,7 @@ Job Training::job_of(const Group& group) const {
                         .beta1 = recipe.momentum,
                         .beta2 = recipe.beta2,
                         .weight_decay = recipe.weight_decay},
-          .batching = {.training_rows = (folds_.rows() - folds_.held_out_rows()) * recipe.noisy_copies,
+          .batching = {.training_rows = (folds_.positions() - folds_.held_out_rows()) * recipe.noisy_copies,
                        .batch_size = recipe.batch_size,
                        .shuffle = options_->shuffle},
           .communicator = options_->communicator};
@@ -215,13 +240,23 @@ Verdict Training::judge(const Group& group, const GroupRows& rows, std::span<con
   return judge_of(group, rows.judged())(parameters);
 }
 
-Verdict Training::judge_on_training_rows(const Group& group, const GroupRows& rows,
-                                         std::span<const float> parameters) const {
-  constexpr std::int64_t enough = 20'000;
-  Judge judge = judge_of(group, *rows.training);
-  // The first fold is the last rows.
-  judge.ranges.assign(group.members, {.first = 0, .count = std::min(folds_.held_out(0).first, enough)});
+Verdict Training::judge_together(const Group& group, const RowSource& rows,
+                                 std::span<const float> parameters) const {
+  Judge judge = judge_of(group, rows);
+  judge.ranges.assign(parameters.size() / judge.architecture.parameter_count(),
+                      {.first = 0, .count = rows.shape().rows});
   return judge(parameters);
+}
+
+double Training::training_loss(const Group& group, const RowSource& rows,
+                               std::span<const float> parameters) const {
+  const bool shares_a_fold = folds_.count() == 1 || group.members <= group.members_per_fold;
+  // Fewer for a huge network, and from a disk.
+  const std::int64_t count = std::clamp<std::int64_t>(20'000'000'000 / std::ssize(parameters), 256,
+                                                      rows.shape().block_bits > 0 ? 2048 : 20'000);
+  const auto sample =
+      drawn_rows(rows, count, math::Random(0), shares_a_fold ? folds_.held_out(0) : RowRange());
+  return judge_together(group, *sample, parameters).loss() * loss_scale(group.encoding, group.recipe.loss);
 }
 
 FitSettings Training::settings_of(const Group& group, const Job& job) {
@@ -242,6 +277,7 @@ FitSettings Training::settings_of(const Group& group, const Job& job) {
       .keeps_best = judged_rows() > 0 && group.selection != Selection::last,
       .loss_scale = loss_scale(group.encoding, recipe.loss),
       .averages_weights = together && judged_rows() > 0,
+      .check_rows = [this] { check_files(*table_, *options_); },
       .on_epoch = options_->on_epoch};
   if (!options_->on_progress) return settings;
   settings.on_progress = [this](Progress progress) {
@@ -254,6 +290,7 @@ FitSettings Training::settings_of(const Group& group, const Job& job) {
 
 Trained Training::fit(Group group) {
   ++fits_;
+  if (limits_target_) group.encoding = with_limited_target(group.encoding, rows_);
   const Job job = job_of(group);
   const GroupRows clean = rows_of(group);
   const auto noisy = group.recipe.input_noise > 0
@@ -263,14 +300,24 @@ Trained Training::fit(Group group) {
   const RowSource& rows = noisy ? *noisy : *clean.training;
   const Judge judge = judge_of(group, clean.judged());
   FitSettings settings = settings_of(group, job);
+  const double chance = settings.averages_weights ? folds_.chance_of_a_copy() : 0;
+  const auto criterion_of = [&](double held_out_loss, const auto& parameters) {
+    if (chance == 0) return held_out_loss;
+    const auto copies = drawn_rows(*clean.training, 512, math::Random(0));
+    const std::vector<float> rounded(parameters.begin(), parameters.end());
+    return std::lerp(held_out_loss, judge_together(group, *copies, rounded).loss(), chance);
+  };
   if (clean.validation || settings.averages_weights) {
-    settings.judge = [&](std::span<const double> parameters) { return judge(parameters).loss(); };
+    settings.judge = [&](std::span<const double> parameters) {
+      const double loss = judge(parameters).loss();
+      return Score{.held_out_loss = loss, .criterion = criterion_of(loss, parameters)};
+    };
   }
 
   std::optional<FitState> state = checkpointer_.begin(job, group.recipe);
   require_agreement(job.communicator,
                     fmt::format("{}, from step {} on {}{}", checkpointer_.recipe(), state ? state->step : 0,
-                                choose_backend(options_->compute).engines().back().name,
+                                choose_backend(compute_of_rank(*options_)).engines().back().name,
                                 settings.on_epoch ? ", with an epoch callback" : ""));
   const auto finished_by = state && state->finished ? checkpointer_.saved_engine() : std::nullopt;
   const auto engine = finished_by ? nullptr : engine_for(job, rows, *options_, settings);
@@ -291,10 +338,15 @@ Trained Training::fit(Group group) {
   std::vector<float> parameters(state->parameters().begin(), state->parameters().end());
   Verdict verdict =
       judged_rows() > 0 && state->finished ? judge(std::span<const float>(parameters)) : Verdict();
+  // The rows are at hand now. Where there are several fits, only the finished ensemble is scored.
+  if (settings.stands_alone && state->step > 0)
+    report.training_loss = training_loss(group, *clean.training, parameters);
+  const double criterion = state->finished ? criterion_of(verdict.loss(), parameters) : 0;
   return {.group = std::move(group),
           .parameters = std::move(parameters),
           .verdict = std::move(verdict),
-          .report = std::move(report)};
+          .report = std::move(report),
+          .criterion = criterion};
 }
 
 TrainResult Training::result_of(Trained trained) {
@@ -304,6 +356,10 @@ TrainResult Training::result_of(Trained trained) {
   report.recipe.models = group.members;
   report.resumed_steps = resumed_steps_;
   report.warnings = warnings_;
+  if (report.steps > 0 && !report.training_loss) {
+    const auto rows = folds_.arrange(in_encoding(group.encoding, *table_, rows_));
+    report.training_loss = training_loss(group, *rows, trained.parameters);
+  }
   if (const auto scored = std::ssize(trained.verdict.row_losses); scored > 0) {
     report.held_out_loss = trained.verdict.loss() * loss_scale(group.encoding, group.recipe.loss);
     report.judged_rows = options_->validation ? scored : std::min(scored, folds_.rows());
@@ -312,7 +368,8 @@ TrainResult Training::result_of(Trained trained) {
                             .architecture = architecture_of(group.recipe, group.encoding),
                             .parameters = std::move(trained.parameters),
                             .errors = trained.verdict.ranked_errors(),
-                            .history = loss_curves(report)});
+                            .history = loss_curves(report),
+                            .forecast = std::move(trained.forecast)});
   report.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
   return {.model = std::move(model), .report = std::move(report)};
 }

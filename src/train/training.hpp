@@ -3,6 +3,7 @@
 #include <chrono>
 #include <optional>
 
+#include "core/model.hpp"
 #include "train/checkpoint.hpp"
 #include "train/features.hpp"
 #include "train/folds.hpp"
@@ -41,10 +42,15 @@ struct Trained {
   std::vector<float> parameters{};  ///< [member][parameter]
   Verdict verdict{};                ///< Empty if no rows were held out.
   TrainReport report{};
+  ForecastErrors forecast{};
+  double criterion = 0;  ///< The loss to expect on new rows, of which some may be copies of training rows.
 
   /// Takes in further members of the same ensemble.
   void append(const Trained& others);
 };
+
+/// Throws InputError if a file of training or validation rows has changed.
+void check_files(const Table& table, const TrainOptions& options);
 
 /// What the fits of one training share: the data, its folds, the checkpoint and the caller's callbacks.
 class Training {
@@ -56,7 +62,11 @@ class Training {
 
   [[nodiscard]] const TrainOptions& options() const { return *options_; }
   [[nodiscard]] const Encoding& plain_encoding() const { return encoding_; }
+  /// In that encoding, and the table's order. Of a sample, if the rows are made on demand.
+  [[nodiscard]] const EncodedRows& plain_rows() const { return rows_; }
   [[nodiscard]] const Folds& folds() const { return folds_; }
+  [[nodiscard]] Rules rules() const { return rules_; }
+  [[nodiscard]] bool is_on_demand() const { return table_->on_demand != nullptr; }
   /// How many rows each member is scored on.
   [[nodiscard]] std::int64_t judged_rows() const;
   [[nodiscard]] const FeatureMaker& features();
@@ -74,9 +84,13 @@ class Training {
   /// The same, for a caller that judges several times in one encoding.
   [[nodiscard]] Verdict judge(const Group& group, const GroupRows& rows,
                               std::span<const float> parameters) const;
-  /// The same, on a sample of the rows that the first member trained on.
-  [[nodiscard]] Verdict judge_on_training_rows(const Group& group, const GroupRows& rows,
-                                               std::span<const float> parameters) const;
+  /// Scores the members together, on all of `rows`.
+  [[nodiscard]] Verdict judge_together(const Group& group, const RowSource& rows,
+                                       std::span<const float> parameters) const;
+  /// Their loss together in the user's units, on a sample of the rows that any of them trained on.
+  /// `rows` are in the order of the folds.
+  [[nodiscard]] double training_loss(const Group& group, const RowSource& rows,
+                                     std::span<const float> parameters) const;
   /// The group's encoding must outlive the result.
   [[nodiscard]] GroupRows rows_of(const Group& group) const;
 
@@ -84,6 +98,8 @@ class Training {
   TrainResult result_of(Trained trained);
 
  private:
+  Training(const Dataset& data, const TrainOptions& options, SavedTraining saved);
+
   [[nodiscard]] Fingerprint fingerprint() const;
   [[nodiscard]] std::unique_ptr<RowSource> training_rows(const Group& group) const;
   [[nodiscard]] std::unique_ptr<RowSource> validation_rows(const Group& group) const;
@@ -95,6 +111,8 @@ class Training {
   const Table* table_;
   const TrainOptions* options_;
   std::vector<std::string> warnings_;
+  Rules rules_;
+  bool limits_target_;  ///< See SavedTraining.
   Compute judging_;
   Encoding encoding_;
   EncodedRows rows_;

@@ -10,12 +10,20 @@ namespace {
 
 constexpr std::int64_t most_values_to_keep = std::int64_t{4} << 20;
 
-// `count` rows of a source: row i is the source's row order(i).
+// Of `count` rows from all over a source.
+RowShape scattered(const RowSource& source, std::int64_t count) {
+  RowShape shape = source.shape();
+  shape.rows = count;
+  shape.block_bits = 0;
+  return shape;
+}
+
+// Row i is the source's row order(i).
 template <class Order>
 class ReorderedRows : public RowSource {
  public:
-  ReorderedRows(std::shared_ptr<const RowSource> source, std::int64_t count, Order order)
-      : RowSource(with_rows(source->shape(), count)), order_(order), source_(std::move(source)) {}
+  ReorderedRows(std::shared_ptr<const RowSource> source, const RowShape& shape, Order order)
+      : RowSource(shape), order_(order), source_(std::move(source)) {}
 
   void gather(std::span<const std::int64_t> rows, const RowBuffer& out) const override {
     in_parts(rows, [&](std::span<const std::int64_t> part, std::int64_t done) {
@@ -32,12 +40,6 @@ class ReorderedRows : public RowSource {
   [[nodiscard]] const RowSource& source() const { return *source_; }
 
  private:
-  static RowShape with_rows(RowShape shape, std::int64_t rows) {
-    shape.rows = rows;
-    if (!requires { Order::keeps_neighbours; }) shape.block_bits = 0;
-    return shape;
-  }
-
   void in_parts(std::span<const std::int64_t> rows, const auto& use) const {
     std::array<std::int64_t, 64> mapped{};
     for (std::int64_t done = 0; done < std::ssize(rows); done += std::ssize(mapped)) {
@@ -55,45 +57,41 @@ std::shared_ptr<const RowSource> borrowed(const RowSource& source) {
   return {std::shared_ptr<void>(), &source};
 }
 
-// Merges two sequences by time: kept row i comes at i * moved, and moved row g at random from g * kept to (g
-// + 1) * kept.
-struct Sifting {
-  static constexpr bool keeps_neighbours = true;
-  using Wide = __uint128_t;
-
-  std::int64_t kept;
-  std::int64_t moved;
-  math::Random random;
-
-  [[nodiscard]] Wide time_of_moved(std::int64_t index) const {
-    return (static_cast<Wide>(index) * kept) + ((static_cast<Wide>(random.bits(index)) * kept) >> 64);
-  }
-
-  std::int64_t operator()(std::int64_t row) const {
-    if (row >= kept)
-      return row - kept + static_cast<std::int64_t>((time_of_moved(row - kept) + moved - 1) / moved);
-    const Wide time = static_cast<Wide>(row) * moved;
-    const auto stretch = static_cast<std::int64_t>(time / kept);
-    return row + stretch + (time_of_moved(stretch) <= time ? 1 : 0);
-  }
-};
-
-class SiftedRows final : public ReorderedRows<Sifting> {
+// For an order that moves some rows to the end, and leaves the rest as neighbours.
+template <class Order>
+class MovedRows final : public ReorderedRows<const Order&> {
  public:
-  using ReorderedRows::ReorderedRows;
+  MovedRows(const std::shared_ptr<const RowSource>& rows, const Order& order)
+      : ReorderedRows<const Order&>(rows, shape_of(*rows, order), order) {}
 
   void gather(std::span<const std::int64_t> rows, const RowBuffer& out) const override {
+    const Order& order = this->order();
     // The moved rows lie far apart. Unannounced, each would bring a long stretch of the file with it.
     for (const std::int64_t row : rows) {
-      if (row >= order().kept) source().will_read({.first = order()(row), .count = 1});
+      if (row >= order.kept) this->source().will_read({.first = order(row), .count = 1});
     }
-    ReorderedRows::gather(rows, out);
+    ReorderedRows<const Order&>::gather(rows, out);
+    if constexpr (std::same_as<Order, FoldedOrder>) {
+      if (!order.has_padding() || out.targets == nullptr) return;
+      if (!this->source().shape().weighted) std::fill_n(out.weights, rows.size(), 1.0F);
+      for (std::size_t i = 0; i < rows.size(); ++i)
+        out.weights[i] = order.is_padding(rows[i]) ? 0 : out.weights[i];
+    }
   }
 
   void will_read(RowRange rows) const override {
-    const std::int64_t end = std::min(rows.first + rows.count, order().kept);
+    const Order& order = this->order();
+    const std::int64_t end = std::min(rows.first + rows.count, order.kept);
     if (rows.first >= end) return;
-    source().will_read({.first = order()(rows.first), .count = order()(end - 1) + 1 - order()(rows.first)});
+    this->source().will_read({.first = order(rows.first), .count = order(end - 1) + 1 - order(rows.first)});
+  }
+
+ private:
+  static RowShape shape_of(const RowSource& rows, const Order& order) {
+    RowShape shape = rows.shape();
+    shape.rows = order.size();
+    if constexpr (std::same_as<Order, FoldedOrder>) shape.weighted |= order.has_padding();
+    return shape;
   }
 };
 
@@ -105,7 +103,7 @@ struct Original {
 class NoisyRows final : public ReorderedRows<Original> {
  public:
   NoisyRows(const RowSource& source, int copies, double deviation, math::Random random)
-      : ReorderedRows(borrowed(source), source.shape().rows * copies, {copies}),
+      : ReorderedRows(borrowed(source), scattered(source, source.shape().rows * copies), {copies}),
         random_(random),
         scale_(static_cast<float>(deviation * std::sqrt(12.0) / 256)) {}
 
@@ -135,22 +133,18 @@ std::unique_ptr<RowSource> noisy_rows(const RowSource& source, int copies, doubl
   return std::make_unique<NoisyRows>(source, copies, deviation, random);
 }
 
-std::unique_ptr<RowSource> mixed_rows(std::unique_ptr<RowSource> source, math::Random random) {
-  const math::Permutation order(source->shape().rows, random);
-  return std::make_unique<ReorderedRows<math::Permutation>>(std::move(source), order.size(), order);
-}
-
-std::unique_ptr<RowSource> sifted_rows(std::unique_ptr<RowSource> source, std::int64_t count,
-                                       math::Random random) {
-  const std::int64_t rows = source->shape().rows;
-  return std::make_unique<SiftedRows>(std::move(source), rows,
-                                      Sifting{.kept = rows - count, .moved = count, .random = random});
-}
-
-std::unique_ptr<RowSource> listed_rows(std::unique_ptr<RowSource> source,
-                                       std::span<const std::int64_t> order) {
-  const auto look_up = [order](std::int64_t row) { return order[row]; };
-  return std::make_unique<ReorderedRows<decltype(look_up)>>(std::move(source), std::ssize(order), look_up);
+std::unique_ptr<RowSource> reordered_rows(std::unique_ptr<RowSource> source, const RowOrder& order) {
+  const auto apply = [&]<class Order>(const Order& map) -> std::unique_ptr<RowSource> {
+    if constexpr (std::same_as<Order, std::monostate>) {
+      return std::move(source);
+    } else if constexpr (requires { map.kept; }) {
+      return std::make_unique<MovedRows<Order>>(std::move(source), map);
+    } else {
+      const RowShape shape = scattered(*source, map.size());
+      return std::make_unique<ReorderedRows<const Order&>>(std::move(source), shape, map);
+    }
+  };
+  return std::visit(apply, order);
 }
 
 std::unique_ptr<RowSource> kept_if_small(std::unique_ptr<RowSource> source, Communicator* ranks) {
@@ -164,13 +158,19 @@ std::unique_ptr<RowSource> kept_if_small(std::unique_ptr<RowSource> source, Comm
   return kept;
 }
 
-DenseRows sample_rows(const RowSource& source, std::int64_t count, math::Random random, RowRange left_out) {
+std::unique_ptr<RowSource> drawn_rows(const RowSource& source, std::int64_t count, math::Random random,
+                                      RowRange left_out) {
   const std::int64_t rows = source.shape().rows - left_out.count;
   const math::EpochOrder order({.training_rows = rows}, {.seed = random.bits(0), .held_out = left_out}, 0);
   for (std::int64_t i = 0; source.shape().block_bits > 0 && i < std::min(count, rows); ++i) {
     source.will_read({.first = order(i), .count = 1});
   }
-  return DenseRows::copy_of(ReorderedRows(borrowed(source), std::min(count, rows), order));
+  return std::make_unique<ReorderedRows<math::EpochOrder>>(borrowed(source),
+                                                           scattered(source, std::min(count, rows)), order);
+}
+
+DenseRows sample_rows(const RowSource& source, std::int64_t count, math::Random random, RowRange left_out) {
+  return DenseRows::copy_of(*drawn_rows(source, count, random, left_out));
 }
 
 }  // namespace hingefit

@@ -62,6 +62,15 @@ const std::vector<Case>& cases() {
        .batch_size = 32, .steps = 4, .members = 3, .held_out = 25},
       {.name = "group_of_shallow", .architecture = net(sigmoid, {3, 10, 1}), .rows = 48, .batch_size = 20,
        .steps = 7, .members = 5, .held_out = 12, .weighted = true},
+      // These have Adam's usual epsilon.
+      {.name = "exact_shallow", .architecture = net(relu, {20, 130, 1}), .optimizer = {}, .rows = 128,
+       .batch_size = 128, .steps = 1, .exact = true},
+      {.name = "exact_deep", .architecture = net(relu, {33, 64, 50, 64, 64, 4}), .optimizer = {}, .rows = 128,
+       .batch_size = 128, .steps = 1, .exact = true},
+      {.name = "exact_128", .architecture = net(relu, {70, 128, 100, 16}), .optimizer = {}, .rows = 64,
+       .batch_size = 64, .steps = 1, .exact = true},
+      {.name = "exact_near_epsilon", .architecture = net(relu, {9, 40, 24, 2}), .optimizer = {}, .rows = 64,
+       .batch_size = 64, .steps = 1, .members = 2, .weighted = true, .exact = true},
   };
   // clang-format on
   return table;

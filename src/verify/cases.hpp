@@ -25,6 +25,10 @@ struct Case {
   std::int64_t held_out = 0;  ///< Further rows, different for each member.
   bool weighted = false;
   bool shuffle = true;
+  /// One step of a ReLU network on small whole numbers, which 16 bits hold exactly, so that every precision
+  /// must meet fp32's tolerance. The batch's terms must be a power of two, and then a gradient of 0 is exact
+  /// too.
+  bool exact = false;
 };
 
 /// The table that every engine runs.

@@ -1,6 +1,6 @@
 #include "verify/trial.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <limits>
@@ -77,6 +77,35 @@ TrainingState random_state(const Job& job, math::Random random) {
   return state;
 }
 
+// Each unit has about three weights of 1 or -1, so that its values and gradients stay under 256.
+void make_exact(Problem& problem, math::Random random) {
+  const Architecture& architecture = problem.job.architecture;
+  auto next = [&, draw = std::uint64_t{0}](int low, int high) mutable {
+    return low + static_cast<int>(random.bits(draw++) % (high - low + 1));
+  };
+  std::vector<double>& parameters = problem.start.parameters;
+  for (const Layer& layer : architecture.layers()) {
+    const int rarity = std::max(std::min(layer.inputs, 3 * layer.outputs) / 3, 1);
+    for (std::int64_t i = layer.weight_offset; i < layer.end(); ++i)
+      parameters[i] = i >= layer.bias_offset() ? next(-1, 2)
+                      : next(1, rarity) == 1   ? (2 * next(0, 1)) - 1
+                                               : 0;
+  }
+  const std::int64_t count = architecture.parameter_count();
+  for (std::int64_t i = count; i < std::ssize(parameters); ++i) parameters[i] = parameters[i - count];
+
+  reference::Network network(architecture);
+  for (std::int64_t row = 0; row < problem.rows.shape().rows; ++row) {
+    const std::span inputs(problem.rows.row(row), architecture.inputs());
+    for (float& input : inputs) input = static_cast<float>(next(-1, 2));
+    float* rest = std::to_address(inputs.end());
+    for (const double output : network.forward(std::span(parameters).first(count), inputs))
+      *rest++ = static_cast<float>(output + next(-1, 2));
+    // So small a weight brings the gradients near Adam's epsilon.
+    if (problem.rows.shape().weighted) *rest = 0x1p-20F;
+  }
+}
+
 using Values = std::span<const double>;
 
 double root_mean_square(Values values) {
@@ -140,6 +169,7 @@ Problem::Problem(const Case& spec, std::uint64_t seed)
       steps(step_scalars(job.optimizer, {.kind = Schedule::exponential, .total_steps = 8L * spec.steps}, 0,
                          spec.steps)) {
   fill_rows(rows, job, math::Random(seed).fork(1));
+  if (spec.exact) make_exact(*this, math::Random(seed).fork(2));
 }
 
 Outcome solve(Engine& engine, const Problem& problem) {
@@ -155,12 +185,12 @@ Outcome solve(Engine& engine, const Problem& problem) {
   return outcome;
 }
 
-Trial::Trial(const Case& spec, int draws) : name_(spec.name), problem_(spec, 0) {
+Trial::Trial(const Case& spec, int draws) : name_(spec.name), is_exact_(spec.exact), problem_(spec, 0) {
   for (int draw = 1;; ++draw) {
     reference::ReferenceEngine engine(problem_.job, problem_.rows);
     expected_ = solve(engine, problem_);
     closest_kink_ = engine.closest_kink();
-    if (closest_kink_ > kink_margin(Precision::fp32) || draw >= draws) break;
+    if (is_exact_ || closest_kink_ > kink_margin(Precision::fp32) || draw >= draws) break;
     problem_ = Problem(spec, draw);
   }
 }
@@ -171,13 +201,13 @@ double Trial::rounding_tolerance(Precision precision) const {
   const std::vector<int>& widths = problem_.job.architecture.widths;
   const auto longest_sum = std::max<std::int64_t>(std::ranges::max(widths), problem_.job.batching.batch_size);
   return 2 * static_cast<double>(widths.size()) *
-         (roundoff(precision) + (fp32_roundoff * (8 + std::sqrt(longest_sum))));
+         (roundoff(is_exact_ ? Precision::fp32 : precision) + (fp32_roundoff * (8 + std::sqrt(longest_sum))));
 }
 
 // Rounding carries a share of about `roundoff` of the values across a kink, and each takes a wholly different
 // slope. In a small case, one such value is more than that share.
 double Trial::kink_tolerance(Precision precision) const {
-  if (closest_kink_ > kink_margin(precision)) return 0;
+  if (is_exact_ || closest_kink_ > kink_margin(precision)) return 0;
   const Job& job = problem_.job;
   const auto widths = std::span(job.architecture.widths).subspan(1);
   const auto kinked = job.loss.kind == Loss::mae ? widths : widths.first(widths.size() - 1);

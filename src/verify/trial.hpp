@@ -47,6 +47,7 @@ class Trial {
   [[nodiscard]] double kink_tolerance(Precision precision) const;
 
   std::string name_;
+  bool is_exact_;
   Problem problem_;
   Outcome expected_;
   double closest_kink_ = 0;

@@ -122,7 +122,8 @@ TEST(Checkpoint, AFileThatIsNotOneIsLeftAlone) {
 }
 
 TEST(Checkpoint, EveryVersionStillResumes) {
-  for (const char* name : {"checkpoint-1.safetensors", "checkpoint-2.safetensors"}) {
+  for (const char* name :
+       {"checkpoint-1.safetensors", "checkpoint-2.safetensors", "checkpoint-3.safetensors"}) {
     const Scratch scratch;
     const Dataset data = read_csv(fixtures / "mixed.csv");
     TrainOptions options = fixture_options();
@@ -136,6 +137,25 @@ TEST(Checkpoint, EveryVersionStillResumes) {
     const Predictions expected = Model::load(fixtures / "model-1.safetensors").predict(data);
     const Predictions predictions = result.model.predict(data);
     for (int row = 0; row < data.rows(); ++row) EXPECT_NEAR(predictions.at(row), expected.at(row), 1e-4);
+  }
+}
+
+// Today both files would be trained on in another way: as classes, in other folds, or with another loss.
+TEST(Checkpoint, OneFromBeforeVersion3EndsAsItsReleaseWouldHaveEndedIt) {
+  for (const std::string name : {"copies", "far-out"}) {
+    const Scratch scratch;
+    const Dataset data = read_csv(fixtures / (name + ".csv"), {.weights = name == "copies" ? "w" : ""});
+    TrainOptions options = auto_fixture_options();
+    options.checkpoint.path =
+        scratch.write("checkpoint", contents(fixtures / (name + "-checkpoint-2.safetensors")));
+    // This stop saves it in the latest version.
+    EXPECT_GE(train(data, stopping(options, 1)).report.resumed_steps, 10) << name;
+    const TrainResult result = train(data, options);
+    EXPECT_TRUE(has(joined(result.report.warnings), "earlier release"));
+    const Predictions expected = Model::load(fixtures / (name + "-model-1.safetensors")).predict(data);
+    const Predictions predictions = result.model.predict(data);
+    for (int row = 0; row < data.rows(); ++row)
+      EXPECT_NEAR(predictions.at(row), expected.at(row), 1e-4) << name;
   }
 }
 

@@ -131,10 +131,32 @@ TEST(DiskOrder, UsesEachRowOnceFromFewBlocksAtATime) {
   EXPECT_EQ(rows, other);
 }
 
+TEST(FoldedOrder, HasEveryRowOnceBesideItsPadding) {
+  for (std::uint64_t seed = 0; seed < 50; ++seed) {
+    const math::Random random(seed);
+    const auto rows = static_cast<std::int64_t>(30 + (random.bits(0) % 300));
+    const math::Permutation shuffle(rows, random);
+    std::vector<std::vector<std::int64_t>> folds(3);
+    for (std::int64_t i = 0, moved = seed % 5 == 0 ? rows : 3 + (seed % 27); i < moved; ++i)
+      folds[i < 3 ? i : random.bits(i) % 3].push_back(shuffle(i));
+    const FoldedOrder order(rows, folds);
+    std::vector<std::int64_t> seen;
+    for (std::int64_t position = 0; position < order.size(); ++position) {
+      if (!order.is_padding(position)) seen.push_back(order(position));
+    }
+    EXPECT_TRUE(std::is_sorted(seen.begin(), seen.begin() + order.kept));
+    EXPECT_TRUE(std::equal(folds[0].rbegin(), folds[0].rend(), seen.rbegin()));
+    std::ranges::sort(seen);
+    std::vector<std::int64_t> all(rows);
+    std::iota(all.begin(), all.end(), 0);
+    EXPECT_EQ(seen, all) << seed;
+  }
+}
+
 TEST(DiskOrder, HoldsOutRowsFromEveryPartAndKeepsTheRestInOrder) {
   for (const std::int64_t moved : {1, 37, 300, 999}) {
-    const DenseRows sifted =
-        DenseRows::copy_of(*sifted_rows(std::make_unique<Disk>(1000), moved, math::Random(1)));
+    const RowOrder order = SiftedOrder{.kept = 1000 - moved, .moved = moved, .random = math::Random(1)};
+    const DenseRows sifted = DenseRows::copy_of(*reordered_rows(std::make_unique<Disk>(1000), order));
     std::vector<float> rows(sifted.row(0), sifted.row(1000));
     EXPECT_TRUE(std::is_sorted(rows.begin(), rows.end() - moved));
     const double stretch = 1000.0 / static_cast<double>(moved);

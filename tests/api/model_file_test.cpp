@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <clocale>
@@ -128,11 +128,26 @@ TEST(ModelFile, OtherFilesAreNamedForWhatTheyAre) {
       has(message_of<InputError>([&] { Model::load(scratch.write("m", later)); }), "use a later hingefit"));
 }
 
-TEST(ModelFile, Version1StillPredictsTheSame) {
-  const Model model = Model::load(fixtures / "model-1.safetensors");
-  const Predictions predictions = model.predict(model.read(fixtures / "mixed.csv"));
-  const std::array expected{13.433173, 15.561512, 15.399259, 19.598376, 13.876677, 20.867577};
-  for (int row = 0; row < std::ssize(expected); ++row) EXPECT_NEAR(predictions.at(row), expected[row], 1e-4);
+TEST(ModelFile, EveryVersionStillPredictsTheSame) {
+  for (const char* name : {"model-1.safetensors", "model-2.safetensors"}) {
+    const Model model = Model::load(fixtures / name);
+    const Predictions predictions = model.predict(model.read(fixtures / "mixed.csv"));
+    const std::array expected{13.433173, 15.561512, 15.399259, 19.598376, 13.876677, 20.867577};
+    for (int row = 0; row < std::ssize(expected); ++row)
+      EXPECT_NEAR(predictions.at(row), expected[row], 1e-4);
+  }
+}
+
+TEST(ModelFile, OneWithHalfAMillionColumnsIsSavedAndLoaded) {
+  constexpr int columns = 450'000;
+  std::vector<float> values(2L * columns);
+  for (std::size_t i = 0; i < values.size(); ++i) values[i] = static_cast<float>(std::sin(i));
+  const Scratch scratch;
+  train(
+      Dataset(view_of(values, columns)),
+      {.preset = Preset::plain, .hidden = Hidden::none(), .epochs = 0, .compute = {.device = Device::cpu()}})
+      .model.save(scratch / "model");
+  EXPECT_EQ(Model::load(scratch / "model").widths().front(), columns - 1);
 }
 
 TEST(ModelFile, TheHostsLocaleChangesNothing) {

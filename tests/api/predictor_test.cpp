@@ -101,5 +101,20 @@ TEST_F(Predicting, RefusesWrongSizesAndInfinity) {
   EXPECT_TRUE(has(message_of<InputError>([&] { predictor.predict(inputs, results); }), "input 2 of row 3"));
 }
 
+TEST(Predictor, TakesACategoryAsAMatrixAndTheExportsDo) {
+  const Scratch scratch;
+  const std::vector<std::pair<std::string, std::vector<double>>> cases{
+      {"shop,y\n2,10\n1,20\n30,50\n", {2, 1, 30}}, {"shop,y\nb,10\na,20\nc,50\n", {1, 0, 2}}};
+  for (const auto& [text, codes] : cases) {
+    const Dataset data = read_csv(scratch.write("t.csv", text), {.categorical = {"shop"}});
+    const Model model = train(data, quick()).model;
+    const std::vector<double> expected = model.predict(data).values;
+    std::vector<double> results(3);
+    Predictor(model).predict(codes, results);
+    EXPECT_EQ(results, expected);
+    EXPECT_EQ(model.predict(view_of(codes, 1)).values, expected);
+  }
+}
+
 }  // namespace
 }  // namespace hingefit::test

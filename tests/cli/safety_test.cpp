@@ -65,6 +65,26 @@ TEST_F(Safety, AfterAKillTheSameCommandEndsWithTheSameBytes) {
   }
 }
 
+TEST_F(Safety, AHangUpSavesACheckpoint) {
+  const std::string command = stop_a_training("--preset plain", "", SIGHUP,
+                                              [&] { return errors().find("epoch") != std::string::npos; });
+  ASSERT_EQ(stopped.status, 130) << stopped.err;
+  expect_to_resume(command, "m.checkpoint");
+}
+
+TEST_F(Safety, StreamsThatAreClosedLoseNoWorkAndSpoilNoFile) {
+  output_of("hingefit train t.csv --epochs 1 --device cpu --output expected");
+  output_of(
+      "set -o pipefail; { sleep 0.2; hingefit train t.csv --epochs 1 --device cpu --output m 2>&1; } | true");
+  EXPECT_TRUE(contents(folder / "m") == contents(folder / "expected"));
+
+  folder.write("gap.csv", "1,2,3,4,5,6,7,\n");
+  output_of("hingefit predict m gap.csv --output p 2>&-");
+  EXPECT_EQ(contents(folder / "p"), output_of("hingefit predict m gap.csv"));
+  EXPECT_TRUE(has(errors(), "warning"));
+  EXPECT_EQ(run("hingefit synth sine --rows 1000000 --output - | head -1").err, "");
+}
+
 TEST_F(Safety, CtrlCSavesACheckpointAndSaysHowToResume) {
   folder.write("m.checkpoint", "another run's");
   const std::string command = stop_a_training("--preset plain", "", SIGINT,

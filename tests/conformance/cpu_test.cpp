@@ -1,6 +1,6 @@
 // The table of cases on the CPU engine, for every instruction set that this processor has.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gtest/gtest.h>
 
 #include "conformance/expectations.hpp"

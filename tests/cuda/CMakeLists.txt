@@ -69,6 +69,10 @@ endforeach()
 
 # Plans depend on the card. The other runs have a tiny one, so that blocks take several tiles.
 set_property(TEST cuda_plain APPEND PROPERTY ENVIRONMENT HINGEFIT_EMULATOR_CARD=h100)
+foreach(card rtx4090 rtx5090)
+  add_test(NAME cuda_plain_${card} COMMAND cuda_plain_test --gtest_filter=*Conformance.Trains/*fp16)
+  set_tests_properties(cuda_plain_${card} PROPERTIES LABELS emulator ENVIRONMENT HINGEFIT_EMULATOR_CARD=${card})
+endforeach()
 set_property(TEST cuda_asan_shuffled cuda_tsan_shuffled APPEND PROPERTY ENVIRONMENT HINGEFIT_EMULATOR_CARD=laptop)
 
 add_subdirectory(faults)

@@ -17,6 +17,8 @@ inline Card card_of(std::string name, int capability, int multiprocessors, int s
 
 inline Card h100() { return card_of("H100", 90, 132, 227, 80); }
 inline Card a100() { return card_of("A100", 80, 108, 163, 40); }
+inline Card rtx4090() { return card_of("RTX 4090", 89, 128, 99, 24); }
+inline Card rtx5090() { return card_of("RTX 5090", 120, 170, 99, 32); }
 inline Card laptop() { return card_of("RTX 4050 Laptop", 89, 20, 99, 6); }
 inline Card turing() { return card_of("T4", 75, 40, 64, 16); }
 

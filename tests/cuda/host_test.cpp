@@ -1,7 +1,7 @@
 // The host code's behaviour on cards and in conditions that only the emulator can supply.
 
 #include <cuda_runtime_api.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "conformance/expectations.hpp"
 #include "cuda/card_test.hpp"
@@ -32,6 +32,7 @@ TEST(NoCard, IsAnErrorWhenCudaWasAskedFor) {
     const ScopedSettings scope(settings);
     EXPECT_TRUE(throws<DeviceError>([] { small_engine({.device = Device::cuda()}); }, "no NVIDIA GPU"));
     EXPECT_EQ(small_engine({})->info().name, "cpu");
+    EXPECT_FALSE(why_not_the_gpu({}));
     EXPECT_EQ(cudaGetLastError(), cudaSuccess);
   }
 }
@@ -51,6 +52,36 @@ TEST(SecondCard, LeavesTheCallersCardCurrent) {
   int current = -1;
   ASSERT_EQ(cudaGetDevice(&current), cudaSuccess);
   EXPECT_EQ(current, 0);
+}
+
+TEST(SecondCard, StartsNothingOnTheFirst) {
+  const ScopedSettings scope({.cards = 2});
+  emulator::forget_contexts();
+  for (Compute compute : every_engine()) {
+    compute.device = Device::cuda(1);
+    solve(*small_engine(compute), small_problem());
+    EXPECT_EQ(emulator::activity().cards_used, 0b10U) << compute.engine;
+  }
+}
+
+TEST(Build, ForAnOlderCardGetsOnlyTheKernelsThatWorkThere) {
+  const ScopedSettings scope({.code_capability = 75});
+  for (const Precision precision : {Precision::fp32, Precision::fp16, Precision::bf16}) {
+    const Check check = conformance::Trial(case_named("mae")).check_training({.precision = precision});
+    EXPECT_TRUE(check.passed()) << check.tensor;
+    EXPECT_EQ(check.engine.name, "cuda-layered");
+  }
+  EXPECT_TRUE(throws<UnsupportedError>([] { small_engine({.engine = "cuda-fused"}); }, "in the build"));
+}
+
+TEST(Build, ThatTheCardCannotLoadLeavesTheJobToTheCpuAndSaysWhy) {
+  const ScopedSettings scope({.compute_capability = 86, .code_capability = 90});
+  EXPECT_EQ(small_engine({})->info().name, "cpu");
+  EXPECT_NE(why_not_the_gpu({}).value_or("").find("no kernel image"), std::string::npos);
+  EXPECT_FALSE(why_not_the_gpu({.device = Device::cpu()}));
+  EXPECT_TRUE(
+      throws<DeviceError>([] { small_engine({.device = Device::cuda()}); }, "CMAKE_CUDA_ARCHITECTURES"));
+  EXPECT_EQ(cudaGetLastError(), cudaSuccess);
 }
 
 TEST(SmallCard, StreamsRowsThatDoNotFit) {

@@ -31,7 +31,7 @@ Plan layered_plan(const Job& job, const Card& card, Precision precision = Precis
 }
 
 TEST(Planner, HasAPlanForAnyJobOnAnyCard) {
-  for (const Card& card : {h100(), a100(), laptop(), turing()}) {
+  for (const Card& card : {h100(), a100(), rtx4090(), rtx5090(), laptop(), turing()}) {
     for (const Job& job : {job_of({1, 1}, 1), job_of({32, 256, 1}, 65'536), job_of({16, 64, 64, 1}, 256, 256),
                            job_of({1 << 20, 8, 1}, 100), job_of({3, 8, 1}, 8, max_members),
                            job_of({1024, 2048, 2048, 10}, std::int64_t{1} << 33)}) {
@@ -45,7 +45,7 @@ TEST(Planner, HasAPlanForAnyJobOnAnyCard) {
 
 TEST(Planner, LeavesWideNetworksToTheLayeredEngineAndSaysWhy) {
   const Job job = job_of({1024, 2048, 2048, 10}, 8192);
-  for (const Card& card : {h100(), a100(), laptop()}) {
+  for (const Card& card : {h100(), a100(), rtx4090(), rtx5090(), laptop()}) {
     const Plan plan = make_plan(problem_of(job, Precision::bf16), card);
     EXPECT_EQ(plan.engine, "cuda-layered");
     EXPECT_EQ(plan.passed_over.size(), all_engines().size() - 1);

@@ -37,7 +37,7 @@ TEST(RealSizes, LaunchWithinEachCardsLimits) {
                                   {{1024, 2048, 2048, 10}, 1000},   {{784, 100, 10}, 1000},
                                   {{2, 8000, 1}, 400'000},          {{2, max_width, 2}, 3},
                                   {{2, 3, 1}, 5, max_members},      {{16, 64, 1}, 256}};
-  for (const Card& card : {h100(), a100(), laptop()}) {
+  for (const Card& card : {h100(), a100(), rtx4090(), rtx5090(), laptop()}) {
     const emulator::ScopedSettings scope({.compute_capability = card.compute_capability,
                                           .multiprocessors = card.multiprocessors,
                                           .shared_bytes_per_block = card.shared_bytes_per_block,

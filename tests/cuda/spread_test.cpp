@@ -33,7 +33,8 @@ TEST(SpreadPlan, RefusalsGiveTheReason) {
     return std::holds_alternative<Refusal>(verdict) ? std::get<Refusal>(verdict).reason : "";
   };
   using enum Precision;
-  EXPECT_EQ(reason({8, 16, 1}, {100, 10}, fp32, turing()), "it needs compute capability 8.0 or later");
+  EXPECT_EQ(reason({8, 16, 1}, {100, 10}, fp32, turing()),
+            "it needs compute capability 8.0 or later, in the GPU and in the build");
   EXPECT_EQ(reason({8, 4000, 4000, 1}, {100, 10}, fp32, h100()), "it takes at most 4194304 parameters");
   EXPECT_EQ(reason({8, 16, 1}, {1 << 22, 1 << 22}, fp32, h100()), "the batch is too large");
   EXPECT_TRUE(

@@ -1,6 +1,6 @@
 #include "tests/emulator/emulator.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstdlib>
 
@@ -23,9 +23,17 @@ Settings settings_from_environment() {
   const char* card = std::getenv("HINGEFIT_EMULATOR_CARD");
   if (card == nullptr) return {.order = order};
   if (card == std::string_view("h100")) return {.order = order, .multiprocessors = 132};
-  require(card == std::string_view("laptop"), "HINGEFIT_EMULATOR_CARD must be h100 or laptop");
-  return {
-      .order = order, .compute_capability = 89, .multiprocessors = 20, .shared_bytes_per_block = 99 * 1024};
+  const auto geforce = [order](int capability, int multiprocessors) {
+    return Settings{.order = order,
+                    .compute_capability = capability,
+                    .multiprocessors = multiprocessors,
+                    .shared_bytes_per_block = 99 * 1024};
+  };
+  if (card == std::string_view("rtx4090")) return geforce(89, 128);
+  if (card == std::string_view("rtx5090")) return geforce(120, 170);
+  require(card == std::string_view("laptop"),
+          "HINGEFIT_EMULATOR_CARD must be h100, laptop, rtx4090 or rtx5090");
+  return geforce(89, 20);
 }
 
 Settings& current_settings() {
@@ -51,7 +59,10 @@ Activity& activity() {
   return counts;
 }
 
-void count_resource(int change) { resources += change; }
+void count_resource(int change) {
+  current_card();
+  resources += change;
+}
 int64_t live_resources() { return resources; }
 
 void fail(std::string_view message) {

@@ -18,6 +18,8 @@ struct Settings {
   bool has_driver = true;
   int cards = 1;
   int compute_capability = 90;
+  // What the kernels were compiled for. The card cannot load them if that is more than it can do.
+  int code_capability = compute_capability;
   // Few, so that small cases give a persistent kernel more tiles than blocks.
   int multiprocessors = 3;
   int shared_bytes_per_block = 227 * 1024;
@@ -36,11 +38,12 @@ struct Activity {
   int64_t graph_launches = 0;
   int64_t kernels = 0;  // run, whether launched directly or from a graph
   int64_t products = 0;
+  uint32_t cards_used = 0;  // a bit for each on which a call needed a context
 };
 
 // Applies settings and restarts the activity counts, until the end of the scope. Outside any scope the
 // defaults hold, changed by HINGEFIT_EMULATOR_ORDER (forward, reversed or shuffled) and
-// HINGEFIT_EMULATOR_CARD (h100 or laptop).
+// HINGEFIT_EMULATOR_CARD (h100, laptop, rtx4090 or rtx5090).
 class ScopedSettings {
  public:
   explicit ScopedSettings(const Settings& settings);
@@ -54,6 +57,9 @@ class ScopedSettings {
 
 const Settings& settings();
 Activity& activity();
+
+// Leaves no context current, as in a thread that has not used CUDA.
+void forget_contexts();
 
 // Device and pinned allocations, streams, graphs and cuBLAS handles that have not been released.
 int64_t live_resources();

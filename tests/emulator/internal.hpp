@@ -23,6 +23,7 @@ inline void require(bool condition, std::string_view message) {
 void forget_unpublished();
 void end_products();
 
+// As any call that needs a context does, it starts one on card 0 if none is current.
 int current_card();
 void count_resource(int change);
 

@@ -1,8 +1,10 @@
 // The fake runtime's cards and errors. A call that is not modelled anywhere here fails to link.
 
+#include <cuda.h>
 #include <cuda_runtime_api.h>
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "tests/emulator/emulator.hpp"
@@ -11,7 +13,8 @@
 namespace hingefit::emulator {
 namespace {
 
-int current_device = 0;
+int current_device = -1;        // Until a context is current.
+std::array<char, 32> contexts;  // Their addresses are the handles.
 cudaError_t last_error = cudaSuccess;
 
 cudaError_t status_of(int device) {
@@ -20,9 +23,26 @@ cudaError_t status_of(int device) {
   return device >= 0 && device < settings().cards ? cudaSuccess : remember(cudaErrorInvalidDevice);
 }
 
+CUresult get_context(CUcontext* context) {
+  *context = current_device < 0 ? nullptr : reinterpret_cast<CUcontext>(&contexts.at(current_device));
+  return CUDA_SUCCESS;
+}
+
+CUresult set_context(CUcontext context) {
+  current_device =
+      context == nullptr ? -1 : static_cast<int>(reinterpret_cast<char*>(context) - contexts.data());
+  return CUDA_SUCCESS;
+}
+
 }  // namespace
 
-int current_card() { return current_device; }
+int current_card() {
+  current_device = std::max(current_device, 0);
+  activity().cards_used |= 1U << current_device;
+  return current_device;
+}
+
+void forget_contexts() { current_device = -1; }
 
 cudaError_t remember(cudaError_t error) { return last_error = error; }
 
@@ -38,6 +58,7 @@ const char* cudaGetErrorString(cudaError_t error) {
     case cudaErrorMemoryAllocation: return "out of memory";
     case cudaErrorInsufficientDriver: return "CUDA driver version is insufficient for CUDA runtime version";
     case cudaErrorNoDevice: return "no CUDA-capable device is detected";
+    case cudaErrorNoKernelImageForDevice: return "no kernel image is available for execution on the device";
     case cudaErrorInvalidDevice: return "invalid device ordinal";
     default: return "invalid argument";
   }
@@ -51,14 +72,34 @@ cudaError_t cudaGetDeviceCount(int* count) {
 }
 
 cudaError_t cudaGetDevice(int* device) {
-  *device = current_device;
+  *device = std::max(current_device, 0);
   return status_of(0);
 }
 
 cudaError_t cudaSetDevice(int device) {
   const cudaError_t status = status_of(device);
-  if (status == cudaSuccess) current_device = device;
-  return status;
+  if (status != cudaSuccess) return status;
+  current_device = device;
+  current_card();
+  return cudaSuccess;
+}
+
+cudaError_t cudaDriverGetVersion(int* version) {
+  *version = settings().has_driver ? CUDART_VERSION : 0;
+  return cudaSuccess;
+}
+
+#if CUDART_VERSION >= 12050
+cudaError_t cudaGetDriverEntryPointByVersion(const char* name, void** function, unsigned /*version*/,
+#else
+cudaError_t cudaGetDriverEntryPoint(const char* name, void** function,
+#endif
+                                             unsigned long long /*flags*/,
+                                             cudaDriverEntryPointQueryResult* /*result*/) {
+  const bool gets = name == std::string_view("cuCtxGetCurrent");
+  require(gets || name == std::string_view("cuCtxSetCurrent"), "this driver function is not modelled");
+  *function = gets ? reinterpret_cast<void*>(get_context) : reinterpret_cast<void*>(set_context);
+  return cudaSuccess;
 }
 
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {

@@ -1,7 +1,7 @@
 // The fake runtime's streams, graphs and launches. Queued work runs only when the host waits for it.
 
 #include <cuda_runtime_api.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <deque>
@@ -190,7 +190,10 @@ cudaError_t cudaFuncSetAttribute(const void* kernel, cudaFuncAttribute attribute
 
 cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* /*kernel*/) {
   *attributes = {};
-  attributes->ptxVersion = settings().compute_capability;
+  current_card();
+  if (settings().code_capability > settings().compute_capability)
+    return remember(cudaErrorNoKernelImageForDevice);
+  attributes->ptxVersion = settings().code_capability;
   return cudaSuccess;
 }
 

@@ -7,7 +7,7 @@
 
 #include "tests/emulator/threads.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/mman.h>
 
 #include <algorithm>

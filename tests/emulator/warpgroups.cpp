@@ -1,6 +1,6 @@
 // Hopper's warpgroup products, a warp's 16 rows at a time.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

@@ -1,5 +1,5 @@
 hingefit_test(engine
-  SOURCES cpu_plan_test.cpp crew_test.cpp reference_test.cpp steps_test.cpp
+  SOURCES cpu_plan_test.cpp crew_test.cpp reference_test.cpp steps_test.cpp threads_test.cpp
   USES hingefit_verify nlohmann_json::nlohmann_json)
 target_compile_definitions(engine_test PRIVATE
   HINGEFIT_PYTORCH_RESULTS="${CMAKE_CURRENT_SOURCE_DIR}/pytorch_results.json")

@@ -94,8 +94,7 @@ bool accepts_checkpoint(const std::string& bytes) {
   job.batching.training_rows = table.rows - held_out;
   job.batching.batch_size = recipe.batch_size;
   return succeeds([&] {
-    Checkpointer checkpointer(options, Fingerprint(options, table, encoding));
-    checkpointer.load(resealed(bytes));
+    Checkpointer checkpointer(options, Fingerprint(options, table, encoding), SavedTraining(resealed(bytes)));
     const std::optional<FitState> state = checkpointer.begin(job, recipe);
     if (!state) return;
     const std::int64_t squares = state->finished ? 0 : recipe.models * job.architecture.parameter_count();
@@ -108,9 +107,11 @@ std::vector<std::string> table_seeds() {
   return {fixture("mixed.csv"),
           "\xEF\xBB\xBF"
           "Title;;\r\na;b;y\r\nkg;m;s\r\n1,5;1.234,5;3\r\n-2;(7);4\r\nTotal;1;7\r\n",
+          "k,d,v,y\nNA,\"Mon, May 1st, 2023\",R$ 2,1\nEU,May-23, - ,2\nEU Total,,R$ "
+          "2,3\nAS,6/15/40,R$(3),4\nAverage,,1,2\n\nSource: x\n",
           "# a b y\n1e3  \"x \"\"y\"\"\"\t2\n?  z\t3\n4  z\t3\n",
           "sep=|\nid|when|at|y\n1|31 Jan 2024 1:00 "
-          "pm|18:00|$5\n2|2024-02-01T10:00:00+01:00|9:30:15|$6\n3|2024-03|1:00|$7\n"};
+          "pm UTC|18:00|$5\n2|2024-02-01T10:00:00+01:00|9:30:15|$6\n3|2024-03|1:00|$7\n"};
 }
 
 std::vector<std::string> npy_seeds() {
@@ -128,9 +129,12 @@ const std::vector<Reader>& readers() {
   static const std::vector<Reader> all{
       {"table", accepts_table, table_seeds},
       {"npy", accepts_npy, npy_seeds},
-      {"model", accepts_model, [] { return std::vector{fixture("model-1.safetensors")}; }},
-      {"checkpoint", accepts_checkpoint,
-       [] { return std::vector{fixture("checkpoint-1.safetensors"), fixture("checkpoint-2.safetensors")}; }}};
+      {"model", accepts_model,
+       [] { return std::vector{fixture("model-1.safetensors"), fixture("model-2.safetensors")}; }},
+      {"checkpoint", accepts_checkpoint, [] {
+         return std::vector{fixture("checkpoint-1.safetensors"), fixture("checkpoint-2.safetensors"),
+                            fixture("checkpoint-3.safetensors")};
+       }}};
   return all;
 }
 

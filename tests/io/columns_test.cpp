@@ -1,5 +1,6 @@
 #include "hingefit/errors.hpp"
 #include "io/csv/cells.hpp"
+#include "io/csv/dates.hpp"
 #include "io/tables.hpp"
 
 namespace hingefit::test {
@@ -7,15 +8,6 @@ namespace {
 
 /// Enough rows that the reader plans from the first of them.
 constexpr int many = 30'000;
-
-std::string fault_in(const std::string& text, const DataOptions& options = {},
-                     const Schema* schema = nullptr) {
-  return message_of<Error>([&] { table_in(text, options, schema); });
-}
-
-Schema schema_of(const std::string& text, const DataOptions& options = {}) {
-  return Encoding::fit(table_in(text, options), std::nullopt, true, {}).schema();
-}
 
 TEST(Columns, MissingValuesHaveTheirUsualSpellings) {
   EXPECT_EQ(dump(table_in("a,y\n1,1\n,1\nNA,1\nn/a,1\nNaN,1\n?,1\nnull,1\nNone,1\n-,1\n#DIV/0!,1\n",
@@ -93,16 +85,21 @@ TEST(Columns, OnlyThoseThatNeedDoublesGetThem) {
 
 TEST(Columns, DatesAndTimesHaveManyForms) {
   constexpr double noon = 1'706'702'400;  // On 31 January 2024, by `date -u +%s`.
+  const auto in_utc = [](const char* cell, DateOrder order) {
+    const csv::Date date = csv::parse_date(cell, order).value_or(csv::Date());
+    return date.seconds - date.zone.value_or(0);
+  };
   for (const char* cell : {"2024-01-31", "2024/1/31", "31/01/2024", "31.01.24", "31 Jan 2024", "31-JAN-24",
                            "January 31, 2024"}) {
-    EXPECT_EQ(csv::parse_date(cell, DateOrder::day_first), noon - 43'200) << cell;
+    EXPECT_EQ(in_utc(cell, DateOrder::day_first), noon - 43'200) << cell;
   }
   for (const char* cell : {"2024-01-31T12:00:00Z", "2024-01-31 12:00:00.000", "1/31/2024 12:00 PM",
                            "2024-01-31T17:30+05:30", "2024-01-31 07:00:00 -0500"}) {
-    EXPECT_EQ(csv::parse_date(cell, DateOrder::month_first), noon) << cell;
+    EXPECT_EQ(in_utc(cell, DateOrder::month_first), noon) << cell;
   }
-  for (const char* cell : {"2023-02-29", "31/01/2024", "1.2.10", "12-34", "2024-01-31x", "1 2 2024"}) {
-    EXPECT_EQ(csv::parse_date(cell, DateOrder::month_first), std::nullopt) << cell;
+  for (const char* cell :
+       {"2023-02-29", "31/01/2024", "1.2.10", "12-34", "2024-01-31x", "1 2 2024", "May 24", "2024.01"}) {
+    EXPECT_FALSE(csv::parse_date(cell, DateOrder::month_first)) << cell;
   }
   EXPECT_EQ(csv::parse_time("18:00:30"), 64'830);
   EXPECT_EQ(csv::parse_time("12:15 am"), 900);

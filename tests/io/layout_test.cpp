@@ -122,12 +122,11 @@ TEST(Layout, WhatIsNotATableIsRefused) {
   EXPECT_TRUE(has(fault_in(""), "is empty"));
   EXPECT_TRUE(has(fault_in("a,y\n"), "no rows"));
   EXPECT_TRUE(has(fault_in("a,y\n1,2\n\"3,4\n5,6\n"), "t.csv:3: a quote is not closed"));
-  EXPECT_TRUE(has(fault_in(std::string("\xFF\xFE"
-                                       "a\0,\0y\0",
-                                       8)),
-                  "not UTF-8"));
-  EXPECT_TRUE(has(fault_in("PK\3\4"), "not UTF-8"));
-  EXPECT_TRUE(has(fault_in("city,y\nOslo,1\nK\xF6ln,2\nOslo,3\n"),
+  EXPECT_TRUE(has(fault_in("\1\2\3,y\n1,2\n"), "not text"));
+  EXPECT_TRUE(has(fault_in("PK\3\4"), "cannot be unpacked"));
+  EXPECT_TRUE(has(fault_in("\xEF\xBB\xBF"
+                           "city,y\nTroms\u00f8,1\nK\xF6ln,2\n" +
+                           lines("Troms\u00f8,3", 20, [](int) { return "Troms\u00f8,3"; })),
                   R"(t.csv:3: column "city" holds "K\xf6ln", which is not UTF-8)"));
 }
 

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <string>
 #include <vector>
 
+#include "hingefit/errors.hpp"
 #include "io/data_file.hpp"
 #include "support/files.hpp"
 
@@ -34,6 +36,15 @@ inline std::string dump(const Table& table) {
 }
 
 inline std::string warnings_of(const Table& table) { return fmt::to_string(fmt::join(table.warnings, "\n")); }
+
+inline std::string fault_in(const std::string& text, const DataOptions& options = {},
+                            const Schema* schema = nullptr) {
+  return message_of<Error>([&] { table_in(text, options, schema); });
+}
+
+inline Schema schema_of(const std::string& text, const DataOptions& options = {}) {
+  return Encoding::fit(table_in(text, options), std::nullopt, true, {}).schema();
+}
 
 /// A header, and a line for each of `count` rows.
 inline std::string lines(std::string header, int count, const auto& line) {

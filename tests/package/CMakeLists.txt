@@ -5,4 +5,9 @@ add_test(NAME package_fetched COMMAND ${check} fetched ${CMAKE_CURRENT_BINARY_DI
 set_tests_properties(package_fetched PROPERTIES COST 1000)
 set_tests_properties(package_installed package_fetched PROPERTIES LABELS package)
 
+if(HINGEFIT_HAS_CUDA)
+  add_test(NAME package_cuda_parent COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/toolchains cuda-parent
+           ${CMAKE_CURRENT_BINARY_DIR}/cuda-parent ${CMAKE_CUDA_COMPILER})
+endif()
+
 add_test(NAME docs COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/docs $<TARGET_FILE:hingefit_cli>)

@@ -30,4 +30,9 @@ struct Curve {
 
 inline const Compute on_cpu{.device = Device::cpu()};
 
+inline double hill(double a, double b) { return std::sin(3 * a) + (a * b); }
+
+/// A fixed number of epochs keeps the tests short.
+inline TrainOptions briefly(std::int64_t epochs = 40) { return {.epochs = epochs, .compute = on_cpu}; }
+
 }  // namespace hingefit::test

@@ -22,14 +22,16 @@ TEST(HoldingOut, GroupsStayWhole) {
   std::string text = "site,x,y\n";
   for (int i = 0; i < 1000; ++i) {
     const int site = i % 47;
-    text += "s" + std::to_string(site) + "," + std::to_string(math::Random(1).uniform(site)) + "," +
+    text += "s" + std::to_string(site) + "," +
+            std::to_string(math::Random(1).uniform(site) + (i * 1e-6 / 47)) + "," +
             std::to_string(math::Random(2).normal(site)) + "\n";
   }
   const Scratch scratch;
   const Dataset data = read_csv(scratch.write("sites.csv", text), {.ignore = {"site"}, .keep = {"site"}});
   EXPECT_LT(held_out_rmse(data, Split::random, ""), 0.3);
   EXPECT_GT(held_out_rmse(data, Split::group, "site"), 0.7);
-  EXPECT_GT(held_out_rmse(data, Split::group, "x"), 0.7);
+  EXPECT_GT(held_out_rmse(read_csv(scratch / "sites.csv", {.categorical = {"site"}}), Split::group, "site"),
+            0.7);
 }
 
 // The target jumps for the last quarter of the first input, which a model of the past cannot know.

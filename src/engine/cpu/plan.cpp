@@ -1,6 +1,6 @@
 #include "engine/cpu/plan.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <hwy/targets.h>
 
 #include <algorithm>

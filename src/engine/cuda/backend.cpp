@@ -69,6 +69,8 @@ class CudaBackend final : public Backend {
   }
 
   [[nodiscard]] std::optional<std::string> obstacle(int index) const override { return card_obstacle(index); }
+  [[nodiscard]] bool is_present() const override { return has_a_card(); }
+  [[nodiscard]] int device_count() const override { return card_count(); }
 
   [[nodiscard]] std::unique_ptr<Engine> make_engine(const Job& job, const RowSource& source,
                                                     const Compute& compute) const override {

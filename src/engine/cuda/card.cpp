@@ -1,8 +1,10 @@
 #include "engine/cuda/card.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "engine/cuda/context.hpp"
+#include "engine/cuda/update.hpp"
+#include "hingefit/errors.hpp"
 
 namespace hingefit::cuda {
 namespace {
@@ -19,28 +21,52 @@ int compute_capability(int index) {
 
 }  // namespace
 
+int card_count() {
+  int count = 0;
+  if (cudaGetDeviceCount(&count) == cudaSuccess) return count;
+  cudaGetLastError();
+  return 0;
+}
+
+bool has_a_card() {
+  int version = 0;
+  int count = 0;
+  const bool has_driver = cudaDriverGetVersion(&version) == cudaSuccess && version > 0;
+  const cudaError_t status = cudaGetDeviceCount(&count);
+  if (status != cudaSuccess) cudaGetLastError();
+  return has_driver && status != cudaErrorNoDevice && status != cudaErrorStubLibrary;
+}
+
 std::optional<std::string> card_obstacle(int index) {
   int count = 0;
   if (const cudaError_t status = cudaGetDeviceCount(&count); status != cudaSuccess) {
     cudaGetLastError();
     if (status == cudaErrorNoDevice) return "no NVIDIA GPU was found";
-    if (status == cudaErrorInsufficientDriver || status == cudaErrorStubLibrary) {
-      return fmt::format("no NVIDIA GPU was found: there is no driver, or it is older than CUDA {}",
+    if (!has_a_card()) return "no NVIDIA GPU was found: there is no driver";
+    if (status == cudaErrorInsufficientDriver)
+      return fmt::format("the NVIDIA driver is older than CUDA {}, which this build needs",
                          CUDART_VERSION / 1000);
-    }
     return fmt::format("the NVIDIA driver reports: {}", cudaGetErrorString(status));
   }
   if (index < 0 || index >= count) {
     return fmt::format("there is no GPU {}; this machine has {}, numbered from 0", index, count);
   }
   if (const int capability = compute_capability(index); capability < 75) {
-    return fmt::format("{} has compute capability {:.1f}, and the least supported is 7.5",
-                       describe_card(index).name, capability / 10.0);
+    return fmt::format("GPU {} has compute capability {:.1f}, and the least supported is 7.5", index,
+                       capability / 10.0);
+  }
+  try {
+    const CurrentCard current(index);
+    compiled_capability();
+  } catch (const DeviceError& error) {
+    return fmt::format("on GPU {}, of compute capability {:.1f}, {}", index, compute_capability(index) / 10.0,
+                       error.what());
   }
   return std::nullopt;
 }
 
 Card describe_card(int index) {
+  const CurrentCard current(index);
   cudaDeviceProp properties{};
   check(cudaGetDeviceProperties(&properties, index), "reading the GPU's properties");
   return {.name = properties.name,
@@ -48,7 +74,8 @@ Card describe_card(int index) {
           .multiprocessors = properties.multiProcessorCount,
           .shared_bytes_per_block = static_cast<int>(properties.sharedMemPerBlockOptin),
           .shared_bytes_per_multiprocessor = static_cast<int>(properties.sharedMemPerMultiprocessor),
-          .memory_bytes = static_cast<std::int64_t>(properties.totalGlobalMem)};
+          .memory_bytes = static_cast<std::int64_t>(properties.totalGlobalMem),
+          .code_capability = compiled_capability()};
 }
 
 }  // namespace hingefit::cuda

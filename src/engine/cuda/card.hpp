@@ -14,10 +14,18 @@ struct Card {
   int shared_bytes_per_block = 0;  ///< The most that a kernel may ask for.
   int shared_bytes_per_multiprocessor = 0;
   std::int64_t memory_bytes = 0;
+  /// What the kernels that it will run were compiled for, which may be less than it can do. Hopper's own
+  /// are in every build that it can load.
+  int code_capability = compute_capability;
 };
 
 /// Why card number `index` cannot be used, or nothing if it can. Safe on a machine with no driver.
 std::optional<std::string> card_obstacle(int index);
+
+/// 0 if there is no driver, or it fails. It starts no work on any of them.
+int card_count();
+/// Whether there is an NVIDIA driver that does not deny having a card.
+bool has_a_card();
 
 Card describe_card(int index);
 

@@ -1,6 +1,7 @@
 #include "engine/cuda/context.hpp"
 
-#include <fmt/core.h>
+#include <cuda.h>
+#include <fmt/format.h>
 
 #include "hingefit/errors.hpp"
 
@@ -8,6 +9,20 @@ namespace hingefit::cuda {
 namespace {
 
 double mebibytes(std::size_t bytes) { return static_cast<double>(bytes) / (1 << 20); }
+
+// Through the runtime, so that nothing links the driver.
+template <class Function>
+Function* driver_function(const char* name) {
+  void* function = nullptr;
+#if CUDART_VERSION >= 12050
+  const cudaError_t status =
+      cudaGetDriverEntryPointByVersion(name, &function, 12000, cudaEnableDefault, nullptr);
+#else
+  const cudaError_t status = cudaGetDriverEntryPoint(name, &function, cudaEnableDefault, nullptr);
+#endif
+  if (status != cudaSuccess) cudaGetLastError();
+  return reinterpret_cast<Function*>(function);
+}
 
 }  // namespace
 
@@ -20,13 +35,26 @@ void check(cudaError_t status, std::string_view doing) {
   throw DeviceError(message);
 }
 
-CurrentCard::CurrentCard(int index) : index_(index) {
-  check(cudaGetDevice(&previous_), "asking for the current GPU");
-  check(cudaSetDevice(index), "choosing the GPU");
+int CurrentCard::index() {
+  int index = 0;
+  if (cudaGetDevice(&index) != cudaSuccess) cudaGetLastError();
+  return index;
 }
 
+CurrentCard::CurrentCard(int index, std::nothrow_t /*tag*/) {
+  static auto* const get_context = driver_function<decltype(cuCtxGetCurrent)>("cuCtxGetCurrent");
+  // A thread with no context would come to that of card 0 anyway.
+  has_changed_ = get_context != nullptr && get_context(&previous_) == CUDA_SUCCESS &&
+                 (previous_ != nullptr || index != 0);
+  status_ = cudaSetDevice(index);
+  if (status_ != cudaSuccess) cudaGetLastError();
+}
+
+CurrentCard::CurrentCard(int index) : CurrentCard(index, std::nothrow) { check(status_, "choosing the GPU"); }
+
 CurrentCard::~CurrentCard() {
-  if (previous_ != index_) cudaSetDevice(previous_);
+  static auto* const set_context = driver_function<decltype(cuCtxSetCurrent)>("cuCtxSetCurrent");
+  if (has_changed_ && set_context != nullptr) set_context(previous_);
 }
 
 Context::Context(int card_index) : card_index_(card_index), card_(describe_card(card_index)) {

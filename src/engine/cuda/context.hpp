@@ -5,19 +5,49 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <new>
 #include <string_view>
 #include <type_traits>
 
 #include "engine/cuda/card.hpp"
+
+struct CUctx_st;
 
 namespace hingefit::cuda {
 
 /// Throws DeviceError, naming what was being done, unless the call succeeded.
 void check(cudaError_t status, std::string_view doing);
 
+/// Makes a card the thread's current one for a scope, and then puts back the driver's context that was
+/// current. Setting the earlier card again would start a context on it, even if nobody was using it.
+class CurrentCard {
+ public:
+  /// Throws DeviceError.
+  explicit CurrentCard(int index);
+  /// For releasing things, which must go on whatever has failed.
+  CurrentCard(int index, std::nothrow_t /*tag*/);
+  CurrentCard(const CurrentCard&) = delete;
+  CurrentCard& operator=(const CurrentCard&) = delete;
+  ~CurrentCard();
+
+  static int index();
+
+ private:
+  CUctx_st* previous_ = nullptr;
+  bool has_changed_ = false;
+  cudaError_t status_;
+};
+
+/// Releases on the card that was current when it was made, since any call starts a context on the current
+/// one.
 template <auto release>
 struct Releaser {
-  void operator()(auto* handle) const { release(handle); }
+  int card_index = CurrentCard::index();
+
+  void operator()(auto* handle) const {
+    const CurrentCard current(card_index, std::nothrow);
+    release(handle);
+  }
 };
 
 /// Owns any CUDA handle or allocation.
@@ -28,19 +58,6 @@ template <class T>
 using DeviceBuffer = Owned<T*, cudaFree>;
 template <class T>
 using PinnedBuffer = Owned<T*, cudaFreeHost>;
-
-/// Makes a card the thread's current one for a scope.
-class CurrentCard {
- public:
-  explicit CurrentCard(int index);
-  CurrentCard(const CurrentCard&) = delete;
-  CurrentCard& operator=(const CurrentCard&) = delete;
-  ~CurrentCard();
-
- private:
-  int previous_ = 0;
-  int index_;
-};
 
 /// One engine's card, stream and memory. The card must be current while it is used.
 class Context {

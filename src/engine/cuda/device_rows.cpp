@@ -1,6 +1,6 @@
 #include "engine/cuda/device_rows.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <tuple>

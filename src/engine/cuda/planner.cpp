@@ -1,6 +1,6 @@
 #include "engine/cuda/planner.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

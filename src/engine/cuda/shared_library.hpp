@@ -1,7 +1,7 @@
 #pragma once
 
 #include <dlfcn.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <string>
 

@@ -57,6 +57,13 @@ std::vector<UpdatePiece> cut_into_pieces(const ParameterLayout& layout, const St
   return pieces;
 }
 
+int compiled_capability() {
+  cudaFuncAttributes compiled{};
+  check(cudaFuncGetAttributes(&compiled, kernel_entry<NextSteps>()),
+        "loading the kernels (build for this GPU with CMAKE_CUDA_ARCHITECTURES, or update the driver)");
+  return compiled.ptxVersion;
+}
+
 void enqueue_update(const Context& context, const DeviceNetworks& networks,
                     const UpdateArguments& arguments) {
   with_working_type(networks.precision(), [&]<class T>(T) {

@@ -22,6 +22,9 @@ struct StepSums {
 
 std::vector<UpdatePiece> cut_into_pieces(const ParameterLayout& layout, const StepSums& sums);
 
+/// What the code that the current card loads was compiled for. Throws DeviceError if it can load none.
+int compiled_capability();
+
 // The kernels SumAndUpdate and NextSteps.
 void enqueue_update(const Context& context, const DeviceNetworks& networks, const UpdateArguments& arguments);
 void enqueue_next_steps(const Context& context, const Step* run, int* done, Step* window, int count);

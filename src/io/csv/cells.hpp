@@ -7,8 +7,6 @@
 #include <string>
 #include <string_view>
 
-#include "hingefit/dataset.hpp"
-
 namespace hingefit::csv {
 
 struct Number {
@@ -18,10 +16,6 @@ struct Number {
 
 /// Also reads grouped thousands, and negatives such as (12) and 12-. The value may be infinite.
 std::optional<Number> parse_number(std::string_view cell, char decimal_mark);
-/// Seconds since the start of 1970, in UTC if the cell gives its zone.
-std::optional<double> parse_date(std::string_view cell, DateOrder order);
-/// Seconds since midnight.
-std::optional<double> parse_time(std::string_view cell);
 
 /// Whether it is a number, a date or a time under any convention.
 bool is_value(std::string_view cell);
@@ -30,8 +24,5 @@ bool is_value(std::string_view cell);
 bool is_missing(std::string_view cell, std::span<const std::string> own_spellings);
 /// Whether it means "missing" among numbers or dates, though it could be a label: such as `None` and `-`.
 bool is_placeholder(std::string_view cell);
-
-/// Compares ASCII letters in either case with `lower`.
-bool equals_lower(std::string_view text, std::string_view lower);
 
 }  // namespace hingefit::csv

@@ -1,6 +1,6 @@
 #include "io/csv/filler.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cfloat>
@@ -9,6 +9,7 @@
 
 #include "core/text.hpp"
 #include "io/csv/cells.hpp"
+#include "io/csv/dates.hpp"
 
 namespace hingefit::csv {
 namespace {
@@ -31,12 +32,13 @@ bool is_word(const std::string& key) {
 
 }  // namespace
 
-Filler::Filler(Table plan, const Layout& layout, std::span<const int> kept, bool for_model,
+Filler::Filler(Table plan, const Layout& layout, std::span<const int> kept, std::optional<double> zone,
                std::int64_t expected_rows)
     : table_(std::move(plan)),
       layout_(layout),
       kept_(kept.begin(), kept.end()),
-      for_model_(for_model),
+      for_model_(layout.keeps_every_row),
+      zone_(zone),
       missing_(table_.missing),
       decimal_marks_(layout.width) {
   for (const int i : kept) table_.kept.push_back({.name = table_.columns[i].name});
@@ -54,7 +56,7 @@ Filler::Filler(Table plan, const Layout& layout, std::span<const int> kept, bool
     }
   }
   const std::vector<int> targets = table_.with_role(ColumnRole::target);
-  if (!for_model && targets.size() == 1 && table_.columns[targets[0]].kind == ColumnKind::number)
+  if (!for_model_ && targets.size() == 1 && table_.columns[targets[0]].kind == ColumnKind::number)
     spelt_ = targets[0];
   floats_ = std::make_shared<GrowingBuffer>(expected_rows * floats_per_row_ * sizeof(float));
   doubles_ = std::make_shared<GrowingBuffer>(expected_rows * doubles_per_row_ * sizeof(double));
@@ -65,11 +67,21 @@ void Filler::add_row(const Row& row) {
   auto* const doubles = doubles_->append<double>(doubles_per_row_);
   const bool has_sentinels = !missing_.only_nan();
   const int spelt = spellings_.size() <= most_spellings ? spelt_.value_or(-1) : -1;
+  // An anchor is never more than a ninth of the rows back, so that a stray one has few to spoil.
+  const bool moves_anchors = table_.rows == next_anchor_;
+  if (moves_anchors) next_anchor_ += 2 + (table_.rows / 8);
+  const bool is_sampled = moves_anchors || table_.rows + 1 == next_anchor_;
+  sampled_rows_ += is_sampled ? 1 : 0;
   for (Slot& slot : slots_) {
     const std::size_t column = slot.column;
     double value = column < row.numbers.size() ? row.numbers[column] : NAN;
-    if (std::isnan(value) || (has_sentinels && missing_.contains(value))) [[unlikely]] {
-      value = value_of(slot.column, trimmed(row.cell(column)), row.line);
+    if (std::isnan(value) || row.is_summary || (has_sentinels && missing_.contains(value))) [[unlikely]] {
+      value = value_in(row, slot.column);
+    }
+    if (is_sampled) [[unlikely]] {
+      const double distance = std::abs(value - slot.anchor);
+      slot.close_values += distance > 0 && distance < 0x1p-16 * std::abs(value) ? 1 : 0;
+      if (moves_anchors) slot.anchor = value;
     }
     if (slot.column == spelt && !std::isnan(value)) spellings_.try_emplace(value, trimmed(row.cell(column)));
     const auto rounded = static_cast<float>(value);
@@ -89,6 +101,43 @@ void Filler::add_row(const Row& row) {
   ++table_.rows;
 }
 
+double Filler::value_in(const Row& row, int index) {
+  const Column& column = table_.columns[index];
+  const std::string_view cell = trimmed(row.cell(index));
+  // Totals get a prediction like any row, but must not be scored, and their label may stand among numbers.
+  if (row.is_summary &&
+      (column.role == ColumnRole::target || (column.kind != ColumnKind::category && !is_value(cell))))
+    return NAN;
+  const bool is_zero = column.kind == ColumnKind::number && !column.notation.dash_is_missing &&
+                       is_padded_dash(row.cell(index));
+  const bool is_label = column.notation.na_is_label && cell == "NA";
+  if ((is_zero || is_label) && std::ranges::count(table_.missing, cell) == 0)
+    return is_zero ? 0 : label_of(index, cell, row.line);
+  return value_of(index, cell, row.line);
+}
+
+double Filler::date_of(int index, std::string_view cell, std::int64_t line) {
+  const Notation& notation = table_.columns[index].notation;
+  const auto date = parse_date(cell, notation.date_order.value_or(DateOrder::day_first), notation.first_year);
+  if (!date) {
+    if (!notation.date_order || !is_value(cell)) return refuse(index, cell, line, "is not a date");
+    return refuse(index, cell, line,
+                  fmt::format("is not a {} date (see --date-order)", name_of(*notation.date_order)));
+  }
+  if (!notation.clock) return date->seconds - date->zone.value_or(0);
+  if (notation.clock == DateClock::none || (notation.clock == DateClock::local && !date->zone))
+    return date->seconds;
+  const bool is_in_utc = notation.clock == DateClock::utc;
+  if (!zone_ && date->has_time && date->zone.has_value() != is_in_utc) {
+    return refuse(index, cell, line,
+                  fmt::format("has {} time zone, unlike {}", is_in_utc ? "no" : "a",
+                              for_model_ ? "the training data" : "other rows"),
+                  "pass the zone of the times that name none, as --time-zone UTC or --time-zone +01:00");
+  }
+  const double unnamed = zone_.value_or(0);
+  return date->seconds - date->zone.value_or(unnamed) + (is_in_utc ? 0 : unnamed);
+}
+
 double Filler::value_of(int index, std::string_view cell, std::int64_t line) {
   const Column& column = table_.columns[index];
   if (is_missing(cell, table_.missing)) return NAN;
@@ -99,14 +148,9 @@ double Filler::value_of(int index, std::string_view cell, std::int64_t line) {
     const auto time = parse_time(cell);
     return time ? *time : refuse(index, cell, line, "is not a time");
   }
-  if (column.kind == ColumnKind::date) {
-    const auto date = parse_date(cell, notation.date_order.value_or(DateOrder::day_first));
-    if (date) return *date;
-    if (!notation.date_order || !is_value(cell)) return refuse(index, cell, line, "is not a date");
-    return refuse(index, cell, line,
-                  fmt::format("is not a {} date (see --date-order)", name_of(*notation.date_order)));
-  }
+  if (column.kind == ColumnKind::date) return date_of(index, cell, line);
   const auto number = parse_number(cell, notation.decimal_mark.value_or('.'));
+  if (const auto truth = number || !for_model_ ? std::nullopt : truth_value(cell)) return *truth;
   // With no mark settled, the survey has met no comma, and cannot vouch for this one.
   if (!number || (!notation.decimal_mark && cell.find(',') != cell.npos)) {
     const char* other_mark = notation.decimal_mark == ',' ? "has no decimal comma (see --decimal)"
@@ -143,15 +187,17 @@ double Filler::label_of(int index, std::string_view cell, std::int64_t line) {
   return labels.emplace(cell, labels.size()).first->second;
 }
 
-double Filler::refuse(int index, std::string_view cell, std::int64_t line, std::string_view why) {
+double Filler::refuse(int index, std::string_view cell, std::int64_t line, std::string_view why,
+                      std::string remedy) {
   Column& column = table_.columns[index];
   if (!column.fault.empty()) return NAN;
   const bool needs_quotes =
       cell.size() > 60 || cell.find_first_of(" \"'\\#$&*;<>()|`!?") != cell.npos || printable(cell) != cell;
-  column.fault =
-      fmt::format("{} column {} holds {}, which {}; correct it, or pass --missing {} to read it as missing",
-                  layout_.body.at(line), quote(column.name), quote(cell), why,
-                  needs_quotes ? quote(cell) : std::string(cell));
+  if (remedy.empty())
+    remedy = fmt::format("correct it, or pass --missing {} to read it as missing",
+                         needs_quotes ? quote(cell) : std::string(cell));
+  column.fault = fmt::format("{} column {} holds {}, which {}; {}", layout_.body.at(line), quote(column.name),
+                             quote(cell), why, remedy);
   if (for_model_ && column.role == ColumnRole::target) return NAN;
   throw InputError(column.fault);
 }
@@ -164,8 +210,10 @@ bool Filler::revise_precision(Table& plan) const {
     const double size = std::max(-slot.low, slot.high);
     const bool is_in_range = slot.exact || size <= 1e30;
     // Rounding then moves a value by under four millionths of the column's range, and joins no two classes.
+    // A stray value can stretch the range, as a 0 does among timestamps, so neighbours have a say too.
+    const bool has_close_values = slot.close_values > 1 && 8L * slot.close_values > sampled_rows_;
     const bool keeps_detail =
-        slot.exact || (size >= 1e-30 && size <= 64 * (slot.high - slot.low) &&
+        slot.exact || (size >= 1e-30 && size <= 64 * (slot.high - slot.low) && !has_close_values &&
                        (column.role != ColumnRole::target || size <= 1 << FLT_MANT_DIG));
     column.notation.rounded = is_in_range && (for_model_ ? column.notation.rounded : keeps_detail);
     changed |= column.notation.rounded == slot.doubles;

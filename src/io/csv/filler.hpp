@@ -18,8 +18,9 @@ namespace hingefit::csv {
 
 class Filler {
  public:
-  /// With `for_model`, the targets are optional: a fault in one is kept in its column rather than thrown.
-  Filler(Table plan, const Layout& layout, std::span<const int> kept, bool for_model,
+  /// For a model, the targets are optional: a fault in one is kept in its column rather than thrown. `zone`
+  /// is that of times which name none, in seconds ahead of UTC.
+  Filler(Table plan, const Layout& layout, std::span<const int> kept, std::optional<double> zone,
          std::int64_t expected_rows);
 
   /// For the Walk that brings the rows.
@@ -46,19 +47,27 @@ class Filler {
     int index = 0;  ///< Within a row of its type.
     double low = INFINITY;
     double high = -INFINITY;
-    bool exact = true;  ///< Whether float32 holds every value.
+    bool exact = true;     ///< Whether float32 holds every value.
+    double anchor = NAN;   ///< A value from a little earlier.
+    int close_values = 0;  ///< Among the sampled rows, those that float32 would hardly tell from the anchor.
   };
 
+  double value_in(const Row& row, int index);
   double value_of(int index, std::string_view cell, std::int64_t line);
+  double date_of(int index, std::string_view cell, std::int64_t line);
   double label_of(int index, std::string_view cell, std::int64_t line);
 
-  double refuse(int index, std::string_view cell, std::int64_t line, std::string_view why);
+  double refuse(int index, std::string_view cell, std::int64_t line, std::string_view why,
+                std::string remedy = {});
   void finish_labels(const Slot& slot);
 
   Table table_;
   const Layout& layout_;
   std::vector<int> kept_;
   bool for_model_;
+  std::optional<double> zone_;
+  std::int64_t sampled_rows_ = 0;
+  std::int64_t next_anchor_ = 0;
   MissingValues missing_;
   std::vector<Slot> slots_;
   std::unordered_map<int, Labels> labels_;

@@ -1,14 +1,16 @@
 #include "io/csv/layout.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <set>
 #include <tuple>
 
 #include "core/text.hpp"
 #include "io/csv/cells.hpp"
+#include "io/csv/footer.hpp"
 
 namespace hingefit::csv {
 namespace {
@@ -108,13 +110,21 @@ void skip_line(Text& text) {
   ++text.first_line;
 }
 
-/// The last line that holds anything, from the line end before it. Empty if there is no other line.
-std::string_view last_line(const Layout& layout) {
-  const std::string_view body = layout.body.bytes;
-  const std::size_t end = body.find_last_not_of(std::string{' ', '\t', '\r', '\n', layout.delimiter});
-  const std::size_t start = body.find_last_of("\r\n", end);
-  if (end == body.npos || start == body.npos || end - start > max_cell_bytes) return {};
-  return body.substr(start, end + 1 - start);
+std::optional<double> parse_any_number(std::string cell) {
+  std::ranges::replace(cell, ',', '.');
+  return plain_number(cell);
+}
+
+bool rises(const auto& values) {
+  return std::ranges::adjacent_find(values, [](double a, double b) { return !(a < b); }) == values.end();
+}
+
+bool has_small_equal_steps(const std::vector<double>& values) {
+  const double step = values[1] - values[0];
+  if (!(values[0] >= 100 && step > 0 && step <= values[0] / 20)) return false;
+  if (values.size() == 2) return step == 1 && values[0] >= 1900 && values[0] < 2100;
+  return std::ranges::adjacent_find(values, [&](double a, double b) { return b - a != step; }) ==
+         values.end();
 }
 
 class Finder {
@@ -150,7 +160,8 @@ class Finder {
     }
     layout_.least_width =
         std::max(layout_.least_width, layout_.width - std::min(layout_.width, most_absent_columns));
-    if (has_labelled_totals()) drop_totals(layout_);
+    layout_.keeps_every_row = schema_ != nullptr;
+    find_footer(layout_, value_columns_);
     return std::move(layout_);
   }
 
@@ -162,9 +173,8 @@ class Finder {
     const std::string_view line = first_line(text_.bytes);
     const bool is_binary = std::ranges::any_of(line, [](unsigned char c) { return c < '\t'; });
     if (is_binary || (line.size() < max_cell_bytes && !composed(line))) {
-      throw InputError(
-          fmt::format("{} this is not UTF-8 text; save the table as CSV in UTF-8, not compressed",
-                      text_.at(text_.first_line)));
+      throw InputError(fmt::format("{} this is not text; save the table as CSV in UTF-8, or pass --charset",
+                                   text_.at(text_.first_line)));
     }
     std::optional<char> delimiter = options_.delimiter;
     if (line.size() == 5 && line.starts_with("sep=") && line[4] != '"') {
@@ -240,21 +250,46 @@ class Finder {
     const auto is_not_a_count = [](const std::string& cell) {
       return cell.find_first_not_of("0123456789") != cell.npos;
     };
-    return row.cells.size() >= 3 && std::ranges::any_of(sample_.rows.back().cells, is_not_a_count);
+    // For a model, such a row may well be data.
+    const bool may_be_names = schema_ == nullptr || schema_->named;
+    return may_be_names && row.cells.size() >= 3 &&
+           std::ranges::any_of(sample_.rows.back().cells, is_not_a_count);
   }
 
-  /// Years or wavelengths, rising in small and equal steps.
+  /// Years, wavelengths or sizes: numbers in order that are unlike those below them.
   [[nodiscard]] bool looks_like_a_scale(const Row& row) const {
-    std::vector<double> values;
-    for (const std::size_t i : value_columns_) {
-      if (i < row.cells.size()) values.push_back(plain_number(row.cells[i]).value_or(NAN));
+    const std::vector<double> values = numbers_in(row);
+    if (values.size() < 2 || !(rises(values) || rises(values | std::views::reverse))) return false;
+    if (has_small_equal_steps(values) && !has_small_equal_steps(numbers_in(sample_.rows.back()))) return true;
+    const std::span below(&row + 1, std::to_address(sample_.rows.end()));
+    if (below.size() < 8 ||
+        !std::ranges::all_of(values, [](double value) { return value == std::floor(value); }))
+      return false;
+    std::vector<ValueRange> ranges(values.size(), {.low = INFINITY, .high = -INFINITY});
+    std::size_t whole_numbers = 0;
+    for (const Row& other : below) {
+      for (std::size_t i = 0; const double value : numbers_in(other)) {
+        ranges[i] = {std::min(ranges[i].low, value), std::max(ranges[i].high, value)};
+        whole_numbers += value == std::floor(value) ? 1 : 0;
+        ++i;
+      }
     }
-    if (values.size() < 2) return false;
-    const double step = values[1] - values[0];
-    if (values[0] < 100 || step <= 0 || step > values[0] / 20) return false;
-    if (values.size() == 2) return step == 1 && values[0] >= 1900 && values[0] < 2100;
-    return std::ranges::adjacent_find(values, [&](double a, double b) { return b - a != step; }) ==
-           values.end();
+    std::size_t far = 0;
+    for (std::size_t i = 0; i < values.size(); ++i)
+      far += ranges[i].distance_to(values[i]) > ranges[i].span() ? 1 : 0;
+    return 2 * far > values.size() ||
+           (values.size() >= 3 && 20 * whole_numbers < values.size() * below.size());
+  }
+
+  /// One for each column that holds values, or NaN.
+  [[nodiscard]] std::vector<double> numbers_in(const Row& row) const {
+    std::vector<double> values;
+    values.reserve(value_columns_.size());
+    for (const std::size_t i : value_columns_) {
+      const auto number = i < row.cells.size() ? parse_any_number(row.cells[i]) : std::nullopt;
+      values.push_back(number.value_or(NAN));
+    }
+    return values;
   }
 
   /// In a table of words alone, a first row whose words come again below it is data.
@@ -299,6 +334,7 @@ class Finder {
     const std::int64_t words = count(row, Look::word);
     if (count(row, Look::value) > 0) return false;
     if (words >= 2) return true;
+    if (words == 0 && schema_ != nullptr) return false;
     return words + dashes(row) >= 2 && words + dashes(row) == static_cast<std::int64_t>(row.filled()) &&
            std::ranges::count_if(sample_.rows, dashes) == 1 && &row != &sample_.rows.back();
   }
@@ -348,7 +384,7 @@ class Finder {
              (row.cells.size() == 1 || count(row, Look::word) > 0);
     };
     const Row& first = *std::find_if_not(sample_.rows.begin(), sample_.rows.end() - 1, is_title);
-    const bool is_scale = looks_like_a_scale(first) && !looks_like_a_scale(sample_.rows.back());
+    const bool is_scale = (schema_ == nullptr || schema_->named) && looks_like_a_scale(first);
     if (!options_.header && first.cells.size() >= extent_ && (is_scale || count(first, Look::word) > 0)) {
       throw InputError(fmt::format("{} {} may be a header or a row of data; pass --header or --no-header",
                                    text_.at(first.start.first_line), quote(first_line(first.start.bytes))));
@@ -356,21 +392,8 @@ class Finder {
     note_skipped(first);
     layout_.width = sample_.width;
     layout_.least_width = sample_.width;
-    layout_.body = first.start;
-  }
-
-  [[nodiscard]] bool has_labelled_totals() const {
-    const std::string_view line = last_line(layout_);
-    const Sample last = take_sample({text_.source, line}, layout_.delimiter, missing_);
-    if (last.rows.empty() || last.rows[0].filled() == 0) return false;
-    const std::vector<std::string>& cells = last.rows[0].cells;
-    const std::size_t column = std::ranges::find_if_not(cells, &std::string::empty) - cells.begin();
-    std::string label = folded(cells[column]);
-    if (label.ends_with(':')) label.pop_back();
-    if (label != "total" && label != "totals" && label != "grand total" && label != "sum") return false;
-    // It may just be a label of this column.
-    const std::string_view above(layout_.body.bytes.begin(), line.begin());
-    return std::ranges::binary_search(value_columns_, column) || above.find(cells[column]) == above.npos;
+    // Rows of gaps may come first.
+    if (schema_ == nullptr || &first != &sample_.rows.front()) layout_.body = first.start;
   }
 
   Text text_;
@@ -396,14 +419,6 @@ Layout find_layout(Text text, const DataOptions& options, const Schema* schema,
   }
   if (options.skip_lines < 0) throw OptionError("--skip-lines cannot be negative");
   return Finder(text, options, schema, missing).find();
-}
-
-bool drop_totals(Layout& layout) {
-  const std::string_view line = last_line(layout);
-  if (line.empty() || std::ranges::count(line, '"') % 2 != 0) return false;
-  layout.warnings.push_back(fmt::format("{}: skipped the last row, which holds totals", layout.body.source));
-  layout.body.bytes = {layout.body.bytes.begin(), line.begin()};
-  return true;
 }
 
 void check_width(const Layout& layout, std::span<const std::string_view> cells, std::int64_t line) {

@@ -19,14 +19,15 @@ struct Layout {
   std::size_t least_width = 0;  ///< A row may lack the empty columns past this.
   Text body{};
   std::vector<std::string> warnings{};
+  /// For a model, which gives each row a prediction: rows of gaps and of totals stay in the table.
+  bool keeps_every_row = false;
+  const char* closing_summaries = nullptr;   ///< Where they start, if the body still ends in rows of totals.
+  std::vector<std::int64_t> summary_rows{};  ///< The numbers of any others, rising.
 };
 
 /// `schema` is null, or the model that the file is for. Throws InputError or OptionError.
 Layout find_layout(Text text, const DataOptions& options, const Schema* schema,
                    std::span<const std::string> missing);
-
-/// Takes the body's last row off it, with a warning. Gives false if that row is not one whole line.
-bool drop_totals(Layout& layout);
 
 /// Throws InputError unless a record that starts on `line` has the table's width.
 void check_width(const Layout& layout, std::span<const std::string_view> cells, std::int64_t line);

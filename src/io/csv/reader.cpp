@@ -4,17 +4,18 @@
 #include "io/csv/reader.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <set>
 
 #include "core/text.hpp"
-#include "io/csv/cells.hpp"
+#include "io/csv/dates.hpp"
 #include "io/csv/filler.hpp"
 #include "io/csv/identifiers.hpp"
 #include "io/csv/layout.hpp"
-#include "io/csv/survey.hpp"
-#include "io/csv/totals.hpp"
+#include "io/csv/notation.hpp"
+#include "io/csv/summaries.hpp"
 
 namespace hingefit::csv {
 namespace {
@@ -60,12 +61,21 @@ class Reader {
     complete_names(outline_.columns);
 
     kept_ = select_columns(outline_, options.keep, "--keep");
+    zone_ = parse_zone(options.time_zone);
+    if (!zone_ && !options.time_zone.empty())
+      throw OptionError(fmt::format("--time-zone is {}; it must be UTC, or an offset such as +01:00",
+                                    quote(options.time_zone)));
   }
 
   Table read() {
-    // Totals with no label show only in the numbers. They had a say in the plan, so all is read again.
-    if (Table table = read_body(); !ends_in_totals(table) || !drop_totals(layout_)) return table;
-    outline_.warnings = layout_.warnings;
+    // Only the numbers show which rows are totals. They had a say in the plan, so all is read again.
+    {
+      Table table = read_body();
+      // Without targets, totals make no difference to a model.
+      if (schema_ == nullptr || !table.with_role(ColumnRole::target).empty())
+        layout_.summary_rows = summaries_.find(table);
+      if (layout_.summary_rows.empty()) return table;
+    }
     return read_body();
   }
 
@@ -89,8 +99,7 @@ class Reader {
   }
 
   void survey_cell(Surveys& surveys, const Row& row, std::size_t column) const {
-    const std::string_view cell = trimmed(row.cell(column));
-    if (!is_missing(cell, outline_.missing)) surveys[column].add(cell, row.line);
+    if (!row.is_summary) surveys[column].add(trimmed(row.cell(column)), row.line, outline_.missing);
   }
 
   Surveys survey(std::size_t limit) {
@@ -117,10 +126,12 @@ class Reader {
   }
 
   Filler fill_rows(const Table& planned, std::size_t limit, const auto& also) {
-    Filler filler(planned, layout_, kept_, schema_ != nullptr, limit == whole_file ? expected_rows_ : 0);
+    Filler filler(planned, layout_, kept_, zone_, limit == whole_file ? expected_rows_ : 0);
     const Walk walk{.bytes = limit, .decimal_marks = filler.decimal_marks(), .threads = options_.threads};
-    blanks_ = walk_rows(file_, layout_, walk, [&](const Row& row) {
+    summaries_ = {};
+    odd_rows_ = walk_rows(file_, layout_, walk, [&](const Row& row) {
       filler.add_row(row);
+      summaries_.add(row);
       also(row);
     });
     return filler;
@@ -162,12 +173,17 @@ class Reader {
   Table finish(Filler& filler, const std::vector<std::string>& warnings) const {
     Table table = filler.finish(warnings);
     table.layout = describe(layout_, table);
-    if (blanks_.rows > 0) {
-      table.warnings.push_back(fmt::format("{} skipped {}", layout_.body.at(blanks_.first_line),
-                                           counted(blanks_.rows, "empty row")));
+    const auto& [blank, summaries] = odd_rows_;
+    if (blank.count > 0)
+      table.warnings.push_back(
+          fmt::format("{} skipped {}", layout_.body.at(blank.first_line), counted(blank.count, "empty row")));
+    if (summaries.count > 0) {
+      table.warnings.push_back(fmt::format(
+          "{} {} {} of totals, from here on", layout_.body.at(summaries.first_line),
+          schema_ == nullptr ? "skipped" : "took no target from", counted(summaries.count, "row")));
     }
     if (schema_ == nullptr)
-      leave_out_identifiers(table, select_columns(table, options_.numeric, "--numeric"));
+      leave_out_identifiers(table, layout_.names, select_columns(table, options_.numeric, "--numeric"));
     return table;
   }
 
@@ -179,7 +195,9 @@ class Reader {
   std::vector<int> kept_;
   std::int64_t expected_rows_ = 0;
   std::int64_t last_surveyed_line_ = 0;
-  Blanks blanks_;
+  std::optional<double> zone_;
+  SummaryFinder summaries_;
+  OddRows odd_rows_;
 };
 
 }  // namespace

@@ -1,7 +1,7 @@
 #include "io/csv/records.hpp"
 
 #include <fast_float/fast_float.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>
@@ -136,6 +136,7 @@ std::span<const std::string_view> Records::next(PlainNumbers& numbers) {
   if (cells_.size() < numbers.values.size()) cells_.resize(numbers.values.size());
   std::size_t count = 0;
   bool is_blank = true;
+  const char* const start = next_;
   for (has_ended_ = false; !has_ended_;) {
     const std::size_t before = std::exchange(count, take_numbers(count, numbers));
     is_blank = is_blank && count == before;
@@ -160,8 +161,14 @@ std::span<const std::string_view> Records::next(PlainNumbers& numbers) {
     is_blank = is_blank && trimmed(cell).empty() && !is_lone;
     if (count < numbers.values.size()) numbers.values[count] = NAN;
     if (count == cells_.size()) cells_.emplace_back();
-    cells_[count++] = is_quoted ? cell : trimmed(cell);
+    // Bars are padded only to line up.
+    const bool is_zero = !is_quoted && cell.starts_with("- ") && delimiter_ != '|' && cell.data() != start &&
+                         *std::prev(cell.data()) == ' ' && trimmed(cell) == "-";
+    cells_[count++] = is_quoted ? cell
+                      : is_zero ? std::string_view(std::prev(cell.data()), 3)
+                                : trimmed(cell);
   }
+  had_delimiters_ = count > 1;
   end_line();
   return std::span(cells_).first(is_blank ? 0 : count);
 }

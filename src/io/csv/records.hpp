@@ -31,6 +31,11 @@ struct Text {
 /// Without the spaces, tabs and NULs around it.
 std::string_view trimmed(std::string_view cell);
 
+/// Whether an untrimmed cell is a dash with spaces on both sides, as the accounting format writes 0.
+inline bool is_padded_dash(std::string_view cell) {
+  return cell.starts_with(' ') && cell.ends_with(' ') && trimmed(cell) == "-";
+}
+
 /// Most cells are plain numbers, and converting those is the quickest way to find where they end.
 struct PlainNumbers {
   std::span<const char> decimal_marks{};  ///< For each column, or 0 not to try.
@@ -46,6 +51,8 @@ class Records {
   [[nodiscard]] bool at_end() const { return next_ == end_; }
   /// Whether a cell of the last record lies in this object, rather than in the text.
   [[nodiscard]] bool has_copied_cells() const { return !unescaped_.empty(); }
+  /// Whether the last record had a delimiter, even if it was blank.
+  [[nodiscard]] bool had_delimiters() const { return had_delimiters_; }
   /// What has yet to be read.
   [[nodiscard]] Text rest() const { return {source_, {next_, end_}, line_}; }
 
@@ -68,7 +75,8 @@ class Records {
   const char* end_;
   std::int64_t line_;
   char delimiter_;
-  bool has_ended_ = false;               ///< Whether the record that is being read has all its cells.
+  bool has_ended_ = false;  ///< Whether the record that is being read has all its cells.
+  bool had_delimiters_ = false;
   std::vector<std::string_view> cells_;  ///< Only grows.
   std::deque<std::string> unescaped_;
 };

@@ -1,12 +1,15 @@
 #include "io/csv/survey.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
 #include "core/binding.hpp"
 #include "core/text.hpp"
 #include "io/csv/cells.hpp"
+#include "io/csv/cursor.hpp"
+#include "io/csv/dates.hpp"
+#include "io/csv/notation.hpp"
 
 namespace hingefit::csv {
 namespace {
@@ -17,6 +20,15 @@ constexpr std::int64_t most_guessed_labels = 1000;
 
 std::optional<double> value_of(const std::optional<Number>& number) {
   return number ? std::optional(number->value) : std::nullopt;
+}
+
+bool is_only_delimiters(std::string_view text) { return text.find_first_not_of(",;") == text.npos; }
+
+/// Beside these, NA is North America or Namibia.
+bool is_code(std::string_view word) {
+  const bool is_capitals = std::ranges::all_of(word, [](char c) { return c >= 'A' && c <= 'Z'; });
+  return is_capitals && word.size() >= 2 && word.size() <= 5 &&
+         !is_one_of(word, {"yes", "true", "male", "high", "good", "pos"});
 }
 
 /// The unit that nearly all the cells have, with their count. Otherwise no unit, and the bare numbers.
@@ -56,9 +68,9 @@ class Planner {
       : table_(table), surveys_(surveys), layout_(layout), options_(options) {}
 
   void plan_for_training() {
-    const auto is_empty = [&](std::size_t i) { return surveys_[i].present + surveys_[i].placeholders == 0; };
+    // A file that has been saved with two delimiters in turn is padded with both.
     for (std::size_t i = 0; i < surveys_.size(); ++i) {
-      if (is_empty(i) && (layout_.names.empty() || layout_.names[i].empty()))
+      if (surveys_[i].has_only_delimiters && (layout_.names.empty() || is_only_delimiters(layout_.names[i])))
         table_.columns[i].role = ColumnRole::unused;
     }
     assign_roles(table_, options_, options_.target_file.empty());
@@ -77,23 +89,53 @@ class Planner {
       column.kind = stated[i].value_or(guess_kind(surveys_[i], column.role == ColumnRole::target));
       if (column.kind == ColumnKind::number)
         column.notation = {.unit = usual_unit(surveys_[i]).first, .rounded = true};
+      column.notation.na_is_label = column.kind == ColumnKind::category && surveys_[i].has_na &&
+                                    surveys_[i].has_only_codes && surveys_[i].numbers == 0;
       column.joins_spellings = !stated[i];
       if (!stated[i]) review(column, surveys_[i]);
     }
-    settle_conventions();
+    settle_notations(table_, surveys_, layout_, options_, trained_);
   }
 
   void plan_for(const Schema& schema) {
     for (Column& column : table_.columns) column.role = ColumnRole::unused;
-    const Matches matches = match_columns(schema, table_);
+    Matches matches = match_columns(schema, table_);
+    if (const auto other = other_match(schema, table_)) {
+      const bool fits_first = fits(schema, matches);
+      if (fits_first == fits(schema, *other)) {
+        throw InputError(fmt::format(
+            "{} has {}, which are matched by position, and may lack either the targets or the columns that "
+            "training left out; give it all {}, or just the {} in use",
+            table_.source, counted(std::ssize(table_.columns), "column"), schema.width,
+            counted(std::ssize(schema.inputs), "input")));
+      }
+      if (!fits_first) matches = *other;
+    }
     for (std::size_t i = 0; i < matches.inputs.size(); ++i)
       adopt(matches.inputs[i], schema.inputs[i], ColumnRole::input);
     for (std::size_t i = 0; i < matches.targets.size(); ++i)
       adopt(matches.targets[i], schema.targets[i], ColumnRole::target);
-    settle_conventions();
+    settle_notations(table_, surveys_, layout_, options_, trained_);
   }
 
  private:
+  /// Whether the inputs' cells in the first rows are nearly all like those of training.
+  [[nodiscard]] bool fits(const Schema& schema, const Matches& matches) const {
+    int cells = 0;
+    int misfits = 0;
+    Records records(layout_.body, layout_.delimiter);
+    for (int rows = 0; rows < few && !records.at_end(); ++rows) {
+      const auto row = records.next();
+      for (std::size_t i = 0; i < matches.inputs.size() && row.size() == layout_.width; ++i) {
+        const std::string_view cell = trimmed(row[matches.inputs[i]]);
+        if (is_missing(cell, table_.missing)) continue;
+        ++cells;
+        misfits += is_like_training(cell, schema.inputs[i]) ? 0 : 1;
+      }
+    }
+    return 4 * misfits * std::ssize(matches.inputs) <= cells;
+  }
+
   /// Leaves out, or warns of, what was only a guess.
   void review(Column& column, const ColumnSurvey& survey) {
     if (column.role == ColumnRole::unused) return;
@@ -127,79 +169,16 @@ class Planner {
     column.role = role;
     column.kind = trained.label_values.empty() ? trained.kind : ColumnKind::number;
     column.notation = trained.notation;
+    trained_[index] = &trained;
     // Bare numbers are taken to be in the unit of training, but 0.5 and 50 could each be 50%.
     if (surveys_[index].units.empty() && column.notation.unit != "%") column.notation.unit.clear();
-  }
-
-  /// A column's own cells decide, and failing those the file's other columns. A model's training data settles
-  /// what is left of the decimal mark, but comes first for dates.
-  void settle_conventions() {
-    Votes marks;
-    Votes orders;
-    for (std::size_t i = 0; i < surveys_.size(); ++i) {
-      if (table_.columns[i].role == ColumnRole::unused) continue;
-      const bool is_number = table_.columns[i].kind == ColumnKind::number;
-      if (!is_number && table_.columns[i].kind != ColumnKind::date) continue;
-      const Votes& own = is_number ? surveys_[i].marks : surveys_[i].orders;
-      Votes& all = is_number ? marks : orders;
-      all.first += own.first;
-      all.second += own.second;
-    }
-    for (std::size_t i = 0; i < surveys_.size(); ++i) {
-      Column& column = table_.columns[i];
-      if (column.role == ColumnRole::unused) continue;
-      if (column.kind == ColumnKind::number) settle_mark(column, surveys_[i].marks, marks);
-      if (column.kind == ColumnKind::date) settle_order(column, surveys_[i].orders, orders);
-    }
-  }
-
-  void settle_mark(Column& column, const Votes& own, const Votes& all) const {
-    std::optional<char>& mark = column.notation.decimal_mark;
-    const bool point_is_usual = layout_.delimiter == ',' || (layout_.delimiter != ';' && all.second == 0);
-    if (options_.decimal_mark) {
-      mark = options_.decimal_mark;
-    } else if (own.first + own.second > 0) {
-      mark = own.first >= own.second ? '.' : ',';
-    } else if (layout_.delimiter == ',' && own.ambiguous.find(',') == std::string::npos) {
-      mark = '.';
-    } else if ((all.first == 0) != (all.second == 0)) {
-      mark = all.first > 0 ? '.' : ',';
-    } else if (!mark && !own.ambiguous.empty()) {
-      if (!point_is_usual || own.ambiguous.find(',') != std::string::npos) {
-        ambiguous(column, own,
-                  "in which the mark may be decimal or may group thousands; pass --decimal point or "
-                  "--decimal comma");
-      }
-      mark = '.';
-    }
-  }
-
-  void settle_order(Column& column, const Votes& own, const Votes& all) const {
-    std::optional<DateOrder>& order = column.notation.date_order;
-    if (options_.date_order) {
-      order = options_.date_order;
-    } else if (order) {
-      return;
-    } else if (own.first + own.second > 0) {
-      order = own.first >= own.second ? DateOrder::day_first : DateOrder::month_first;
-    } else if ((all.first == 0) != (all.second == 0)) {
-      order = all.first > 0 ? DateOrder::day_first : DateOrder::month_first;
-    } else if (!own.ambiguous.empty()) {
-      ambiguous(column, own,
-                "which may start with the day or the month; pass --date-order day-first or --date-order "
-                "month-first");
-    }
-  }
-
-  [[noreturn]] void ambiguous(const Column& column, const Votes& votes, std::string_view why) const {
-    throw InputError(fmt::format("{} column {} holds {}, {}", layout_.body.at(votes.ambiguous_line),
-                                 quote(column.name), quote(votes.ambiguous), why));
   }
 
   Table& table_;
   const std::vector<ColumnSurvey>& surveys_;
   const Layout& layout_;
   const DataOptions& options_;
+  std::vector<const ColumnEncoding*> trained_ = std::vector<const ColumnEncoding*>(surveys_.size());
 };
 
 }  // namespace
@@ -208,13 +187,18 @@ void Votes::add(std::optional<double> as_first, std::optional<double> as_second,
                 std::int64_t line) {
   if (as_first && !as_second) ++first;
   if (as_second && !as_first) ++second;
-  if (as_first && as_second && *as_first != *as_second && ambiguous.empty()) {
+  if (as_first && as_second && *as_first != *as_second && ambiguous_cells++ == 0) {
     ambiguous = cell;
     ambiguous_line = line;
   }
 }
 
-void ColumnSurvey::add(std::string_view cell, std::int64_t line) {
+void ColumnSurvey::add(std::string_view cell, std::int64_t line, std::span<const std::string> missing) {
+  if (is_missing(cell, missing)) {
+    has_na = has_na || (cell == "NA" && std::ranges::count(missing, cell) == 0);
+    return;
+  }
+  has_only_delimiters = has_only_delimiters && is_only_delimiters(cell);
   if (is_placeholder(cell)) {
     ++placeholders;
     return;
@@ -232,6 +216,8 @@ void ColumnSurvey::add(std::string_view cell, std::int64_t line) {
     const std::optional<Number> with_comma = is_plainly_point ? std::nullopt : parse_number(cell, ',');
     marks.add(value_of(number), value_of(with_comma), cell, line);
     if (!number) number = with_comma;
+  } else if (number) {
+    has_bare_hundreds |= std::abs(number->value) >= 100 && std::abs(number->value) < 1000;
   }
   if (number && number->unit.empty()) {
     ++numbers;
@@ -240,6 +226,7 @@ void ColumnSurvey::add(std::string_view cell, std::int64_t line) {
     return;
   }
   if (std::ssize(words) <= most_guessed_labels) words.insert(hash());
+  has_only_codes = has_only_codes && is_code(cell);
   if (number) {
     if (const auto unit = units.find(number->unit); unit != units.end()) {
       ++unit->second;
@@ -257,7 +244,14 @@ bool ColumnSurvey::add_date(std::string_view cell, std::int64_t line) {
       day_first && cell.size() > 4 && cell[4] == '-' && cell[2] != '-' && cell[1] != '-';
   const auto month_first = has_year_first ? day_first : parse_date(cell, DateOrder::month_first);
   if (!day_first && !month_first) return false;
-  orders.add(day_first, month_first, cell, line);
+  const auto seconds_of = [](const std::optional<Date>& date) {
+    return date ? std::optional(date->seconds) : std::nullopt;
+  };
+  orders.add(seconds_of(day_first), seconds_of(month_first), cell, line);
+  const Date date = day_first ? *day_first : month_first.value_or(Date());
+  has_zones |= date.zone.has_value();
+  has_clock_times |= date.has_time;
+  if (date.short_year) short_years.set(*date.short_year);
   ++dates;
   if (std::ssize(words) <= most_guessed_labels) words.insert(std::hash<std::string_view>()(cell));
   return true;
@@ -267,18 +261,6 @@ void plan_columns(Table& table, const std::vector<ColumnSurvey>& surveys, const 
                   const DataOptions& options, const Schema* schema) {
   Planner planner(table, surveys, layout, options);
   schema == nullptr ? planner.plan_for_training() : planner.plan_for(*schema);
-}
-
-bool settles_marks(const std::vector<ColumnSurvey>& surveys, const Layout& layout) {
-  bool has_points = false;
-  bool has_commas = false;
-  for (const ColumnSurvey& survey : surveys) {
-    if (!survey.has_only_numbers()) continue;
-    has_points |= survey.marks.first > 0;
-    has_commas |= survey.marks.second > 0;
-    if (survey.marks.ambiguous.find(',') != std::string::npos && survey.marks.second == 0) return false;
-  }
-  return layout.delimiter == ';' ? has_points != has_commas : !has_commas;
 }
 
 }  // namespace hingefit::csv

@@ -68,27 +68,32 @@ class Walker {
          const std::function<void(const Row&)>& use)
       : file_(file), layout_(layout), use_(use), rest_(layout.body), plain_(numbers_for(walk, layout)) {}
 
-  [[nodiscard]] const Blanks& blanks() const { return blanks_; }
+  [[nodiscard]] const OddRows& odd_rows() const { return odd_; }
 
   /// Reads the records that start at or before `offset` in the body.
   void read_to(std::size_t offset) {
     for (Records records(rest_, layout_.delimiter); !records.at_end() && done() <= offset;
          advance(records.rest())) {
       const auto cells = records.next(plain_);
-      if (cells.empty()) {
-        if (blanks_.rows + pending_blanks_++ == 0) blanks_.first_line = rest_.first_line;
+      if (cells.empty() && !(layout_.keeps_every_row && records.had_delimiters())) {
+        if (odd_.blank.count + pending_blanks_++ == 0) odd_.blank.first_line = rest_.first_line;
         continue;
       }
-      if (cells.size() != layout_.width) check_width(layout_, cells, rest_.first_line);
+      const bool is_closing =
+          layout_.closing_summaries != nullptr && rest_.bytes.data() >= layout_.closing_summaries;
+      if (cells.size() != layout_.width && !cells.empty() && !is_closing)
+        check_width(layout_, cells, rest_.first_line);
       const std::size_t count = std::min(cells.size(), layout_.width);
       visit({.cells = cells.first(count),
              .numbers = std::span(plain_.values).first(count),
-             .line = rest_.first_line});
+             .line = rest_.first_line,
+             .is_summary = is_closing && !cells.empty()});
     }
   }
 
   void take(const Piece& piece) {
     if (piece.lines.empty() || piece.start != rest_.bytes.data()) return;
+    if (layout_.closing_summaries != nullptr && piece.end > layout_.closing_summaries) return;
     const std::size_t width = layout_.width;
     std::int64_t line = rest_.first_line;
     for (std::size_t i = 0; i < piece.lines.size(); ++i) {
@@ -103,9 +108,14 @@ class Walker {
  private:
   [[nodiscard]] std::size_t done() const { return layout_.body.bytes.size() - rest_.bytes.size(); }
 
-  void visit(const Row& row) {
-    use_(row);
-    blanks_.rows += std::exchange(pending_blanks_, 0);
+  void visit(Row row) {
+    // In a table of one column, an empty line is a row with a gap.
+    for (; layout_.keeps_every_row && layout_.width == 1 && pending_blanks_ > 0; --pending_blanks_, ++rows_)
+      use_({.line = row.line - pending_blanks_});
+    odd_.blank.count += std::exchange(pending_blanks_, 0);
+    row.is_summary |= std::ranges::binary_search(layout_.summary_rows, rows_++);
+    if (row.is_summary && odd_.summaries.count++ == 0) odd_.summaries.first_line = row.line;
+    if (!row.is_summary || layout_.keeps_every_row) use_(row);
   }
 
   void advance(const Text& rest) {
@@ -120,7 +130,8 @@ class Walker {
   const std::function<void(const Row&)>& use_;
   Text rest_;
   PlainNumbers plain_;
-  Blanks blanks_;
+  OddRows odd_;
+  std::int64_t rows_ = 0;
   std::int64_t pending_blanks_ = 0;
   std::size_t released_ = 0;
 };
@@ -161,8 +172,8 @@ void walk_with_threads(Walker& walker, const Layout& layout, const Walk& walk, i
 
 }  // namespace
 
-Blanks walk_rows(const InputFile& file, const Layout& layout, const Walk& walk,
-                 const std::function<void(const Row&)>& use) {
+OddRows walk_rows(const InputFile& file, const Layout& layout, const Walk& walk,
+                  const std::function<void(const Row&)>& use) {
   Walker walker(file, layout, walk, use);
   const std::size_t size = layout.body.bytes.size();
   const int threads = std::min(thread_allowance(walk.threads), most_threads);
@@ -171,7 +182,7 @@ Blanks walk_rows(const InputFile& file, const Layout& layout, const Walk& walk,
   } else {
     walker.read_to(walk.bytes);
   }
-  return walker.blanks();
+  return walker.odd_rows();
 }
 
 }  // namespace hingefit::csv

@@ -52,7 +52,7 @@ hingefit_planted_fault(missing_wait
 
 hingefit_planted_fault(missing_copy_wait
   IN kernels/cuda/fused/row_feed.cuh REPLACE "wait_for_copies\\(\\)" WITH ""
-  REBUILD src/engine/cuda/fused/launches.cu
+  REBUILD src/engine/cuda/fused/deep_launches.cu
   BUILD plain ORDER forward TESTS Trains/fused_fp32 EXPECT "is off by")
 
 hingefit_planted_fault(missing_fence

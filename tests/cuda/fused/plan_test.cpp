@@ -52,7 +52,7 @@ TEST(FusedPlans, AnH100GetsTheEngineThatSuitsEachShape) {
 }
 
 TEST(FusedPlans, FitEveryCard) {
-  for (const Card& on : {h100(), a100(), laptop()}) {
+  for (const Card& on : {h100(), a100(), rtx4090(), rtx5090(), laptop()}) {
     for (const std::vector<int>& widths :
          {std::vector{32, 256, 1}, {128, 3000, 1}, {64, 64, 64, 64, 1}, {500, 100, 100, 7}}) {
       const Job job = job_of(widths, 65536);
@@ -92,8 +92,8 @@ TEST(FusedPlans, AnH100RefusesOnlyTheConformanceCasesThatCannotFit) {
       }
     }
   }
-  EXPECT_EQ(refused, (std::set<std::string>{"deep_tanh_128 on cuda-resident", "wide_hidden on cuda-resident",
-                                            "wide_layers on cuda-resident"}));
+  EXPECT_EQ(refused, (std::set<std::string>{"deep_tanh_128 on cuda-resident", "exact_128 on cuda-resident",
+                                            "wide_hidden on cuda-resident", "wide_layers on cuda-resident"}));
 }
 
 TEST(FusedPlans, Tf32IsMetInFp32) {

@@ -109,6 +109,20 @@ TEST_P(SixteenBits, LearnAsWellAsFp32AndRepeatExactly) {
   }
 }
 
+TEST_P(SixteenBits, AreAsGoodAsFp32OnReluWhereTheValuesAreExact) {
+  const conformance::Trial trial({.architecture = {GetParam().widths, Activation::relu},
+                                  .optimizer = {},
+                                  .rows = 256,
+                                  .batch_size = 256,
+                                  .steps = 1,
+                                  .exact = true});
+  for (const Precision precision : {Precision::fp16, Precision::bf16}) {
+    const Check check = trial.check_outcome(solve_in(precision, trial.problem()), {.precision = precision});
+    EXPECT_TRUE(check.passed()) << name_of(precision) << ": " << check.tensor << " is off by " << check.error;
+    EXPECT_LT(check.tolerance, 1e-3);
+  }
+}
+
 TEST_P(SixteenBits, Fp16TakesHugeTargets) {
   conformance::Problem problem = one_step();
   // They grow along the batch, so that a scale which suited the first rows does not suit the last.

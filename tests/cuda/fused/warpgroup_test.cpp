@@ -19,6 +19,15 @@ void PrintTo(const Run& run, std::ostream* out) { *out << run.spec.name; }
 std::vector<Run> runs() {
   using enum Activation;
   constexpr math::OptimizerSettings momentum{.kind = Optimizer::sgd};
+  const auto exact = [](const char* name, std::vector<int> widths) {
+    return Case{.name = name,
+                .architecture = {std::move(widths), relu},
+                .optimizer = {},
+                .rows = 128,
+                .batch_size = 128,
+                .steps = 1,
+                .exact = true};
+  };
   // clang-format off
   return {
       {"cuda-fused", "team_warps=4,teams=2", {.name = "every_slot", .architecture = {{33, 64, 17, 40, 50, 9}, tanh},
@@ -44,6 +53,10 @@ std::vector<Run> runs() {
        .optimizer = momentum, .rows = 60, .batch_size = 60, .steps = 2}},
       {"cuda-resident", "team_warps=8", {.name = "resident_two_panels", .architecture = {{17, 100, 70, 12}, tanh},
        .loss = Loss::cross_entropy, .rows = 100, .batch_size = 70, .steps = 3}},
+      {"cuda-fused", "team_warps=4,teams=2", exact("exact_one_panel", {33, 64, 50, 64, 2})},
+      {"cuda-fused", "team_warps=8,teams=1", exact("exact_two_panels", {70, 128, 100, 16})},
+      {"cuda-resident", "team_warps=4", exact("exact_resident", {20, 30, 64, 1})},
+      {"cuda-resident", "team_warps=8", exact("exact_resident_two_panels", {17, 100, 70, 4})},
   };
   // clang-format on
 }

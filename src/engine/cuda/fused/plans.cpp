@@ -1,6 +1,6 @@
 #include "engine/cuda/fused/plans.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
@@ -54,8 +54,8 @@ class Options {
  public:
   Options(const Problem& problem, const Card& card) : work_(work_of(problem)), card_(card) {
     const Job* job = problem.job;
-    if (card.compute_capability < 80) {
-      obstacle_ = "it needs compute capability 8.0 or later";
+    if (card.code_capability < 80) {
+      obstacle_ = "it needs compute capability 8.0 or later, in the GPU and in the build";
     } else if (job != nullptr &&
                job->batching.training_rows + job->members.front().held_out.count > most_rows) {
       obstacle_ = fmt::format("it takes at most {} rows", most_rows);

@@ -1,4 +1,5 @@
 #include "engine/cuda/fused/enqueue.cuh"
+#include "hingefit/errors.hpp"
 #include "kernels/cuda/fused/warpgroup/kernels.cuh"
 
 namespace hingefit::cuda::fused {
@@ -7,6 +8,9 @@ namespace {
 // Queues the variant of Kernel that suits the network, whose crew is among `Crews` from number `First` on.
 template <template <class> class Kernel, const auto& Crews, size_t First = 0, class Arguments>
 void enqueue_variant(const Context& context, Precision precision, const Arguments& arguments, dim3 blocks) {
+#ifdef HINGEFIT_WITHOUT_HOPPER
+  throw DeviceError("this build has no kernels for Hopper");
+#else
   constexpr Crew crew = Crews[First];
   if constexpr (First + 1 < Crews.size()) {
     if (arguments.network.crew != crew)
@@ -27,6 +31,7 @@ void enqueue_variant(const Context& context, Precision precision, const Argument
   } else {
     in_precision(std::false_type{});
   }
+#endif
 }
 
 }  // namespace

@@ -1,6 +1,6 @@
 #include "engine/cuda/layered/plan.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <numeric>
@@ -52,8 +52,7 @@ double estimate(const Problem& problem, Precision precision, const Card& card) {
 
 Verdict plan(const Problem& problem, const Card& card) {
   Plan plan{.precision = problem.precision, .summary = "cuBLAS products with fused kernels between them"};
-  if (card.compute_capability < 80 &&
-      (plan.precision == Precision::tf32 || plan.precision == Precision::bf16)) {
+  if (card.code_capability < 80 && (plan.precision == Precision::tf32 || plan.precision == Precision::bf16)) {
     plan.summary += fmt::format(", in fp32 because the card has no {}", name_of(plan.precision));
     plan.precision = Precision::fp32;
   }

@@ -1,6 +1,6 @@
 #include "engine/cuda/spread/plan.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <numeric>
@@ -21,7 +21,8 @@ std::optional<Refusal> obstacle(const Job& job, Precision asked, const Card& car
   const std::int64_t members = std::ssize(job.members);
   const std::int64_t units =
       std::reduce(widths.begin(), widths.end(), std::int64_t{0}) + (fused::quad * std::ssize(widths));
-  if (card.compute_capability < 80) return Refusal{"it needs compute capability 8.0 or later"};
+  if (card.code_capability < 80)
+    return Refusal{"it needs compute capability 8.0 or later, in the GPU and in the build"};
   const std::int64_t rows = job.batching.training_rows + job.members.front().held_out.count;
   if (rows > most_rows) return Refusal{fmt::format("it takes at most {} rows", most_rows)};
   // Whether rows stay on the card is judged by the precision asked for.

@@ -1,16 +1,7 @@
 #include "engine/cuda/fused/enqueue.cuh"
-#include "kernels/cuda/fused/deep.cuh"
-#include "kernels/cuda/fused/resident.cuh"
 #include "kernels/cuda/fused/shallow.cuh"
 
 namespace hingefit::cuda::fused {
-
-void enqueue_deep(const Context& context, const DeviceNetworks& networks,
-                  const PassArguments<StagedNetwork>& arguments) {
-  with_working_type(networks.precision(), [&]<class T>(T) {
-    enqueue(context, DeepPass<T>{arguments}, dim3(networks.members(), arguments.results.blocks));
-  });
-}
 
 void enqueue_shallow(const Context& context, const DeviceNetworks& networks,
                      const PassArguments<ShallowNetwork>& arguments, int slices) {
@@ -22,13 +13,6 @@ void enqueue_shallow(const Context& context, const DeviceNetworks& networks,
     } else {
       enqueue(context, ShallowPass<T, many_inputs>{arguments}, blocks);
     }
-  });
-}
-
-void enqueue_resident(const Context& context, const DeviceNetworks& networks,
-                      const ResidentArguments<StagedNetwork>& arguments) {
-  with_working_type(networks.precision(), [&]<class T>(T) {
-    enqueue(context, ResidentSteps<T>{arguments}, dim3(networks.members()));
   });
 }
 
