@@ -25,6 +25,13 @@
 
 namespace hingefit::cuda {
 
+// Blackwell's code needs a few more registers, so some kernels keep less in them there.
+#if __CUDA_ARCH__ >= 1000
+inline constexpr bool is_short_of_registers = true;
+#else
+inline constexpr bool is_short_of_registers = false;
+#endif
+
 // From sm_90 a kernel starts before the one ahead of it has ended. This waits for that one's results, and
 // then lets the next start. So until the call, what all earlier kernels wrote may already be read.
 __device__ __forceinline__ void follow_previous_kernel() {

@@ -38,7 +38,7 @@ class Surprises {
   }
 
   void inspect(const Table& table, const EncodedRows& source, RowRange rows) {
-    constexpr std::int64_t at_once = 256;
+    constexpr std::int64_t at_once = 1024;
     for (std::int64_t done = 0; done < rows.count; done += at_once) {
       const RowRange part{.first = rows.first + done, .count = std::min(at_once, rows.count - done)};
       if (!source.are_within(part, lows_, highs_)) look_closely(table, source.binding(), part);

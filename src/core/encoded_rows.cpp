@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <limits>
 
 #include "core/column_blocks.hpp"
 #include "core/on_demand.hpp"
@@ -31,11 +32,23 @@ void gather_run(const ColumnRun& run, const Scaling scaling, std::span<const std
 
 template <Real T>
 bool all_within(const ColumnRun& run, RowRange rows, const double* lows, const double* highs) {
+  // Rows that lie end to end are taken several at a time, so that short ones fill the vectors too.
+  const std::int64_t together =
+      run.cells.stride == run.count ? std::min<std::int64_t>(divide_up(128, run.count), rows.count) : 1;
+  constexpr double largest = std::numeric_limits<T>::max();
+  std::vector<T> ends(2 * together * run.count);
+  T* const low = ends.data();
+  T* const high = low + (together * run.count);
+  for (std::int64_t i = 0; i < together * run.count; ++i) {
+    low[i] = i < run.count ? static_cast<T>(std::clamp(lows[i], -largest, largest)) : low[i - run.count];
+    high[i] = i < run.count ? static_cast<T>(std::clamp(highs[i], -largest, largest)) : high[i - run.count];
+  }
   int faults = 0;
-  for (std::int64_t row = rows.first; row < rows.first + rows.count; ++row) {
-    const T* values = static_cast<const T*>(run.cells.first) + (row * run.cells.stride);
-    for (int i = 0; i < run.count; ++i)
-      faults |= (values[i] >= lows[i] ? 0 : 1) | (values[i] <= highs[i] ? 0 : 1);
+  for (std::int64_t done = 0; done < rows.count; done += together) {
+    const T* values = static_cast<const T*>(run.cells.first) + ((rows.first + done) * run.cells.stride);
+    const std::int64_t count = std::min(together, rows.count - done) * run.count;
+    for (std::int64_t i = 0; i < count; ++i)
+      faults |= (values[i] >= low[i] ? 0 : 1) | (values[i] <= high[i] ? 0 : 1);
   }
   return faults == 0;
 }

@@ -65,9 +65,12 @@ struct DeepPass : PassArguments<StagedNetwork> {
     constexpr int strip = vector_size<T>;
     const Divisor chunks = network.feed.input_chunks;
     const float factor = results.gain * pass.inverse_scale();
+    const int thread = is_short_of_registers
+                           ? static_cast<int>(threadIdx.x) - (team.index * team.size() * warp_size)
+                           : team.thread();
     T* target = results.first_deltas.row<T>(member(), tile.place);
 #pragma unroll 1
-    for (int index = team.thread(); index < tile.rows * chunks.value; index += team.size() * warp_size) {
+    for (int index = thread; index < tile.rows * chunks.value; index += team.size() * warp_size) {
       const int row = chunks.quotient(index);
       Floats<strip> deltas = load<strip>(pass.deltas(0).at(row, (index - (row * chunks.value)) * strip));
 #pragma unroll

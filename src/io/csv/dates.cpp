@@ -42,7 +42,7 @@ std::optional<double> take_time(Cursor& cursor) {
   }
   int hour = whole(hour_digits);
   Cursor ahead = cursor;
-  ahead.skip_space();
+  if (!ahead.rest.empty()) ahead.skip_space();
   if (const std::string_view half = ahead.take({"am", "pm"}); !half.empty() && hour <= 12) {
     hour = (hour % 12) + (equals_lower(half, "pm") ? 12 : 0);
     cursor = ahead;
@@ -105,6 +105,13 @@ std::string_view take_parts(Cursor& cursor, std::array<std::string_view, 3>& par
   return is_month ? "-" : "";
 }
 
+std::optional<Date> midnight_of(int year, int month, int day) {
+  const auto date = std::chrono::year(year) / month / day;
+  if (!date.ok()) return std::nullopt;
+  return Date{.seconds =
+                  86'400.0 * static_cast<double>(std::chrono::sys_days(date).time_since_epoch().count())};
+}
+
 std::optional<Date> take_day(Cursor& cursor, DateOrder order, int first_year) {
   std::array<std::string_view, 3> parts;
   const std::string_view separator = take_parts(cursor, parts);
@@ -129,20 +136,34 @@ std::optional<Date> take_day(Cursor& cursor, DateOrder order, int first_year) {
   const bool is_short = year.size() == 2;
   const int full_year =
       is_short ? first_year + ((whole(year) + 100 - (first_year % 100)) % 100) : whole(year);
-  const auto date =
-      std::chrono::year(full_year) / (has_name ? month_named(month) : whole(month)) / whole(day);
-  if (!date.ok()) return std::nullopt;
-  return Date{
-      .seconds = 86'400.0 * static_cast<double>(std::chrono::sys_days(date).time_since_epoch().count()),
-      .short_year = is_short ? std::optional(whole(year)) : std::nullopt};
+  std::optional<Date> date = midnight_of(full_year, has_name ? month_named(month) : whole(month), whole(day));
+  if (date && is_short) date->short_year = whole(year);
+  return date;
+}
+
+// Large files are nearly always in this form, as 2024-01-31.
+std::optional<Date> take_iso_day(Cursor& cursor) {
+  const std::string_view text = cursor.rest;
+  if (text.size() < 10 || text[4] != '-' || text[7] != '-' || (text.size() > 10 && is_digit(text[10])))
+    return std::nullopt;
+  for (const int place : {0, 1, 2, 3, 5, 6, 8, 9}) {
+    if (!is_digit(text[place])) return std::nullopt;
+  }
+  const std::optional<Date> date =
+      midnight_of(whole(text.substr(0, 4)), whole(text.substr(5, 2)), whole(text.substr(8, 2)));
+  if (date) cursor.take_bytes(10);
+  return date;
 }
 
 }  // namespace
 
 std::optional<Date> parse_date(std::string_view cell, DateOrder order, int first_year) {
   Cursor cursor{cell};
-  skip_weekday(cursor);
-  std::optional<Date> date = take_day(cursor, order, first_year);
+  std::optional<Date> date = take_iso_day(cursor);
+  if (!date) {
+    skip_weekday(cursor);
+    date = take_day(cursor, order, first_year);
+  }
   if (date && cursor.skip({"t", " at ", " ", ", "})) {
     const auto time = take_time(cursor);
     if (!time) return std::nullopt;

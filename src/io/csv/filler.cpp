@@ -105,9 +105,8 @@ double Filler::value_in(const Row& row, int index) {
   const Column& column = table_.columns[index];
   const std::string_view cell = trimmed(row.cell(index));
   // Totals get a prediction like any row, but must not be scored, and their label may stand among numbers.
-  if (row.is_summary &&
-      (column.role == ColumnRole::target || (column.kind != ColumnKind::category && !is_value(cell))))
-    return NAN;
+  is_in_summary_ = row.is_summary;
+  if (row.is_summary && column.role == ColumnRole::target) return NAN;
   const bool is_zero = column.kind == ColumnKind::number && !column.notation.dash_is_missing &&
                        is_padded_dash(row.cell(index));
   const bool is_label = column.notation.na_is_label && cell == "NA";
@@ -190,7 +189,7 @@ double Filler::label_of(int index, std::string_view cell, std::int64_t line) {
 double Filler::refuse(int index, std::string_view cell, std::int64_t line, std::string_view why,
                       std::string remedy) {
   Column& column = table_.columns[index];
-  if (!column.fault.empty()) return NAN;
+  if (!column.fault.empty() || is_in_summary_) return NAN;
   const bool needs_quotes =
       cell.size() > 60 || cell.find_first_of(" \"'\\#$&*;<>()|`!?") != cell.npos || printable(cell) != cell;
   if (remedy.empty())

@@ -65,6 +65,7 @@ class Filler {
   const Layout& layout_;
   std::vector<int> kept_;
   bool for_model_;
+  bool is_in_summary_ = false;
   std::optional<double> zone_;
   std::int64_t sampled_rows_ = 0;
   std::int64_t next_anchor_ = 0;

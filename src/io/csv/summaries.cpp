@@ -14,6 +14,23 @@ constexpr std::int64_t fewest_rows_above = 5;
 constexpr std::size_t most_label_columns = 3;
 constexpr std::size_t most_groups_in_a_total = 64;
 
+enum class Summary : std::uint8_t { none, sum, mean };
+
+// Every row comes here, so the first letter rules most words out.
+Summary summary_named(std::string_view word) {
+  const auto sum_if = [&](Words words) { return is_one_of(word, words) ? Summary::sum : Summary::none; };
+  switch (word.empty() ? ' ' : lower(word[0])) {
+    case 'a':
+    case 'm': return is_one_of(word, {"average", "avg", "mean"}) ? Summary::mean : sum_if({"all"});
+    case 'e': return sum_if({"ergebnis"});
+    case 'g': return sum_if({"gesamt", "gesamtergebnis"});
+    case 's': return sum_if({"sum", "subtotal", "sub-total", "summe", "somme", "sous-total", "suma"});
+    case 't': return sum_if({"total", "totals", "totale", "totaal"});
+    case 'z': return sum_if({"zwischensumme"});
+    default: return Summary::none;
+  }
+}
+
 struct Sums {
   double count = 0;
   double sum = 0;
@@ -117,19 +134,14 @@ class RunningSums {
 void SummaryFinder::add(const Row& row) {
   for (std::string_view cell :
        row.cells.first(row.is_summary ? 0 : std::min(row.cells.size(), most_label_columns))) {
-    if (cell.size() < 3 || (is_digit(cell.front()) && is_digit(cell.back()))) continue;
+    if (cell.size() < 3 || (!is_letter(cell.front()) && is_digit(cell.back()))) continue;
     if (cell.ends_with(':')) cell.remove_suffix(1);
-    const auto has_word = [&](Words words) {
-      return is_one_of(cell.substr(0, cell.find(' ')), words) ||
-             is_one_of(cell.substr(cell.rfind(' ') + 1), words);
-    };
-    const bool is_mean = has_word({"average", "avg", "mean"});
-    if (!is_mean &&
-        !has_word({"total", "totals", "subtotal", "sub-total", "sum", "all", "summe", "gesamt", "ergebnis",
-                   "gesamtergebnis", "zwischensumme", "somme", "sous-total", "suma", "totale", "totaal"})) {
-      continue;
-    }
-    labelled_.push_back({.row = rows_, .label = std::hash<std::string_view>()(cell), .is_mean = is_mean});
+    const std::size_t space = cell.find(' ');
+    Summary kind = summary_named(cell.substr(0, space));
+    if (kind == Summary::none && space != cell.npos) kind = summary_named(cell.substr(cell.rfind(' ') + 1));
+    if (kind == Summary::none) continue;
+    labelled_.push_back(
+        {.row = rows_, .label = std::hash<std::string_view>()(cell), .is_mean = kind == Summary::mean});
     break;
   }
   ++rows_;

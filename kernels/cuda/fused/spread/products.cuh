@@ -9,7 +9,7 @@ namespace hingefit::cuda::fused {
 /// tensor, and its threads share out the rows.
 struct MultiplyAndUpdate : ProductArguments {
   static constexpr int max_threads = update_threads;
-  static constexpr int min_blocks = 3;
+  static constexpr int min_blocks = is_short_of_registers ? 2 : 3;
   static constexpr bool starts_early = true;
   static constexpr size_t shared_bytes = (1 + quad) * max_threads * sizeof(Floats<quad>);
 

@@ -110,7 +110,8 @@ struct SpreadRows : RowArguments {
   }
 
   // Waits at one block barrier, before it reads the records.
-  __device__ __forceinline__ void multiply(const Stage stage) const {
+  __device__ __forceinline__ void multiply(
+      std::conditional_t<is_short_of_registers, const Stage&, const Stage> stage) const {
     const int first = (warp() - stage.first_warp) & (warps() - 1);
     if (stage.inner_quads <= thin_quads) {
       sync_block();

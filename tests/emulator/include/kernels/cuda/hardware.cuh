@@ -28,6 +28,8 @@
 
 namespace hingefit::cuda {
 
+inline constexpr bool is_short_of_registers = false;
+
 using emulator::Site;
 using std::max;
 using std::min;
