@@ -118,7 +118,9 @@ def sanitize(stage: Stage) -> None:
     small_cases = "--gtest_filter=*Conformance.Trains/*fp16:*Conformance.Trains/*fp32:*Warpgroups*"
     ours_only = ["--kernel-name", "kns=run_kernel"]
     tests = ["--error-exitcode", "1", stage.program("tests/cuda/cuda_gpu_test"), small_cases]
-    tools = (["memcheck"], ["racecheck", *ours_only], ["synccheck", *ours_only])
+    # Before Compute Sanitizer 2026.1 (CUDA 13.2), racecheck takes warpgroup barriers for races.
+    racecheck = ["racecheck", "--force-synchronization-limit", "1", *ours_only]
+    tools = (["memcheck"], racecheck, ["synccheck", *ours_only])
     require_tests_ran(stage, stage.run(*(["compute-sanitizer", "--tool", *tool, *tests] for tool in tools)))
 
 

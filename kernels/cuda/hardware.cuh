@@ -25,6 +25,12 @@
 
 namespace hingefit::cuda {
 
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 800
+inline constexpr bool is_before_ampere = true;
+#else
+inline constexpr bool is_before_ampere = false;
+#endif
+
 // Blackwell's code needs a few more registers, so some kernels keep less in them there.
 #if __CUDA_ARCH__ >= 1000
 inline constexpr bool is_short_of_registers = true;
@@ -42,12 +48,16 @@ __device__ __forceinline__ void follow_previous_kernel() {
 
 // A kernel is a struct: its fields are the arguments, and `operator()() const` is one thread's work.
 // `max_threads` and `min_blocks` are its launch bounds. If it declares `starts_early`, each of its threads
-// must call follow_previous_kernel() itself.
+// must call follow_previous_kernel() itself. One that declares `needs_ampere` is not compiled for sm_75.
 template <class Kernel>
 __global__ void __launch_bounds__(Kernel::max_threads, Kernel::min_blocks)
     run_kernel(const __grid_constant__ Kernel kernel) {
   if constexpr (!requires { Kernel::starts_early; }) follow_previous_kernel();
-  kernel();
+  if constexpr (is_before_ampere && requires { Kernel::needs_ampere; }) {
+    __trap();
+  } else {
+    kernel();
+  }
 }
 
 template <class Kernel>

@@ -28,7 +28,7 @@ std::size_t utf8_length(const InputFile& file) {
     while (at < end) {
       const std::size_t start = at;
       UChar32 code = 0;
-      U8_NEXT(text, at, bytes.size(), code);
+      U8_NEXT(text, at, bytes.size(), code);  // NOLINT(bugprone-inc-dec-in-conditions)
       if (code < 0) return start;
     }
     if (windows % 64 == 0) file.release(bytes.substr(at));

@@ -96,6 +96,7 @@ Folds::Folds(const TrainOptions& options, const Table& table, const Schema& sche
   const int members = options.models.value_or(chooses_recipe(options) ? 8 : 1);
   FoldRequest request{rows_, held_out_rows_, std::min<std::int64_t>(members, most_folds)};
 
+  const bool is_in_random_order = table.on_demand && table.on_demand->formula != nullptr;
   if (!options.split_column.empty()) {
     const std::vector<double> keys = sort_keys(options, table, rows);
     digest_ = XXH3_64bits(keys.data(), keys.size() * sizeof(double));
@@ -107,8 +108,7 @@ Folds::Folds(const TrainOptions& options, const Table& table, const Schema& sche
       take_packed(pack_groups(keyed_rows(keys), request));
     }
     if (folds_.empty()) throw OptionError("--split-column has too few different values to hold some out");
-  } else if (options.split == Split::random && options.shuffle && held_out_rows_ > 0 &&
-             !(table.on_demand && table.on_demand->formula != nullptr)) {
+  } else if (options.split == Split::random && options.shuffle && held_out_rows_ > 0 && !is_in_random_order) {
     if (on_disk) request.most_folds = 1;
     if (rules == Rules::current && !table.on_demand) {
       auto [keyed, copies] = group_equal_inputs(schema, rows, request, options.seed, options.communicator,

@@ -104,6 +104,7 @@ bool accepts_checkpoint(const std::string& bytes) {
 }
 
 std::vector<std::string> table_seeds() {
+  // NOLINTBEGIN(bugprone-suspicious-missing-comma)
   return {fixture("mixed.csv"),
           "\xEF\xBB\xBF"
           "Title;;\r\na;b;y\r\nkg;m;s\r\n1,5;1.234,5;3\r\n-2;(7);4\r\nTotal;1;7\r\n",
@@ -112,6 +113,7 @@ std::vector<std::string> table_seeds() {
           "# a b y\n1e3  \"x \"\"y\"\"\"\t2\n?  z\t3\n4  z\t3\n",
           "sep=|\nid|when|at|y\n1|31 Jan 2024 1:00 "
           "pm UTC|18:00|$5\n2|2024-02-01T10:00:00+01:00|9:30:15|$6\n3|2024-03|1:00|$7\n"};
+  // NOLINTEND(bugprone-suspicious-missing-comma)
 }
 
 std::vector<std::string> npy_seeds() {

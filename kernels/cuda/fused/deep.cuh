@@ -13,6 +13,7 @@ template <class T>
 struct DeepPass : PassArguments<StagedNetwork> {
   static constexpr int max_threads = deep_warps * warp_size;
   static constexpr int min_blocks = 1;
+  static constexpr bool needs_ampere = true;
   static constexpr bool starts_early = true;
 
   __device__ __forceinline__ void operator()() const {

@@ -10,6 +10,7 @@ template <class T>
 struct ResidentSteps : ResidentArguments<StagedNetwork> {
   static constexpr int max_threads = deep_warps * warp_size;
   static constexpr int min_blocks = 1;
+  static constexpr bool needs_ampere = true;
 
   __device__ __forceinline__ void operator()() const {
     const int member = static_cast<int>(blockIdx.x);

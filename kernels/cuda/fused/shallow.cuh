@@ -143,6 +143,7 @@ template <class T, int MostInputs>
 struct ShallowPass : PassArguments<ShallowNetwork> {
   static constexpr int max_threads = shallow_warps(MostInputs) * warp_size;
   static constexpr int min_blocks = 1;
+  static constexpr bool needs_ampere = true;
   static constexpr bool starts_early = true;
 
   __device__ __forceinline__ void operator()() const {

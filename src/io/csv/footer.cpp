@@ -57,9 +57,11 @@ void drop_notes(Layout& layout, bool starts_with_values) {
     const bool is_alone = line.cells.size() == 1;
     const bool is_short = !line.is_padded && line.cells.size() < layout.least_width;
     // A label with gaps beside it is a row to predict.
-    if (!is_short && !(is_alone && (starts_with_values || !layout.keeps_every_row))) break;
+    const bool is_a_row = layout.keeps_every_row && !starts_with_values;
+    if (!is_short && (!is_alone || is_a_row)) break;
     rest = line.above;
-    if (!line.follows_a_gap && !(is_alone && starts_with_values)) continue;
+    const bool is_no_row = line.follows_a_gap || (is_alone && starts_with_values);
+    if (!is_no_row) continue;
     layout.body.bytes = rest;
     first_note = label;
   }
@@ -94,7 +96,8 @@ void find_footer(Layout& layout, std::span<const std::size_t> value_columns) {
     first_label = label;
   }
   if (first_label.empty() || layout.keeps_every_row) return;
-  layout.body.bytes = {layout.body.bytes.data(), std::exchange(layout.closing_summaries, nullptr)};
+  layout.body.bytes.remove_suffix(std::to_address(layout.body.bytes.end()) -
+                                  std::exchange(layout.closing_summaries, nullptr));
   layout.warnings.push_back(
       fmt::format("{}: skipped the totals below the table, from {}", layout.body.source, quote(first_label)));
 }

@@ -121,7 +121,8 @@ bool rises(const auto& values) {
 
 bool has_small_equal_steps(const std::vector<double>& values) {
   const double step = values[1] - values[0];
-  if (!(values[0] >= 100 && step > 0 && step <= values[0] / 20)) return false;
+  const bool is_small = values[0] >= 100 && step > 0 && step <= values[0] / 20;
+  if (!is_small) return false;
   if (values.size() == 2) return step == 1 && values[0] >= 1900 && values[0] < 2100;
   return std::ranges::adjacent_find(values, [&](double a, double b) { return b - a != step; }) ==
          values.end();

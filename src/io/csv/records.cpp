@@ -161,11 +161,12 @@ std::span<const std::string_view> Records::next(PlainNumbers& numbers) {
     is_blank = is_blank && trimmed(cell).empty() && !is_lone;
     if (count < numbers.values.size()) numbers.values[count] = NAN;
     if (count == cells_.size()) cells_.emplace_back();
-    // Bars are padded only to line up.
-    const bool is_zero = !is_quoted && cell.starts_with("- ") && delimiter_ != '|' && cell.data() != start &&
-                         *std::prev(cell.data()) == ' ' && trimmed(cell) == "-";
+    // An accountant's dash keeps its spaces. Between bars, cells are padded only to line up.
+    const bool is_zero = cell.starts_with("- ") && delimiter_ != '|' &&
+                         std::to_address(cell.begin()) != start && !is_quoted && *(cell.begin() - 1) == ' ' &&
+                         trimmed(cell) == "-";
     cells_[count++] = is_quoted ? cell
-                      : is_zero ? std::string_view(std::prev(cell.data()), 3)
+                      : is_zero ? std::string_view(cell.begin() - 1, cell.begin() + 2)
                                 : trimmed(cell);
   }
   had_delimiters_ = count > 1;

@@ -12,6 +12,7 @@ namespace hingefit::cuda::fused {
 struct SpreadRows : RowArguments {
   static constexpr int max_threads = spread_threads;
   static constexpr int min_blocks = 1;
+  static constexpr bool needs_ampere = true;
   static constexpr bool starts_early = true;
 
   __device__ __forceinline__ void operator()() const {
