@@ -45,8 +45,9 @@ double CodeIndex::find(double value, bool was_float) const {
     const double code = entry.first;
     return was_float && std::abs(code) <= FLT_MAX ? static_cast<float>(code) : code;
   };
-  const auto found = std::ranges::equal_range(sorted_, value, {}, code_of);
-  return found.size() == 1 && !std::isnan(value) ? found.front().second : unknown_label;
+  const auto found = std::ranges::lower_bound(sorted_, value, {}, code_of);
+  const auto matches = [&](auto entry) { return entry != sorted_.end() && code_of(*entry) == value; };
+  return matches(found) && !matches(found + 1) ? found->second : unknown_label;
 }
 
 }  // namespace hingefit

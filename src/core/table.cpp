@@ -122,10 +122,12 @@ NameIndex::NameIndex(std::span<const std::string> names) {
 
 std::optional<int> NameIndex::find(const std::string& name) const {
   constexpr auto text = &std::pair<std::string, int>::first;
-  auto found = std::ranges::equal_range(exact_, name, {}, text);
-  if (!found.empty()) return found.front().second;
-  found = std::ranges::equal_range(loose_, loose_key(name), {}, text);
-  return found.size() == 1 ? std::optional(found.front().second) : std::nullopt;
+  const auto exact = std::ranges::lower_bound(exact_, name, {}, text);
+  if (exact != exact_.end() && exact->first == name) return exact->second;
+  const std::string key = loose_key(name);
+  const auto loose = std::ranges::lower_bound(loose_, key, {}, text);
+  const auto matches = [&](auto entry) { return entry != loose_.end() && entry->first == key; };
+  return matches(loose) && !matches(loose + 1) ? std::optional(loose->second) : std::nullopt;
 }
 
 std::vector<std::string> names_of(std::span<const Column> columns) {

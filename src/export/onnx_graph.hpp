@@ -105,18 +105,18 @@ class Graph {
 
  private:
   // clang-format off
-  struct ModelField { enum { ir_version = 1, producer_name = 2, graph = 7, opset_import = 8, metadata_props = 14 }; };
-  struct OperatorSetField { enum { version = 2 }; };
-  struct EntryField { enum { key = 1, value = 2 }; };
-  struct GraphField { enum { node = 1, name = 2, initializer = 5, input = 11, output = 12 }; };
-  struct NodeField { enum { input = 1, output = 2, op_type = 4, attribute = 5 }; };
-  struct AttributeField { enum { name = 1, f = 2, i = 3, ints = 8, type = 20 }; };
-  struct TensorField { enum { dims = 1, data_type = 2, string_data = 6, name = 8, raw_data = 9 }; };
-  struct ValueInfoField { enum { name = 1, type = 2 }; };
-  struct TypeField { enum { tensor_type = 1 }; };
-  struct TensorTypeField { enum { elem_type = 1, shape = 2 }; };
-  struct ShapeField { enum { dim = 1 }; };
-  struct DimensionField { enum { dim_value = 1, dim_param = 2 }; };
+  struct ModelField { static constexpr int ir_version = 1, producer_name = 2, graph = 7, opset_import = 8, metadata_props = 14; };
+  struct OperatorSetField { static constexpr int version = 2; };
+  struct EntryField { static constexpr int key = 1, value = 2; };
+  struct GraphField { static constexpr int node = 1, name = 2, initializer = 5, input = 11, output = 12; };
+  struct NodeField { static constexpr int input = 1, output = 2, op_type = 4, attribute = 5; };
+  struct AttributeField { static constexpr int name = 1, f = 2, i = 3, ints = 8, type = 20; };
+  struct TensorField { static constexpr int dims = 1, data_type = 2, string_data = 6, name = 8, raw_data = 9; };
+  struct ValueInfoField { static constexpr int name = 1, type = 2; };
+  struct TypeField { static constexpr int tensor_type = 1; };
+  struct TensorTypeField { static constexpr int elem_type = 1, shape = 2; };
+  struct ShapeField { static constexpr int dim = 1; };
+  struct DimensionField { static constexpr int dim_value = 1, dim_param = 2; };
   // clang-format on
 
   template <class T>

@@ -6,5 +6,5 @@ hingefit_test(train
 # Each width rounds in its own way, and a fit must not depend on that.
 foreach(lanes 4 8)
   add_test(NAME train_${lanes}_lanes COMMAND train_test)
-  set_tests_properties(train_${lanes}_lanes PROPERTIES ENVIRONMENT HINGEFIT_TEST_LANES=${lanes})
+  set_tests_properties(train_${lanes}_lanes PROPERTIES ENVIRONMENT HINGEFIT_TEST_LANES=${lanes} COST 500)
 endforeach()

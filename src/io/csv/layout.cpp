@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <functional>
 #include <map>
-#include <ranges>
 #include <set>
 #include <tuple>
 
@@ -115,8 +115,11 @@ std::optional<double> parse_any_number(std::string cell) {
   return plain_number(cell);
 }
 
-bool rises(const auto& values) {
-  return std::ranges::adjacent_find(values, [](double a, double b) { return !(a < b); }) == values.end();
+bool is_strictly_monotonic(const std::vector<double>& values) {
+  const auto each_step = [&](auto holds) {
+    return std::ranges::adjacent_find(values, std::not_fn(holds)) == values.end();
+  };
+  return each_step(std::less()) || each_step(std::greater());
 }
 
 bool has_small_equal_steps(const std::vector<double>& values) {
@@ -260,7 +263,7 @@ class Finder {
   /// Years, wavelengths or sizes: numbers in order that are unlike those below them.
   [[nodiscard]] bool looks_like_a_scale(const Row& row) const {
     const std::vector<double> values = numbers_in(row);
-    if (values.size() < 2 || !(rises(values) || rises(values | std::views::reverse))) return false;
+    if (values.size() < 2 || !is_strictly_monotonic(values)) return false;
     if (has_small_equal_steps(values) && !has_small_equal_steps(numbers_in(sample_.rows.back()))) return true;
     const std::span below(&row + 1, std::to_address(sample_.rows.end()));
     if (below.size() < 8 ||
