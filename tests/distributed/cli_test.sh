@@ -14,5 +14,8 @@ train=("$hingefit" train --distributed --preset plain --hidden 64 --batch-size 1
 [ "$(wc -l < out)" = 1 ] && [ "$(grep -c '^data:' err)" = 1 ] && [ -s three ] || fail "one rank speaks and writes"
 
 status=0
-"$mpirun" -n 1 "${train[@]}" data.csv --output none : -n 1 "${train[@]}" absent.csv --output none 2> err || status=$?
-[ $status = 2 ] && grep -q 'error: .*absent.csv' err && [ ! -e none ] || fail "a rank that fails ends the job"
+# Only the first rank's file exists. Debian 13's mpirun can crash if it is given a command for each rank.
+cp data.csv rank0.csv
+"$mpirun" -n 2 bash -c 'exec "$@" "rank${OMPI_COMM_WORLD_RANK:-$PMI_RANK}.csv"' - "${train[@]}" --output none 2> err ||
+  status=$?
+[ $status = 2 ] && grep -q 'error: .*rank1.csv' err && [ ! -e none ] || fail "a rank that fails ends the job"
