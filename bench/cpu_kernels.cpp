@@ -6,10 +6,10 @@
 
 #include <string>
 
-#include "core/aligned_floats.hpp"
-#include "core/processor.hpp"
-#include "engine/cpu/packing.hpp"
+#include "backend/cpu/packing.hpp"
 #include "hingefit/benchmark.hpp"
+#include "support/aligned_floats.hpp"
+#include "support/processor.hpp"
 #include "verify/trial.hpp"
 
 namespace hingefit::cpu {
@@ -33,7 +33,7 @@ struct Workbench {
         problem(spec, 0),
         network(pack_network(
             spec.architecture, set,
-            {.rows = tile_rows, .targets = problem.rows.shape().targets, .separate_deltas = true})),
+            {.rows = tile_rows, .targets = problem.rows.shape().targets, .separate_grads = true})),
         tile_memory(network.tile_floats),
         arrays((4 * network.parameter_floats) + network.transposed_floats),
         tile{.memory = tile_memory.data(), .rows = tile_rows},

@@ -28,7 +28,7 @@ endif()
 # The kernels do not compile for anything before Turing, which `all` includes in CUDA 12.
 list(FILTER CMAKE_CUDA_ARCHITECTURES EXCLUDE REGEX "^(all.*|([3-6][0-9]|7[0-2])(-.*)?)$")
 if(NOT CMAKE_CUDA_ARCHITECTURES)
-  # Machine code for Turing, Ampere (which Ada runs too), Hopper and Blackwell. Other cards compile Hopper's PTX.
+  # Machine code for Turing, Ampere (which Ada runs too), Hopper and Blackwell. Other GPUs compile Hopper's PTX.
   set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 90)
   if(CUDAToolkit_VERSION VERSION_GREATER_EQUAL 12.8)
     list(APPEND CMAKE_CUDA_ARCHITECTURES 100-real 120-real)
@@ -46,7 +46,7 @@ set(CMAKE_CUDA_VISIBILITY_PRESET hidden)
 # Named by the engines' target alone, so that the emulator can stand in for it.
 set(CMAKE_CUDA_RUNTIME_LIBRARY None)
 
-# Warpgroup products compile for sm_90a alone, whatever cards the rest is built for.
+# Warpgroup matmuls compile for sm_90a alone, whatever GPUs the rest is built for.
 function(hingefit_compile_for_hopper target)
   set_target_properties(${target} PROPERTIES CUDA_ARCHITECTURES OFF)
   target_compile_options(${target} PRIVATE -gencode=arch=compute_90a,code=sm_90a)

@@ -1,4 +1,4 @@
-// A CUDA program whose data never leaves the card: a kernel makes rows, and a model learns from them and then
+// A CUDA program whose data never leaves the GPU: a kernel makes rows, and a model learns from them and then
 // predicts, all on the program's own stream.
 
 #include <cuda_runtime.h>

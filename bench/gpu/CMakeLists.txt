@@ -3,8 +3,8 @@
 function(hingefit_gpu_program name)
   cmake_parse_arguments(PARSE_ARGV 1 program "" "" "REHEARSAL")
   add_library(gpu_${name}_code OBJECT ${name}.cpp)
-  target_link_libraries(gpu_${name}_code PUBLIC hingefit_api hingefit_bench hingefit_cuda_headers benchmark::benchmark)
-  # The card does the work.
+  target_link_libraries(gpu_${name}_code PUBLIC hingefit_model hingefit_bench hingefit_cuda_headers benchmark::benchmark)
+  # The GPU does the work.
   target_compile_options(gpu_${name}_code PRIVATE -O0)
 
   add_executable(gpu_${name})

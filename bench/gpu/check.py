@@ -173,7 +173,7 @@ def synthetic(stage: Stage) -> None:
     held = json.loads(lines_matching(r"\{", stage.run([*bench, *options])))
     share = made["rows"] / made["seconds"] / held["samples_per_second"]
     stage.report = (
-        f"Rows made on the card train at {share:.0%} of the speed of rows held there, set-up included."
+        f"Rows made on the GPU train at {share:.0%} of the speed of rows held there, set-up included."
     )
 
 

@@ -9,7 +9,7 @@
 #include <chrono>
 #include <hingefit/hingefit.hpp>
 
-#include "engine/cuda/context.hpp"
+#include "backend/cuda/runtime/context.hpp"
 #include "kernels/math/random.hpp"
 
 namespace hingefit::cuda {
@@ -48,8 +48,8 @@ void print_rows(std::int64_t rows) {
                           .model;
 
   Context context(0);
-  const auto on_card = context.allocate<float>(std::ssize(values) + rows);
-  context.upload(on_card.get(), values.data(), std::ssize(values));
+  const auto on_gpu = context.allocate<float>(std::ssize(values) + rows);
+  context.upload(on_gpu.get(), values.data(), std::ssize(values));
   const auto time = [&](const auto& call) { return microseconds(call, context); };
   const auto predict_with = [&](const Compute& compute) {
     return time([&] { std::ignore = model.predict(inputs, {.compute = compute}); });
@@ -64,9 +64,8 @@ void print_rows(std::int64_t rows) {
     DevicePredictor predictor(model, compute);
     fmt::print(
         "| {} | cuda {} | {:.1f} | {:.1f} | {:.0f} | {:.0f} |\n", rows, name_of(precision),
-        time([&] { trainer.step(on_card.get(), on_card.get() + (rows * width), rows, context.stream()); }),
-        time(
-            [&] { predictor.predict(on_card.get(), rows, on_card.get() + values.size(), context.stream()); }),
+        time([&] { trainer.step(on_gpu.get(), on_gpu.get() + (rows * width), rows, context.stream()); }),
+        time([&] { predictor.predict(on_gpu.get(), rows, on_gpu.get() + values.size(), context.stream()); }),
         step_with(compute), predict_with(compute));
   }
   for (const char* device : {"cpu", "auto"}) {

@@ -5,10 +5,10 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "backend/cuda/layered/batch.hpp"
+#include "backend/cuda/plan/planner.hpp"
+#include "backend/cuda/update.hpp"
 #include "bench/gpu/workload.hpp"
-#include "engine/cuda/layered/batch.hpp"
-#include "engine/cuda/planner.hpp"
-#include "engine/cuda/update.hpp"
 #include "hingefit/benchmark.hpp"
 #include "hingefit/errors.hpp"
 
@@ -40,8 +40,8 @@ class LayerBench {
     return {.data = zeros<float>(count * size), .count = count, .stride = size};
   }
   LayerSums sums() { return {.sums = matrix(rows), .biases = matrix<float>(1)}; }
-  DeltaOutput deltas(const Sweep& sweep) {
-    return {.deltas = matrix(rows), .bias_gradient = partials(sweep.row_blocks, width), .accumulate = false};
+  GradOutput grads(const Sweep& sweep) {
+    return {.grads = matrix(rows), .bias_gradient = partials(sweep.row_blocks, width), .accumulate = false};
   }
   BatchView batch(int targets) {
     return {.inputs = matrix(rows),
@@ -53,7 +53,7 @@ class LayerBench {
     return {.loss = {},
             .outputs = outputs,
             .batch = batch(outputs),
-            .delta_scale = 1,
+            .grad_scale = 1,
             .loss_sum = partials(sweep.row_blocks * sweep.column_blocks, 1)};
   }
   template <class T>
@@ -113,7 +113,7 @@ void backward(::benchmark::State& state, Activation activation) {
   const Sweep sweep = bench.launcher.sweep(bench.rows, bench.width);
   bench.time_kernel(
       6, BackwardArguments{
-             .sweep = sweep, .activation = activation, .layer = bench.sums(), .out = bench.deltas(sweep)});
+             .sweep = sweep, .activation = activation, .layer = bench.sums(), .out = bench.grads(sweep)});
 }
 
 void loss(::benchmark::State& state) {
@@ -124,7 +124,7 @@ void loss(::benchmark::State& state) {
                         .layer = {.sums = bench.matrix<float>(bench.rows), .biases = bench.matrix<float>(1)},
                         .objective = bench.objective(sweep, bench.width),
                         .normalisers = nullptr,
-                        .out = bench.deltas(sweep)});
+                        .out = bench.grads(sweep)});
 }
 
 void narrow_head(::benchmark::State& state, int outputs) {
@@ -139,7 +139,7 @@ void narrow_head(::benchmark::State& state, int outputs) {
                        .objective = bench.objective(sweep, outputs),
                        .weight_gradient = bench.partials(sweep.row_blocks, narrow_outputs * bench.width),
                        .bias_gradient = bench.partials(sweep.row_blocks, narrow_outputs),
-                       .out = bench.deltas(sweep)});
+                       .out = bench.grads(sweep)});
 }
 
 // Here the first argument is the number of partial sums.
@@ -162,7 +162,7 @@ void sum_and_update(::benchmark::State& state) {
                 .member_stride = size},
       .optimizer = {},
       .members = bench.uploaded(std::vector<Member>(1)),
-      .inverse_delta_scale = 1,
+      .inverse_grad_scale = 1,
       .step = bench.uploaded(std::vector{Step{.losses = bench.zeros<double>(1)}})};
   bench.time(size * (26 + (4 * bench.rows)), [&] { enqueue_update(bench.context, networks, arguments); });
 }
@@ -215,7 +215,7 @@ void add_all() {
 
 int main(int count, char** arguments) {
   ::benchmark::Initialize(&count, arguments);
-  if (const auto obstacle = hingefit::cuda::card_obstacle(0)) {
+  if (const auto obstacle = hingefit::cuda::gpu_obstacle(0)) {
     fmt::print(stderr, "{}\n", *obstacle);
     return 1;
   }

@@ -9,8 +9,8 @@
 #include <array>
 #include <limits>
 
+#include "backend/cuda/plan/planner.hpp"
 #include "bench/gpu/workload.hpp"
-#include "engine/cuda/planner.hpp"
 #include "hingefit/errors.hpp"
 
 namespace hingefit::cuda {
@@ -40,13 +40,13 @@ double microseconds_per_step(const conformance::Problem& data, const Problem& pr
 }
 
 // Returns the best time. An engine that takes three times as long as its `rival` is not worth tuning.
-double sweep(const conformance::Problem& data, Problem best, const Card& card, const std::string& label,
+double sweep(const conformance::Problem& data, Problem best, const Gpu& gpu, const std::string& label,
              double rival) {
   const double planned = microseconds_per_step(data, best);
   double fastest = planned;
   // One choice can change which others there are, so the plan is made afresh for each.
-  for (std::size_t index = 0; planned < 3 * rival && index < make_plan(best, card).choices.size(); ++index) {
-    const Plan::Choice choice = make_plan(best, card).choices[index];
+  for (std::size_t index = 0; planned < 3 * rival && index < make_plan(best, gpu).choices.size(); ++index) {
+    const Plan::Choice choice = make_plan(best, gpu).choices[index];
     for (const int candidate : choice.candidates) {
       if (candidate == choice.value) continue;
       Problem trial = best;
@@ -73,23 +73,23 @@ void run(std::span<char*> arguments) {
   for (const char* width : arguments.subspan(4)) architecture.widths.push_back(std::stoi(width));
   const int members = std::stoi(arguments[3]);
   choose_backend({.device = Device::cuda()});
-  const Card card = describe_card(0);
+  const Gpu gpu = describe_gpu(0);
   const conformance::Problem data = workload(architecture, std::stoll(arguments[2]), members);
 
   Problem problem{.architecture = architecture,
                   .members = members,
                   .job = &data.job,
                   .precision = choice_named<Precision>(arguments[0]).value()};
-  const std::string_view chosen = make_plan(problem, card).engine;
+  const std::string_view chosen = make_plan(problem, gpu).engine;
   std::vector engines(all_engines().begin(), all_engines().end());
   std::ranges::stable_partition(engines, [&](const EngineEntry& entry) { return entry.name == chosen; });
   double fastest = std::numeric_limits<double>::infinity();
   for (const EngineEntry& entry : engines) {
     problem.engine = entry.name;
-    if (std::holds_alternative<Refusal>(entry.plan(problem, card))) continue;
+    if (std::holds_alternative<Refusal>(entry.plan(problem, gpu))) continue;
     const std::string label = fmt::format("{} x {} | {} | {}{}", members, fmt::join(architecture.widths, "-"),
                                           arguments[2], entry.name, entry.name == chosen ? " (chosen)" : "");
-    fastest = std::min(fastest, sweep(data, problem, card, label, fastest));
+    fastest = std::min(fastest, sweep(data, problem, gpu, label, fastest));
   }
 }
 

@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <chrono>
 
-#include "core/schedule.hpp"
-#include "engine/choice.hpp"
+#include "backend/choice.hpp"
+#include "nn/schedule.hpp"
 #include "verify/trial.hpp"
 
 namespace hingefit::cuda {
 
-/// Adam on mean squared error, with random rows in file order: enough of them to overflow the card's cache,
+/// Adam on mean squared error, with random rows in file order: enough of them to overflow the GPU's cache,
 /// unless that would take more than 64 batches.
 inline conformance::Problem workload(const Architecture& architecture, std::int64_t batch_size, int members) {
   const auto batches = std::clamp<std::int64_t>((1 << 25) / (batch_size * architecture.inputs()), 1, 64);

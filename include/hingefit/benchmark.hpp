@@ -30,8 +30,8 @@ struct BenchmarkResult {
   double samples_per_second = 0;  ///< The median of the timed rounds.
   double spread = 0;              ///< The distance between their quartiles, over the median.
   double seconds_per_step = 0;
-  double flops = 0;  ///< Floating-point operations a second, in the matrix products.
-  /// `flops` over what a bare multiply-add loop reaches, or on a GPU a large cuBLAS product in the same
+  double flops = 0;  ///< Floating-point operations a second, in the matmuls.
+  /// `flops` over what a bare multiply-add loop reaches, or on a GPU a large cuBLAS matmul in the same
   /// precision.
   std::optional<double> share_of_peak{};
   /// From the call of train(). Unset if the target loss was not reached within the options' `seconds`.

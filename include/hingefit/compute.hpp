@@ -38,7 +38,7 @@ struct Compute {
 struct EngineInfo {
   std::string name{};
   Precision precision = Precision::fp32;
-  std::string hardware{};  ///< The card, or the SIMD instruction set and the thread count.
+  std::string hardware{};  ///< The GPU, or the SIMD instruction set and the thread count.
   std::string plan{};      ///< What was chosen for this job, and why.
 };
 

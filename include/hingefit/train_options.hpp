@@ -86,7 +86,7 @@ struct TrainOptions {
   Split split = Split::random;
   /// The column with each row's time or group. Without one, time is the order of the rows.
   std::string split_column{};
-  /// Rows to judge by, in place of held-out ones.
+  /// Rows to validate by, in place of held-out ones.
   std::optional<Dataset> validation{};
 
   std::uint64_t seed = 0;

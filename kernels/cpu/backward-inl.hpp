@@ -1,4 +1,5 @@
-// The backward pass of a tile, with the activation's slope applied in registers, and its weight gradients.
+// The backward pass of a tile, with the activation's derivative applied in registers, and its weight
+// gradients.
 
 #if defined(HINGEFIT_BACKWARD_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef HINGEFIT_BACKWARD_INL
@@ -9,51 +10,51 @@
 
 #include <algorithm>
 
+#include "kernels/cpu/matmul-inl.hpp"
 #include "kernels/cpu/packed_network.hpp"
-#include "kernels/cpu/product-inl.hpp"
 #include "kernels/math/activations.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace hingefit::cpu::HWY_NAMESPACE {
 
 template <class Act>
-struct TimesSlope {
+struct TimesDerivative {
   const float* values;
-  float* deltas;
+  float* grads;
   std::int64_t stride;
 
-  static TimesSlope of(const PackedLayer& layer, const Panel& panel, Tile tile) {
+  static TimesDerivative of(const PackedLayer& layer, const Panel& panel, Tile tile) {
     return {.values = tile.at(layer.out) + panel.first_column,
-            .deltas = tile.at(layer.delta) + panel.first_column,
+            .grads = tile.at(layer.grad) + panel.first_column,
             .stride = layer.out.stride};
   }
   [[nodiscard]] static Lanes start(int /*column*/) { return Lanes(0); }
   Lanes finish(std::int64_t row, int column, Lanes sum) const {
     const std::int64_t at = (row * stride) + column;
-    const Lanes delta =
-        sum * (Act::slope_needs_input ? load(deltas + at) : Act::slope(Lanes(0), load(values + at)));
-    store(delta, deltas + at);
-    return delta;
+    const Lanes grad =
+        sum * (Act::derivative_needs_input ? load(grads + at) : Act::derivative(Lanes(0), load(values + at)));
+    store(grad, grads + at);
+    return grad;
   }
 };
 
-// Turns the deltas of layer `index` into those of the layer before it.
-inline void pass_deltas_back(const PackedNetwork& network, const PackedModel& model, int index, Tile tile) {
+// Turns the gradients of layer `index` into those of the layer before it.
+inline void pass_grads_back(const PackedNetwork& network, const PackedModel& model, int index, Tile tile) {
   const PackedLayer& layer = network.layers[index];
   const PackedLayer& before = network.layers[index - 1];
   const bool is_output = &layer == &network.layers.back();
   for (const Panel& panel : before.panels) {
-    const Product product{.a = tile.at(layer.delta),
-                          .a_row_stride = is_output ? 1 : layer.delta.stride,
-                          .a_depth_stride = is_output ? layer.delta.stride : 1,
-                          .b = is_output ? model.parameters + layer.panels.front().offset + panel.first_column
-                                         : model.transposed + panel.transposed,
-                          .b_stride = is_output ? network.output_stride : panel.vectors * lanes,
-                          .rows = tile.rows,
-                          .depth = layer.outputs,
-                          .vectors = panel.vectors};
+    const Matmul matmul{.a = tile.at(layer.grad),
+                        .a_row_stride = is_output ? 1 : layer.grad.stride,
+                        .a_depth_stride = is_output ? layer.grad.stride : 1,
+                        .b = is_output ? model.parameters + layer.panels.front().offset + panel.first_column
+                                       : model.transposed + panel.transposed,
+                        .b_stride = is_output ? network.output_stride : panel.vectors * lanes,
+                        .rows = tile.rows,
+                        .depth = layer.outputs,
+                        .vectors = panel.vectors};
     math::with_activation(network.activation, [&]<class Act>(Act) {
-      multiply(product, TimesSlope<Act>::of(before, panel, tile));
+      multiply(matmul, TimesDerivative<Act>::of(before, panel, tile));
     });
   }
 }
@@ -80,19 +81,19 @@ inline void hidden_gradient(const PackedLayer& layer, const Block& block, Tile t
                             float* gradient, bool has_bias_sums) {
   const Panel& panel = layer.panels[block.panel];
   const int width = panel.vectors * lanes;
-  const Product product{.a = tile.at(layer.in) + block.first_row,
-                        .a_row_stride = 1,
-                        .a_depth_stride = layer.in.stride,
-                        .b = tile.at(layer.delta) + panel.first_column,
-                        .b_stride = layer.delta.stride,
-                        .rows = block.rows,
-                        .depth = tile.rows,
-                        .vectors = panel.vectors};
+  const Matmul matmul{.a = tile.at(layer.in) + block.first_row,
+                      .a_row_stride = 1,
+                      .a_depth_stride = layer.in.stride,
+                      .b = tile.at(layer.grad) + panel.first_column,
+                      .b_stride = layer.grad.stride,
+                      .rows = block.rows,
+                      .depth = tile.rows,
+                      .vectors = panel.vectors};
   if (block.first_row == 0) {
-    if (!has_bias_sums) sum_rows(product, Accumulate::into(gradient, width, add));
+    if (!has_bias_sums) sum_rows(matmul, Accumulate::into(gradient, width, add));
     gradient += width;
   }
-  multiply(product, Accumulate::into(gradient, width, add));
+  multiply(matmul, Accumulate::into(gradient, width, add));
 }
 
 // Returns where the weights' gradient goes, after the biases'.
@@ -101,9 +102,9 @@ inline float* output_bias_gradient(const PackedNetwork& network, Tile tile, bool
   const std::int64_t floats = layer.panels.front().offset - network.output_biases;
   for (std::int64_t i = 0; i < floats && !add; i += lanes) store(Lanes(0), gradient + i);
   for (int output = 0; output < layer.outputs; ++output) {
-    const float* deltas = tile.at(layer.delta) + (output * layer.delta.stride);
+    const float* grads = tile.at(layer.grad) + (output * layer.grad.stride);
     Lanes sum(0);
-    for (int row = 0; row < tile.rows; row += lanes) sum = sum + load(deltas + row);
+    for (int row = 0; row < tile.rows; row += lanes) sum = sum + load(grads + row);
     gradient[output] += sum_of_lanes(sum);
   }
   return gradient + floats;
@@ -124,8 +125,8 @@ inline void output_gradient(const PackedNetwork& network, const Block& block, Ti
   const PackedLayer& layer = network.layers.back();
   if (block.first_row == 0) gradient = output_bias_gradient(network, tile, add, gradient);
   for (const Panel& panel : layer.panels) {
-    multiply({.a = tile.at(layer.delta) + (block.first_row * layer.delta.stride),
-              .a_row_stride = layer.delta.stride,
+    multiply({.a = tile.at(layer.grad) + (block.first_row * layer.grad.stride),
+              .a_row_stride = layer.grad.stride,
               .a_depth_stride = 1,
               .b = tile.at(layer.in) + panel.first_column,
               .b_stride = layer.in.stride,
@@ -145,15 +146,15 @@ inline void gradient(const PackedNetwork& network, const Block& block, Tile tile
   }
 }
 
-// With one output, the three products around the last hidden layer are a single row or column each: too thin
-// to hide their loads. One pass gives that layer's deltas and bias sums, and the output weights' gradient.
+// With one output, the three matmuls around the last hidden layer are a single row or column each: too thin
+// to hide their loads. One pass gives that layer's gradients and bias sums, and the output weights' gradient.
 template <class Act, int Vectors>
 [[gnu::flatten]] void pass_single_output(const PackedNetwork& network, const PackedModel& model,
                                          const Panel& panel, Tile tile, bool add, float* gradient) {
   const PackedLayer& output = network.layers.back();
-  const auto times_slope = TimesSlope<Act>::of(*(network.layers.end() - 2), panel, tile);
+  const auto times_derivative = TimesDerivative<Act>::of(*(network.layers.end() - 2), panel, tile);
   const std::int64_t weights_at = output.panels.front().offset + panel.first_column;
-  const float* errors = tile.at(output.delta);
+  const float* errors = tile.at(output.grad);
   std::array<Lanes, Vectors> weights;
   std::array<Lanes, Vectors> weight_sums;
   std::array<Lanes, Vectors> bias_sums;
@@ -166,9 +167,9 @@ template <class Act, int Vectors>
     const Lanes error(errors[row]);
 #pragma GCC unroll 4
     for (int v = 0; v < Vectors; ++v) {
-      const Lanes value = load(times_slope.values + (row * times_slope.stride) + (v * lanes));
+      const Lanes value = load(times_derivative.values + (row * times_derivative.stride) + (v * lanes));
       weight_sums[v] = multiply_add(error, value, weight_sums[v]);
-      bias_sums[v] = bias_sums[v] + times_slope.finish(row, v * lanes, error * weights[v]);
+      bias_sums[v] = bias_sums[v] + times_derivative.finish(row, v * lanes, error * weights[v]);
     }
   }
 #pragma GCC unroll 4
@@ -182,14 +183,14 @@ inline void backward(const PackedNetwork& network, const PackedModel& model, Til
                      float* gradient) {
   int index = static_cast<int>(network.layers.size()) - 1;
   if (gradient == nullptr) {
-    for (; index > 0; --index) pass_deltas_back(network, model, index, tile);
+    for (; index > 0; --index) pass_grads_back(network, model, index, tile);
     return;
   }
   const PackedLayer& output = network.layers.back();
   const bool is_single = output.outputs == 1 && index > 0;
   if (!is_single) {
     output_gradient(network, {.rows = output.outputs}, tile, add, gradient + network.output_biases);
-    if (index > 0) pass_deltas_back(network, model, index, tile);
+    if (index > 0) pass_grads_back(network, model, index, tile);
   }
   for (bool is_fused = is_single; index-- > 0; is_fused = false) {
     const PackedLayer& layer = network.layers[index];
@@ -204,7 +205,7 @@ inline void backward(const PackedNetwork& network, const PackedModel& model, Til
       hidden_gradient(layer, {.panel = i++, .rows = layer.inputs}, tile, add, gradient + panel.offset,
                       is_fused);
     }
-    if (index > 0) pass_deltas_back(network, model, index, tile);
+    if (index > 0) pass_grads_back(network, model, index, tile);
   }
   if (is_single)
     clear_padding(network, 1, output_bias_gradient(network, tile, add, gradient + network.output_biases));

@@ -7,29 +7,29 @@
 #define HINGEFIT_FORWARD_INL
 #endif
 
+#include "kernels/cpu/matmul-inl.hpp"
 #include "kernels/cpu/packed_network.hpp"
-#include "kernels/cpu/product-inl.hpp"
 #include "kernels/math/activations.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace hingefit::cpu::HWY_NAMESPACE {
 
-template <class Act, bool KeepSlopes>
+template <class Act, bool KeepDerivatives>
 struct Activate {
   const float* biases;
   float* out;
-  float* slopes;
+  float* derivatives;
   std::int64_t stride;
 
   [[nodiscard]] Lanes start(int column) const { return load(biases + column); }
   void finish(std::int64_t row, int column, Lanes z) const {
     const Lanes a = Act::value(z);
-    if constexpr (KeepSlopes) store(Act::slope(z, a), slopes + (row * stride) + column);
+    if constexpr (KeepDerivatives) store(Act::derivative(z, a), derivatives + (row * stride) + column);
     store(a, out + (row * stride) + column);
   }
 };
 
-template <class Act, bool KeepSlopes>
+template <class Act, bool KeepDerivatives>
 void forward_hidden(const PackedLayer& layer, const float* parameters, Tile tile) {
   for (const Panel& panel : layer.panels) {
     const float* biases = parameters + panel.offset;
@@ -42,10 +42,10 @@ void forward_hidden(const PackedLayer& layer, const float* parameters, Tile tile
               .rows = tile.rows,
               .depth = layer.inputs,
               .vectors = panel.vectors},
-             Activate<Act, KeepSlopes>{.biases = biases,
-                                       .out = tile.at(layer.out) + panel.first_column,
-                                       .slopes = tile.at(layer.delta) + panel.first_column,
-                                       .stride = layer.out.stride});
+             Activate<Act, KeepDerivatives>{.biases = biases,
+                                            .out = tile.at(layer.out) + panel.first_column,
+                                            .derivatives = tile.at(layer.grad) + panel.first_column,
+                                            .stride = layer.out.stride});
   }
 }
 
@@ -78,7 +78,7 @@ template <bool Training>
 void forward(const PackedNetwork& network, const float* parameters, Tile tile) {
   math::with_activation(network.activation, [&]<class Act>(Act) {
     for (std::size_t i = 0; i + 1 < network.layers.size(); ++i) {
-      forward_hidden<Act, Training && Act::slope_needs_input>(network.layers[i], parameters, tile);
+      forward_hidden<Act, Training && Act::derivative_needs_input>(network.layers[i], parameters, tile);
     }
   });
   forward_output(network, parameters, tile);

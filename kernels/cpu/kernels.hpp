@@ -47,11 +47,12 @@ struct Kernels {
   /// The same, keeping whatever the backward pass needs.
   void (*forward_for_training)(const PackedNetwork& network, const float* parameters, Tile tile);
 
-  /// Returns the sum of the weighted loss terms, and leaves `scale` times their slopes as the output deltas.
+  /// Returns the sum of the weighted loss terms, and leaves `scale` times their derivatives as the output
+  /// gradients.
   double (*loss)(const PackedNetwork& network, const math::LossSettings& settings, float scale, Tile tile);
 
-  /// Works the deltas back to the first layer. Unless `gradient` is null, it also does what the next kernel
-  /// does, for all the parameters.
+  /// Works the gradients back to the first layer. Unless `gradient` is null, it also does what the next
+  /// kernel does, for all the parameters.
   void (*backward)(const PackedNetwork& network, const PackedModel& model, Tile tile, bool add,
                    float* gradient);
 

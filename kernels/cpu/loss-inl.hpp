@@ -1,4 +1,4 @@
-// The loss of a tile and its slopes, with rows across the lanes.
+// The loss of a tile and its derivatives, with rows across the lanes.
 
 #if defined(HINGEFIT_LOSS_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef HINGEFIT_LOSS_INL
@@ -14,18 +14,18 @@
 HWY_BEFORE_NAMESPACE();
 namespace hingefit::cpu::HWY_NAMESPACE {
 
-// A vector's worth of rows. The slopes replace the outputs.
+// A vector's worth of rows. The derivatives replace the outputs.
 struct LossColumn {
   float* outputs;
   const float* targets;
   std::int64_t stride;
   int count;
   Condition present;
-  Lanes slope_scale;
+  Lanes derivative_scale;
 
   [[nodiscard]] Lanes output(int i) const { return load(outputs + (i * stride)); }
   [[nodiscard]] Lanes settle(int i, const math::LossTerm<Lanes>& term) const {
-    store(select(present, term.slope * slope_scale, Lanes(0)), outputs + (i * stride));
+    store(select(present, term.derivative * derivative_scale, Lanes(0)), outputs + (i * stride));
     return term.value;
   }
 
@@ -71,7 +71,7 @@ struct LossColumn {
                             .stride = layer.out.stride,
                             .count = layer.outputs,
                             .present = first_lanes(tile.rows - row),
-                            .slope_scale = weight * Lanes(scale)};
+                            .derivative_scale = weight * Lanes(scale)};
     const Lanes terms = settings.kind == Loss::cross_entropy
                             ? column.cross_entropy()
                             : column.regression(settings.kind, Lanes(settings.huber_delta));

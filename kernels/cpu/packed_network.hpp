@@ -33,7 +33,8 @@ struct PackedLayer {
   std::vector<Panel> panels{};
   TileMatrix in{};
   TileMatrix out{};
-  TileMatrix delta{};  ///< May be the same memory as `out`. SiLU's slopes wait here for the backward pass.
+  TileMatrix
+      grad{};  ///< May be the same memory as `out`. SiLU's derivatives wait here for the backward pass.
 };
 
 /// Consecutive parameters that are updated together: rows of one panel, or of the output layer. The block

@@ -1,6 +1,6 @@
 #pragma once
 
-// Between a caller's packed rows on the card, in the data's units, and an engine's.
+// Between a caller's packed rows on the GPU, in the data's units, and an engine's.
 
 #include "kernels/cuda/step.hpp"
 #include "kernels/cuda/vectors.cuh"

@@ -4,7 +4,7 @@
 // policy. The emulator in tests/emulator replaces this header and hopper.cuh alone, so a wrapper added here
 // needs a twin there and a case in tests/cuda/probe.cu.
 //
-// Warp-wide wrappers need all 32 lanes. Where a card lacks an instruction its wrapper traps; the planner
+// Warp-wide wrappers need all 32 lanes. Where a GPU lacks an instruction its wrapper traps; the planner
 // never sends such a kernel there.
 
 #include <cuda_bf16.h>
@@ -174,7 +174,7 @@ __device__ __forceinline__ void load_matrices_transposed(uint32_t (&out)[4], con
                : "memory");
 }
 
-// The reverse of load_matrices(), on a card that has it: from sm_90.
+// The reverse of load_matrices(), on a GPU that has it: from sm_90.
 __device__ __forceinline__ bool can_store_matrices() {
 #if __CUDA_ARCH__ >= 900
   return true;

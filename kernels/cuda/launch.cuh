@@ -21,7 +21,7 @@ template <class Kernel>
   static_assert(std::is_trivially_copyable_v<Kernel> && sizeof(Kernel) <= 4096);
   constexpr size_t shared_without_asking = size_t{48} * 1024;
   if (shape.shared_bytes > shared_without_asking) {
-    // The limit belongs to the kernel and not to the launch. Asking for the card's maximum means that one
+    // The limit belongs to the kernel and not to the launch. Asking for the GPU's maximum means that one
     // job cannot lower it under another.
     int device = 0;
     int limit = 0;
@@ -35,7 +35,7 @@ template <class Kernel>
     }
     if (status != cudaSuccess) return status;
   }
-  // Only code that was compiled for sm_90 or later waits for the kernel ahead of it, whatever the card.
+  // Only code that was compiled for sm_90 or later waits for the kernel ahead of it, whatever the GPU.
   cudaFuncAttributes compiled{};
   if (const cudaError_t status = cudaFuncGetAttributes(&compiled, kernel_entry<Kernel>());
       status != cudaSuccess)

@@ -6,7 +6,7 @@
 
 namespace hingefit::cuda {
 
-/// Equally spaced row-major matrices on the card. Strides count values, and are multiples of 16 bytes.
+/// Equally spaced row-major matrices on the GPU. Strides count values, and are multiples of 16 bytes.
 struct Matrices {
   void* data = nullptr;
   int row_stride = 0;

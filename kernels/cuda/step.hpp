@@ -18,7 +18,7 @@ struct Step {
   double* losses;     ///< Where each member's loss goes.
 };
 
-/// A data set on the card, and the order in which each member visits it.
+/// A data set on the GPU, and the order in which each member visits it.
 struct TrainingRows {
   const void* inputs;    ///< [row][input_stride] in the working precision, padded with zeros.
   const float* targets;  ///< [row][target_count]

@@ -39,7 +39,7 @@ class QuadUpdate {
       : update_(update),
         at_((member * update.state.member_stride) + offset),
         rule_(update.optimizer, update.members[member].learning_rate, update.step->scalars),
-        share_(static_cast<float>(update.step->term_share) * update.inverse_delta_scale) {
+        share_(static_cast<float>(update.step->term_share) * update.inverse_grad_scale) {
     if (!is_wanted || update.sums != nullptr) return;
     four_.parameters = load<4>(update.state.parameters + at_);
     four_.means = load<4>(update.state.means + at_);

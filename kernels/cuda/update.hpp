@@ -28,7 +28,7 @@ struct UpdateArguments {
   OptimizerState state;
   math::OptimizerSettings optimizer;
   const math::Member* members;
-  float inverse_delta_scale;
+  float inverse_grad_scale;
   const Step* step;
   /// If set, nothing is updated: the sums go here, laid out as the parameters and followed by the losses.
   float* sums = nullptr;

@@ -1,7 +1,7 @@
 #pragma once
 
-// Each activation has value(z) and slope(z, a), where a = value(z). Unless slope_needs_input is set,
-// slope ignores z, so a backward pass has only the outputs to keep.
+// Each activation has value(z) and derivative(z, a), where a = value(z). Unless derivative_needs_input is
+// set, derivative ignores z, so a backward pass has only the outputs to keep.
 
 #include "hingefit/choices.hpp"
 #include "kernels/math/primitives.hpp"
@@ -9,61 +9,61 @@
 namespace hingefit::math {
 
 struct Sigmoid {
-  static constexpr bool slope_needs_input = false;
+  static constexpr bool derivative_needs_input = false;
   template <class T>
   HINGEFIT_FORMULA static T value(T z) {
     return logistic(z);
   }
   template <class T>
-  HINGEFIT_FORMULA static T slope(T /*z*/, T a) {
+  HINGEFIT_FORMULA static T derivative(T /*z*/, T a) {
     return a - (a * a);
   }
 };
 
 struct HardSigmoid {
-  static constexpr bool slope_needs_input = false;
+  static constexpr bool derivative_needs_input = false;
   template <class T>
   HINGEFIT_FORMULA static T value(T z) {
     return clamp(multiply_add(z, T(1.0 / 6), T(0.5)), T(0), T(1));
   }
   template <class T>
-  HINGEFIT_FORMULA static T slope(T /*z*/, T a) {
+  HINGEFIT_FORMULA static T derivative(T /*z*/, T a) {
     return select(a > T(0), select(a < T(1), T(1.0 / 6), T(0)), T(0));
   }
 };
 
 struct Relu {
-  static constexpr bool slope_needs_input = false;
+  static constexpr bool derivative_needs_input = false;
   template <class T>
   HINGEFIT_FORMULA static T value(T z) {
     return maximum(z, T(0));
   }
   template <class T>
-  HINGEFIT_FORMULA static T slope(T /*z*/, T a) {
+  HINGEFIT_FORMULA static T derivative(T /*z*/, T a) {
     return select(a > T(0), T(1), T(0));
   }
 };
 
 struct Tanh {
-  static constexpr bool slope_needs_input = false;
+  static constexpr bool derivative_needs_input = false;
   template <class T>
   HINGEFIT_FORMULA static T value(T z) {
     return tanh(z);
   }
   template <class T>
-  HINGEFIT_FORMULA static T slope(T /*z*/, T a) {
+  HINGEFIT_FORMULA static T derivative(T /*z*/, T a) {
     return T(1) - (a * a);
   }
 };
 
 struct Silu {
-  static constexpr bool slope_needs_input = true;
+  static constexpr bool derivative_needs_input = true;
   template <class T>
   HINGEFIT_FORMULA static T value(T z) {
     return z * logistic(z);
   }
   template <class T>
-  HINGEFIT_FORMULA static T slope(T z, T a) {
+  HINGEFIT_FORMULA static T derivative(T z, T a) {
     return multiply_add(logistic(z), T(1) - a, a);
   }
 };

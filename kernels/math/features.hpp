@@ -13,9 +13,9 @@ HINGEFIT_FORMULA T softly_limited(T z, T limit) {
   return std::copysign(limit + std::log1p(abs(z) - limit), z);
 }
 
-/// The slope of softly_limited().
+/// The derivative of softly_limited().
 template <class T>
-HINGEFIT_FORMULA T soft_limit_slope(T z, T limit) {
+HINGEFIT_FORMULA T soft_limit_derivative(T z, T limit) {
   return limit == 0 || abs(z) <= limit ? T(1) : 1 / (1 + abs(z) - limit);
 }
 
@@ -33,7 +33,7 @@ HINGEFIT_FORMULA float wave(float turns) {
   return wave_amplitude * ((4 * abs(phase - 0.5F)) - 1);
 }
 
-HINGEFIT_FORMULA float wave_slope(float turns) {
+HINGEFIT_FORMULA float wave_derivative(float turns) {
   return (turns - static_cast<float>(static_cast<int>(turns)) < 0.5F ? -4 : 4) * wave_amplitude;
 }
 

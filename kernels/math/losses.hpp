@@ -21,7 +21,7 @@ struct LossSettings {
 template <class T>
 struct LossTerm {
   T value;
-  T slope;  ///< With respect to the network's output.
+  T derivative;  ///< With respect to the network's output.
 };
 
 /// `error` is the output less the target.
@@ -29,8 +29,8 @@ template <class T>
 HINGEFIT_FORMULA LossTerm<T> regression_term(Loss kind, T error, T huber_delta) {
   if (kind == Loss::mse) return {error * error, error + error};
   if (kind == Loss::mae) return {abs(error), select(error > T(0), T(1), select(error < T(0), T(-1), T(0)))};
-  const T slope = clamp(error, -huber_delta, huber_delta);
-  return {slope * multiply_add(slope, T(-0.5), error), slope};
+  const T derivative = clamp(error, -huber_delta, huber_delta);
+  return {derivative * multiply_add(derivative, T(-0.5), error), derivative};
 }
 
 /// One class's part of a row's cross-entropy. `shifted` is its logit less the row's largest, `total` is

@@ -82,11 +82,11 @@ struct SyntheticTask {
 
   template <class T, class Row>
   HINGEFIT_FORMULA T friedman(Row& row) const {
-    const T product = row.input(0) * row.input(1);
+    const T matmul = row.input(0) * row.input(1);
     const T centred = row.input(2) - T(0.5);
     const T linear = (T(10) * row.input(3)) + (T(5) * row.input(4));
     for (int i = 5; i < inputs; ++i) row.input(i);
-    return (T(10) * cos(T(pi) * (product - T(0.5)))) + (T(20) * centred * centred) + linear;
+    return (T(10) * cos(T(pi) * (matmul - T(0.5)))) + (T(20) * centred * centred) + linear;
   }
 
   template <class T, class Row>

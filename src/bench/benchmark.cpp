@@ -6,10 +6,10 @@
 #include <chrono>
 #include <cmath>
 
-#include "core/aligned_floats.hpp"
-#include "engine/choice.hpp"
+#include "backend/choice.hpp"
 #include "hingefit/errors.hpp"
 #include "hingefit/train.hpp"
+#include "support/aligned_floats.hpp"
 #include "verify/trial.hpp"
 
 namespace hingefit {

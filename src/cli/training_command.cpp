@@ -111,11 +111,11 @@ void TrainingCommand::declare_training(Options& options) {
 
 void TrainingCommand::declare_holding_out(Options& options) {
   options.group("Held-out rows");
-  options.add("--held-out", "SHARE", "Of the rows, set aside to judge by", train_.held_out);
+  options.add("--held-out", "SHARE", "Of the rows, set aside to validate by", train_.held_out);
   options.choice<Split>("--split", "Any rows, the latest, or whole groups", train_.split);
   options.add("--split-column", "COLUMN", "Each row's time (default: the file's order) or group",
               train_.split_column);
-  options.add("--validation", "FILE", "Judge by these rows instead", validation_path_);
+  options.add("--validation", "FILE", "Validate by these rows instead", validation_path_);
   options.add("--validation-target-file", "FILE", "Their targets, as for --target-file", validation_targets_);
 }
 

@@ -2,13 +2,13 @@ hingefit_layer(train
   SOURCES
     auto_recipes.cpp
     checkpoint.cpp
+    checkpoint_file.cpp
     extrapolation.cpp
     features.cpp
     fingerprint.cpp
-    fit.cpp
+    fit_loop.cpp
     folds.cpp
     initialization.cpp
-    judge.cpp
     lbfgs.cpp
     on_device.cpp
     options.cpp
@@ -21,6 +21,7 @@ hingefit_layer(train
     targets.cpp
     train.cpp
     trainer.cpp
-    training.cpp
+    training_context.cpp
     training_rows.cpp
-  USES hingefit_engine hingefit_io hingefit::lbfgs)
+    validator.cpp
+  USES hingefit_model hingefit::lbfgs)

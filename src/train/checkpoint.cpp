@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/ranks.hpp"
-#include "core/text.hpp"
 #include "hingefit/errors.hpp"
+#include "support/ranks.hpp"
+#include "support/text.hpp"
 
 namespace hingefit {
 namespace {
@@ -70,7 +70,7 @@ std::optional<EngineInfo> Checkpointer::saved_engine() const {
       .name = text("engine"), .precision = *precision, .hardware = text("hardware"), .plan = text("plan")};
 }
 
-Ending Checkpointer::run(Fit& fit, const EngineInfo& engine) {
+Ending Checkpointer::run(FitLoop& fit, const EngineInfo& engine) {
   if (options_.path.empty() || !writes_) return fit.run();
   data_.settings[key("engine")] = engine.name;
   data_.settings[key("precision")] = name_of(engine.precision);

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "train/fingerprint.hpp"
-#include "train/fit.hpp"
+#include "train/fit_loop.hpp"
 #include "train/saved_training.hpp"
 
 namespace hingefit {
@@ -24,7 +24,7 @@ class Checkpointer {
   /// What last ran this fit. Version 1 does not say.
   [[nodiscard]] std::optional<EngineInfo> saved_engine() const;
   /// Runs it, saving every few seconds and when it is cancelled.
-  Ending run(Fit& fit, const EngineInfo& engine);
+  Ending run(FitLoop& fit, const EngineInfo& engine);
 
  private:
   using Clock = std::chrono::steady_clock;

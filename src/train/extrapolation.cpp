@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "core/census.hpp"
+#include "data/column_statistics.hpp"
 #include "train/recipe.hpp"
 #include "train/training_rows.hpp"
 
@@ -18,11 +18,12 @@ void set_schema(Group& group, Schema schema) {
 }
 
 // A slope that noise could have made says nothing of rows far away.
-void level_off_chance_slopes(const Training& training, Trained& trained) {
+void level_off_chance_slopes(const TrainingContext& training, FitResult& trained) {
   Group& group = trained.group;
-  if (!group.recipe.hidden.empty() || !training.options().scaling || trained.verdict.errors.empty()) return;
+  if (!group.recipe.hidden.empty() || !training.options().scaling || trained.validation.errors.empty())
+    return;
   const Architecture architecture = architecture_of(group.recipe, group.encoding);
-  const std::vector<float>& errors = trained.verdict.errors;
+  const std::vector<float>& errors = trained.validation.errors;
   const double variance = std::inner_product(errors.begin(), errors.end(), errors.begin(), 0.0) /
                           static_cast<double>(errors.size());
   const double standard_error = std::sqrt(variance / static_cast<double>(training.folds().rows()));
@@ -40,7 +41,7 @@ void level_off_chance_slopes(const Training& training, Trained& trained) {
     if (steepest < 3 * standard_error) schema.inputs[input].level_off();
   }
   set_schema(group, std::move(schema));
-  if (training.options().validation) trained.verdict = training.judge(group, trained.parameters);
+  if (training.options().validation) trained.validation = training.validate(group, trained.parameters);
 }
 
 // Rolling-origin evaluation. The data is taken to end at each of several dates, and the held-out rows after
@@ -48,18 +49,18 @@ void level_off_chance_slopes(const Training& training, Trained& trained) {
 class Backtest {
  public:
   struct Outcome {
-    Verdict verdict{};
+    Validation validation{};
     std::vector<double> horizons{};  ///< Of each row, in seconds.
   };
 
-  Backtest(const Training& training, const Trained& trained, int date, ValueRange range)
+  Backtest(const TrainingContext& training, const FitResult& trained, int date, ValueRange range)
       : training_(training), trained_(trained), range_(range) {
     const Group& group = trained.group;
     const int folds = divide_up(group.members, group.members_per_fold);
     const std::int64_t most_rows = std::clamp(4'000'000 / group.encoding.features(), 200, 2400) / folds;
     std::vector<double> dates;
     for (int fold = 0; fold < folds; ++fold) {
-      const RowRange rows = training.folds().judged(fold);
+      const RowRange rows = training.folds().validated(fold);
       const std::int64_t count = std::clamp<std::int64_t>(most_rows, 1, rows.count);
       for (std::int64_t i = 0; i < count; ++i) {
         const std::int64_t row = training.folds().row_at(rows.first + (i * rows.count / count));
@@ -92,7 +93,7 @@ class Backtest {
   }
 
   [[nodiscard]] Outcome run(double step) const {
-    Outcome outcome{.verdict = {.targets = trained_.verdict.targets}};
+    Outcome outcome{.validation = {.targets = trained_.validation.targets}};
     for (const ValueRange& window : windows_) {
       Group group = trained_.group;
       set_schema(group, with_dates_ending(range_.high - window.low, step));
@@ -135,11 +136,11 @@ class Backtest {
     const std::size_t size = trained_.parameters.size() / group.members;
     const int members = std::min(group.members_per_fold, group.members - first_member);
     const auto parameters = std::span(trained_.parameters).subspan(first_member * size, members * size);
-    outcome.verdict.append(training_.judge_together(group, *rows, parameters));
+    outcome.validation.append(training_.validate_together(group, *rows, parameters));
   }
 
-  const Training& training_;
-  const Trained& trained_;
+  const TrainingContext& training_;
+  const FitResult& trained_;
   ValueRange range_;
   std::vector<DatedRow> rows_;
   std::vector<ValueRange> windows_;  ///< From each origin to its last row.
@@ -150,11 +151,11 @@ ForecastErrors errors_by_horizon(Backtest::Outcome outcome, double span) {
   const std::vector<double>& horizons = outcome.horizons;
   const auto rows = static_cast<double>(horizons.size());
   const double mean_horizon = std::accumulate(horizons.begin(), horizons.end(), 0.0) / rows;
-  const std::size_t targets = outcome.verdict.targets;
+  const std::size_t targets = outcome.validation.targets;
   ForecastErrors forecast;
   for (std::size_t target = 0; target < targets; ++target) {
     const auto error = [&](std::size_t row) -> float& {
-      return outcome.verdict.errors[(row * targets) + target];
+      return outcome.validation.errors[(row * targets) + target];
     };
     double mean_size = 0;
     double covariance = 0;
@@ -172,11 +173,11 @@ ForecastErrors errors_by_horizon(Backtest::Outcome outcome, double span) {
       error(row) /= static_cast<float>(1 + (growth * horizons[row]));
     forecast.growth.push_back(growth);
   }
-  forecast.errors = outcome.verdict.ranked_errors();
+  forecast.errors = outcome.validation.ranked_errors();
   return forecast;
 }
 
-void choose_how_dates_repeat(const Training& training, Trained& trained) {
+void choose_how_dates_repeat(const TrainingContext& training, FitResult& trained) {
   const std::vector<ColumnEncoding>& inputs = trained.group.encoding.schema().inputs;
   const auto end_of = [](const ColumnEncoding& input) {
     return input.kind == ColumnKind::date && input.bounds ? input.bounds->high : -HUGE_VAL;
@@ -193,24 +194,24 @@ void choose_how_dates_repeat(const Training& training, Trained& trained) {
     // Whole weeks keep the weekday too.
     const double step = std::min(period, year_of_weeks);
     if (!backtest.can_repeat(step)) continue;
-    if (Backtest::Outcome next = backtest.run(step); next.verdict.loss() < best.verdict.loss()) {
+    if (Backtest::Outcome next = backtest.run(step); next.validation.loss() < best.validation.loss()) {
       best = std::move(next);
       best_step = step;
     }
   }
   set_schema(trained.group, backtest.with_dates_ending(0, best_step));
-  if (best.verdict.errors.size() == best.horizons.size() * best.verdict.targets)
+  if (best.validation.errors.size() == best.horizons.size() * best.validation.targets)
     trained.forecast = errors_by_horizon(std::move(best), range->span());
 }
 
 }  // namespace
 
-void prepare_to_extrapolate(const Training& training, Trained& trained) {
+void prepare_to_extrapolate(const TrainingContext& training, FitResult& trained) {
   if (training.rules() != Rules::current) return;
   level_off_chance_slopes(training, trained);
   // Other ways of holding rows out leave none within the training's own dates.
   const TrainOptions& options = training.options();
-  if (training.judged_rows() > 0 && !options.validation && options.split != Split::time &&
+  if (training.validated_rows() > 0 && !options.validation && options.split != Split::time &&
       !training.is_on_demand())
     choose_how_dates_repeat(training, trained);
 }

@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "core/encoded_rows.hpp"
+#include "data/encoded_rows.hpp"
 
 namespace hingefit {
 

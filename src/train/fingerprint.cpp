@@ -5,11 +5,11 @@
 
 #include <algorithm>
 
-#include "core/census.hpp"
-#include "core/on_demand.hpp"
-#include "core/ranks.hpp"
-#include "core/text.hpp"
-#include "io/checksum.hpp"
+#include "data/column_statistics.hpp"
+#include "data/on_demand.hpp"
+#include "support/checksum.hpp"
+#include "support/ranks.hpp"
+#include "support/text.hpp"
 #include "train/options.hpp"
 
 namespace hingefit {

@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include "core/encoding.hpp"
+#include "data/encoding.hpp"
 #include "hingefit/train_options.hpp"
 
 namespace hingefit {

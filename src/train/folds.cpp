@@ -7,10 +7,10 @@
 #include <array>
 #include <numeric>
 
-#include "core/on_demand.hpp"
-#include "core/ranks.hpp"
-#include "core/text.hpp"
+#include "data/on_demand.hpp"
 #include "hingefit/errors.hpp"
+#include "support/ranks.hpp"
+#include "support/text.hpp"
 #include "train/options.hpp"
 #include "train/row_groups.hpp"
 #include "train/training_rows.hpp"
@@ -164,10 +164,10 @@ bool Folds::take_packed(const std::vector<std::vector<std::int64_t>>& folds) {
   return true;
 }
 
-RowRange Folds::judged(int fold) const { return folds_[fold % folds_.size()]; }
+RowRange Folds::validated(int fold) const { return folds_[fold % folds_.size()]; }
 
 RowRange Folds::held_out(int fold) const {
-  return {.first = std::min(judged(fold).first, positions_ - held_out_rows_), .count = held_out_rows_};
+  return {.first = std::min(validated(fold).first, positions_ - held_out_rows_), .count = held_out_rows_};
 }
 
 std::unique_ptr<RowSource> Folds::arrange(std::unique_ptr<RowSource> source) const {

@@ -3,7 +3,7 @@
 #include <memory>
 #include <vector>
 
-#include "core/encoded_rows.hpp"
+#include "data/encoded_rows.hpp"
 #include "hingefit/train_options.hpp"
 #include "train/row_orders.hpp"
 
@@ -29,7 +29,7 @@ class Folds {
   }
 
   /// The rows to score. Folds repeat once every row has had its turn.
-  [[nodiscard]] RowRange judged(int fold) const;
+  [[nodiscard]] RowRange validated(int fold) const;
   /// The rows to keep from training: those, and perhaps padding, so that every fold has equally many.
   [[nodiscard]] RowRange held_out(int fold) const;
 

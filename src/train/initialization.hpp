@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/engine.hpp"
+#include "backend/engine.hpp"
 
 namespace hingefit {
 

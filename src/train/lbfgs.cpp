@@ -8,7 +8,7 @@
 #include <limits>
 #include <numeric>
 
-#include "engine/choice.hpp"
+#include "backend/choice.hpp"
 
 namespace hingefit {
 namespace {
@@ -105,8 +105,9 @@ class Descent {
   std::span<double> best_;
   double weight_decay_;
   double roundoff_;
-  // On a plateau, a step gains less than the noise, and only the gradient can judge it. Taking the noise off
-  // the loss at each iteration lets such steps pass, as Hager and Zhang's approximate Wolfe conditions do.
+  // On a plateau, a step gains less than the noise, and only the gradient can validate it. Taking the noise
+  // off the loss at each iteration lets such steps pass, as Hager and Zhang's approximate Wolfe conditions
+  // do.
   double allowance_ = 0;
   double best_loss_ = infinity;
   std::vector<double> losses_;

@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "engine/engine.hpp"
+#include "backend/engine.hpp"
 
 namespace hingefit {
 

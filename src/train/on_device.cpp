@@ -4,12 +4,12 @@
 
 #include <algorithm>
 
-#include "core/model.hpp"
-#include "core/schedule.hpp"
-#include "core/text.hpp"
-#include "engine/choice.hpp"
-#include "engine/device_calls.hpp"
+#include "backend/choice.hpp"
+#include "backend/device_calls.hpp"
 #include "hingefit/errors.hpp"
+#include "model/model.hpp"
+#include "nn/schedule.hpp"
+#include "support/text.hpp"
 #include "train/options.hpp"
 #include "train/trainer_job.hpp"
 

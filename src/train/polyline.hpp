@@ -2,8 +2,8 @@
 
 #include <span>
 
-#include "core/architecture.hpp"
-#include "core/row_source.hpp"
+#include "data/row_source.hpp"
+#include "nn/architecture.hpp"
 
 namespace hingefit {
 

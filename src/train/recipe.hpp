@@ -1,8 +1,8 @@
 #pragma once
 
-#include "core/architecture.hpp"
-#include "core/encoding.hpp"
+#include "data/encoding.hpp"
 #include "hingefit/train.hpp"
+#include "nn/architecture.hpp"
 
 namespace hingefit {
 

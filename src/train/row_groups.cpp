@@ -6,8 +6,8 @@
 #include <limits>
 #include <set>
 
-#include "core/column_blocks.hpp"
-#include "core/ranks.hpp"
+#include "data/column_blocks.hpp"
+#include "support/ranks.hpp"
 
 namespace hingefit {
 namespace {
@@ -35,10 +35,10 @@ std::vector<KeyedRow> rows_with_keys_up_to(std::uint64_t last_key, const Schema&
     if (schema.inputs[i].scale > 0) inputs.push_back(&rows.binding().inputs[i]);
   }
   const RowRange own = own_part(ranks, {.first = 0, .count = rows.shape().rows});
-  Crew crew(threads_for_values(own.count * std::ssize(inputs), thread_allowance(threads)));
-  std::vector<std::vector<KeyedRow>> found(crew.size());
-  for_each_index(crew, found.size(), [&](std::size_t index) {
-    const RowRange part = part_of(own, static_cast<int>(index), crew.size());
+  ThreadPool pool(threads_for_values(own.count * std::ssize(inputs), thread_allowance(threads)));
+  std::vector<std::vector<KeyedRow>> found(pool.size());
+  for_each_index(pool, found.size(), [&](std::size_t index) {
+    const RowRange part = part_of(own, static_cast<int>(index), pool.size());
     std::vector<double> values(inputs.size());
     for (std::int64_t row = part.first; row < part.first + part.count; ++row) {
       const std::int64_t table_row = rows.table_row(row);

@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "core/encoded_rows.hpp"
+#include "data/encoded_rows.hpp"
 
 namespace hingefit {
 

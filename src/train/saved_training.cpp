@@ -4,8 +4,8 @@
 
 #include <charconv>
 
-#include "core/ranks.hpp"
 #include "hingefit/errors.hpp"
+#include "support/ranks.hpp"
 
 namespace hingefit {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <string>
 
-#include "core/rules.hpp"
+#include "data/rules.hpp"
 #include "hingefit/train_options.hpp"
-#include "io/checkpoint_file.hpp"
+#include "train/checkpoint_file.hpp"
 
 namespace hingefit {
 

@@ -72,33 +72,33 @@ class Sweep {
     return recipe;
   }
 
-  void record(const Trained& all) {
+  void record(const FitResult& all) {
     cancelled_ = all.report.ending == Ending::cancelled;
     const std::int64_t size = size_of(all.group);
     const GroupRows rows = training_.rows_of(all.group);
     for (int member = 0; member < all.group.members && !(cancelled_ && best_); ++member) {
       const auto first = all.parameters.begin() + (member * size);
-      Trained one{.group = all.group};
+      FitResult one{.group = all.group};
       one.parameters.assign(first, first + size);
       one.report = all.report;
       one.group.members = 1;
       one.report.recipe.learning_rate = all.group.learning_rates[member];
-      one.verdict = training_.judge(one.group, rows, one.parameters);
+      one.validation = training_.validate(one.group, rows, one.parameters);
       const double scale = loss_scale(one.group.encoding, one.group.recipe.loss);
       one.report.training_loss = training_.training_loss(one.group, *rows.training, one.parameters);
       rows_.push_back({.recipe = one.report.recipe,
                        .parameters = size,
                        .training_loss = *one.report.training_loss,
-                       .held_out_loss = scale * one.verdict.loss()});
+                       .held_out_loss = scale * one.validation.loss()});
       if (best_ && rows_.back().held_out_loss >= rows_[best_row_].held_out_loss) continue;
       best_ = std::move(one);
       best_row_ = rows_.size() - 1;
     }
   }
 
-  Training training_;
+  TrainingContext training_;
   std::vector<SweepRow> rows_;
-  std::optional<Trained> best_;
+  std::optional<FitResult> best_;
   std::size_t best_row_ = 0;
   bool cancelled_ = false;
 };

@@ -7,10 +7,10 @@
 #include <map>
 #include <set>
 
-#include "core/on_demand.hpp"
-#include "core/ranks.hpp"
-#include "core/text.hpp"
+#include "data/on_demand.hpp"
 #include "hingefit/errors.hpp"
+#include "support/ranks.hpp"
+#include "support/text.hpp"
 #include "train/options.hpp"
 
 namespace hingefit {

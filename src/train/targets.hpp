@@ -2,7 +2,7 @@
 
 // What the targets' values say about the job.
 
-#include "core/encoded_rows.hpp"
+#include "data/encoded_rows.hpp"
 #include "hingefit/train.hpp"
 
 namespace hingefit {

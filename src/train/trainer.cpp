@@ -5,14 +5,14 @@
 #include <algorithm>
 #include <numeric>
 
-#include "core/encoded_rows.hpp"
-#include "core/model.hpp"
-#include "core/schedule.hpp"
-#include "core/statistics.hpp"
-#include "core/text.hpp"
-#include "engine/choice.hpp"
-#include "engine/device_calls.hpp"
+#include "backend/choice.hpp"
+#include "backend/device_calls.hpp"
+#include "data/encoded_rows.hpp"
 #include "hingefit/errors.hpp"
+#include "model/model.hpp"
+#include "nn/schedule.hpp"
+#include "support/statistics.hpp"
+#include "support/text.hpp"
 #include "train/options.hpp"
 #include "train/recipe.hpp"
 #include "train/trainer_job.hpp"
@@ -149,8 +149,8 @@ struct Trainer::State {
     table.check_files();
     check_distances(batch, source, table);
     widen_ranges(source, table);
-    auto* on_card = dynamic_cast<DeviceSteps*>(engine.get());
-    if (on_card != nullptr && !on_card->replace_rows(batch)) retire_engine();
+    auto* on_gpu = dynamic_cast<DeviceSteps*>(engine.get());
+    if (on_gpu != nullptr && !on_gpu->replace_rows(batch)) retire_engine();
     if (engine) return;
     job.batching = {.training_rows = shape.rows, .batch_size = shape.rows, .shuffle = false};
     auto made = make_engine(job, batch, compute);

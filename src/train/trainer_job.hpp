@@ -1,8 +1,8 @@
 #pragma once
 
-#include "core/model.hpp"
-#include "engine/engine.hpp"
+#include "backend/engine.hpp"
 #include "hingefit/trainer.hpp"
+#include "model/model.hpp"
 
 namespace hingefit {
 

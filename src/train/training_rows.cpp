@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "core/ranks.hpp"
+#include "support/ranks.hpp"
 
 namespace hingefit {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "core/row_source.hpp"
+#include "data/row_source.hpp"
 #include "hingefit/communicator.hpp"
 #include "train/row_orders.hpp"
 

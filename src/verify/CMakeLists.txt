@@ -1,1 +1,1 @@
-hingefit_layer(verify SOURCES cases.cpp trial.cpp verify.cpp USES hingefit_engine)
+hingefit_layer(verify SOURCES cases.cpp trial.cpp verify.cpp USES hingefit_backend)

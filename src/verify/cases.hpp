@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "core/architecture.hpp"
 #include "kernels/math/optimizers.hpp"
+#include "nn/architecture.hpp"
 
 namespace hingefit::conformance {
 

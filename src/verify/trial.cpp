@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <limits>
 
-#include "core/schedule.hpp"
-#include "engine/choice.hpp"
-#include "engine/reference/reference_engine.hpp"
+#include "backend/choice.hpp"
+#include "backend/reference/reference_engine.hpp"
+#include "nn/schedule.hpp"
 
 namespace hingefit::conformance {
 namespace {
@@ -15,7 +15,7 @@ namespace {
 constexpr double poison = std::numeric_limits<double>::quiet_NaN();
 constexpr double fp32_roundoff = 0x1p-24;
 
-// Of a product's operands. Every engine adds the products in fp32 or better.
+// Of a matmul's operands. Every engine adds the matmuls in fp32 or better.
 double roundoff(Precision precision) {
   if (precision == Precision::bf16) return 0x1p-8;
   return precision == Precision::fp16 || precision == Precision::tf32 ? 0x1p-11 : fp32_roundoff;
@@ -205,7 +205,7 @@ double Trial::rounding_tolerance(Precision precision) const {
 }
 
 // Rounding carries a share of about `roundoff` of the values across a kink, and each takes a wholly different
-// slope. In a small case, one such value is more than that share.
+// derivative. In a small case, one such value is more than that share.
 double Trial::kink_tolerance(Precision precision) const {
   if (is_exact_ || closest_kink_ > kink_margin(precision)) return 0;
   const Job& job = problem_.job;

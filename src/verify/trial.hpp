@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "engine/engine.hpp"
+#include "backend/engine.hpp"
 #include "hingefit/verify.hpp"
 #include "verify/cases.hpp"
 

@@ -1,6 +1,6 @@
 #include "hingefit/verify.hpp"
 
-#include "engine/choice.hpp"
+#include "backend/choice.hpp"
 #include "hingefit/errors.hpp"
 #include "verify/trial.hpp"
 

@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "api/examples.hpp"
-#include "core/epoch_rows.hpp"
+#include "data/epoch_rows.hpp"
 #include "train/training_rows.hpp"
 
 namespace hingefit::test {

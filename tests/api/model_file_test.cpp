@@ -7,7 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "api/examples.hpp"
-#include "io/tensor_file.hpp"
+#include "support/tensor_file.hpp"
 
 namespace hingefit::test {
 namespace {

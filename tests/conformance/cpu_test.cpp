@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 #include <gtest/gtest.h>
 
+#include "backend/choice.hpp"
 #include "conformance/expectations.hpp"
-#include "engine/choice.hpp"
 #include "kernels/cpu/kernels.hpp"
 
 namespace hingefit::conformance {

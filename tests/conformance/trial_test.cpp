@@ -4,8 +4,8 @@
 
 #include <limits>
 
+#include "backend/choice.hpp"
 #include "conformance/expectations.hpp"
-#include "engine/choice.hpp"
 
 namespace hingefit::conformance {
 namespace {

@@ -21,20 +21,20 @@ function(hingefit_test_objects name)
   target_link_libraries(${name} PUBLIC hingefit_verify hingefit_cuda_headers GTest::gtest)
 endfunction()
 # These run in every thread order and under the sanitizers.
-hingefit_test_objects(cuda_card_tests conformance_test.cpp)
-# These run on a card, and once on the emulator.
+hingefit_test_objects(cuda_gpu_tests conformance_test.cpp)
+# These run on a GPU, and once on the emulator.
 hingefit_test_objects(cuda_other_tests instructions_test.cpp engines_test.cpp api_test.cpp on_device_test.cpp
                       spread_test.cpp)
-target_link_libraries(cuda_other_tests PUBLIC hingefit_api hingefit_train)
+target_link_libraries(cuda_other_tests PUBLIC hingefit_model hingefit_train)
 
 add_subdirectory(fused)
 
 add_library(cuda_hopper_probe OBJECT hopper_probe.cu)
-target_link_libraries(cuda_hopper_probe PRIVATE hingefit_core hingefit_cuda_headers)
+target_link_libraries(cuda_hopper_probe PRIVATE hingefit_data hingefit_cuda_headers)
 hingefit_compile_for_hopper(cuda_hopper_probe)
 
 hingefit_test(cuda_gpu SOURCES probe.cu overlap_test.cpp
-              USES cuda_other_tests cuda_card_tests cuda_hopper_probe hingefit_instructions LABELS gpu)
+              USES cuda_other_tests cuda_gpu_tests cuda_hopper_probe hingefit_instructions LABELS gpu)
 set_tests_properties(cuda_gpu PROPERTIES SKIP_REGULAR_EXPRESSION "no usable GPU")
 
 find_program(HINGEFIT_CUOBJDUMP cuobjdump HINTS ${CUDAToolkit_BIN_DIR} ${HINGEFIT_CUDA_TOOLS}/bin)
@@ -50,10 +50,10 @@ if(NOT HINGEFIT_EMULATOR)
   return()
 endif()
 
-hingefit_test(cuda_plain SOURCES overhead_test.cpp planner_test.cpp real_size_test.cpp USES cuda_other_tests cuda_card_tests hingefit_emulated_probe
+hingefit_test(cuda_plain SOURCES overhead_test.cpp planner_test.cpp real_size_test.cpp USES cuda_other_tests cuda_gpu_tests hingefit_emulated_probe
               CUDA hingefit_cuda_plain LABELS emulator)
-hingefit_test(cuda_asan SOURCES host_test.cpp fused/small_card_test.cpp USES cuda_card_tests CUDA hingefit_cuda_asan LABELS emulator)
-hingefit_test(cuda_tsan USES cuda_card_tests CUDA hingefit_cuda_tsan LABELS emulator)
+hingefit_test(cuda_asan SOURCES host_test.cpp fused/small_gpu_test.cpp USES cuda_gpu_tests CUDA hingefit_cuda_asan LABELS emulator)
+hingefit_test(cuda_tsan USES cuda_gpu_tests CUDA hingefit_cuda_tsan LABELS emulator)
 foreach(variant asan tsan)
   foreach(order reversed shuffled)
     add_test(NAME cuda_${variant}_${order} COMMAND cuda_${variant}_test --gtest_filter=*Conformance*)
@@ -67,12 +67,12 @@ foreach(order reversed shuffled)
   set_tests_properties(cuda_plain_${order} PROPERTIES LABELS emulator ENVIRONMENT HINGEFIT_EMULATOR_ORDER=${order})
 endforeach()
 
-# Plans depend on the card. The other runs have a tiny one, so that blocks take several tiles.
-set_property(TEST cuda_plain APPEND PROPERTY ENVIRONMENT HINGEFIT_EMULATOR_CARD=h100)
-foreach(card rtx4090 rtx5090)
-  add_test(NAME cuda_plain_${card} COMMAND cuda_plain_test --gtest_filter=*Conformance.Trains/*fp16)
-  set_tests_properties(cuda_plain_${card} PROPERTIES LABELS emulator ENVIRONMENT HINGEFIT_EMULATOR_CARD=${card})
+# Plans depend on the GPU. The other runs have a tiny one, so that blocks take several tiles.
+set_property(TEST cuda_plain APPEND PROPERTY ENVIRONMENT HINGEFIT_EMULATOR_GPU=h100)
+foreach(gpu rtx4090 rtx5090)
+  add_test(NAME cuda_plain_${gpu} COMMAND cuda_plain_test --gtest_filter=*Conformance.Trains/*fp16)
+  set_tests_properties(cuda_plain_${gpu} PROPERTIES LABELS emulator ENVIRONMENT HINGEFIT_EMULATOR_GPU=${gpu})
 endforeach()
-set_property(TEST cuda_asan_shuffled cuda_tsan_shuffled APPEND PROPERTY ENVIRONMENT HINGEFIT_EMULATOR_CARD=laptop)
+set_property(TEST cuda_asan_shuffled cuda_tsan_shuffled APPEND PROPERTY ENVIRONMENT HINGEFIT_EMULATOR_GPU=laptop)
 
 add_subdirectory(faults)

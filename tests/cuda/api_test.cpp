@@ -1,10 +1,10 @@
-// The public API from end to end, on the card.
+// The public API from end to end, on the GPU.
 
 #include <array>
 #include <hingefit/hingefit.hpp>
 #include <utility>
 
-#include "cuda/card_test.hpp"
+#include "cuda/gpu_test.hpp"
 
 namespace hingefit::cuda {
 namespace {
@@ -46,9 +46,9 @@ TEST_P(Api, LearnsANoisyTeacherAsWellAsFp32OnTheCpu) {
 
 INSTANTIATE_TEST_SUITE_P(Cuda, Api, testing::ValuesIn(every_engine()), EngineTest::name);
 
-class Defaults : public CardTest {};
+class Defaults : public GpuTest {};
 
-TEST_F(Defaults, TrainAnEnsembleOnTheCardInFp32AndRepeat) {
+TEST_F(Defaults, TrainAnEnsembleOnTheGpuInFp32AndRepeat) {
   const auto run = [] { return train(teacher(0), {.hidden = {12}, .epochs = 3, .models = 2}); };
   const TrainResult result = run();
   EXPECT_TRUE(result.report.engine.name.starts_with("cuda-")) << result.report.engine.name;
@@ -77,14 +77,14 @@ TEST_F(Defaults, ATrainerFollowsTheCpuThroughChangingBatches) {
       train(teacher(0),
             {.preset = Preset::plain, .hidden = {8}, .epochs = 0, .compute = {.device = Device::cpu()}})
           .model;
-  Trainer on_card(start, {.learning_rate = 0.05, .compute = {.device = Device::cuda()}});
+  Trainer on_gpu(start, {.learning_rate = 0.05, .compute = {.device = Device::cuda()}});
   Trainer on_cpu(start, {.learning_rate = 0.05});
   for (const std::int64_t rows : {5, 5, 1, 9}) {
     const Dataset batch = synthesize({.kind = SyntheticKind::teacher,
                                       .rows = rows,
                                       .inputs = 2,
                                       .seed = static_cast<std::uint64_t>(on_cpu.steps())});
-    EXPECT_NEAR(on_card.step(batch) / on_cpu.step(batch), 1, 1e-3);
+    EXPECT_NEAR(on_gpu.step(batch) / on_cpu.step(batch), 1, 1e-3);
   }
 }
 
@@ -93,16 +93,16 @@ TEST_F(Defaults, ATrainerInFp16FollowsTargetsThatGrowAndSurvivesAnInputThatIsToo
       train(teacher(0),
             {.preset = Preset::plain, .hidden = {8}, .epochs = 0, .compute = {.device = Device::cpu()}})
           .model;
-  Trainer on_card(start, {.compute = {.device = Device::cuda(), .precision = Precision::fp16}});
+  Trainer on_gpu(start, {.compute = {.device = Device::cuda(), .precision = Precision::fp16}});
   Trainer on_cpu(start);
   std::array<float, 4> inputs{0.1F, -0.4F, 0.7F, 0.2F};
   const MatrixView rows = MatrixView::row_major(inputs.data(), 2, 2);
   for (const float size : {1.0F, 2.0F, 1e6F, 2e6F, 1.0F, 1.0F}) {
     const std::array<float, 2> values{size, -size};
     const MatrixView targets = MatrixView::row_major(values.data(), 2, 1);
-    EXPECT_NEAR(on_card.step(rows, targets) / on_cpu.step(rows, targets), 1, 1e-2) << size;
+    EXPECT_NEAR(on_gpu.step(rows, targets) / on_cpu.step(rows, targets), 1, 1e-2) << size;
     const float kept = std::exchange(inputs[2], 1e7F);
-    EXPECT_TRUE(throws<InputError>([&] { on_card.step(rows, targets); }, "fp16 ends"));
+    EXPECT_TRUE(throws<InputError>([&] { on_gpu.step(rows, targets); }, "fp16 ends"));
     inputs[2] = kept;
   }
 }

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "backend/choice.hpp"
+#include "backend/cuda/plan/planner.hpp"
 #include "conformance/expectations.hpp"
-#include "cuda/card_test.hpp"
-#include "engine/choice.hpp"
-#include "engine/cuda/planner.hpp"
+#include "cuda/gpu_test.hpp"
 #include "hingefit/errors.hpp"
 
 namespace hingefit::cuda {

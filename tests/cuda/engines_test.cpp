@@ -1,11 +1,11 @@
 // What every CUDA engine must do beyond the conformance table.
 
+#include "backend/choice.hpp"
+#include "backend/cuda/plan/planner.hpp"
+#include "backend/cuda/streaming_engine.hpp"
 #include "conformance/expectations.hpp"
-#include "core/on_demand.hpp"
-#include "cuda/card_test.hpp"
-#include "engine/choice.hpp"
-#include "engine/cuda/planner.hpp"
-#include "engine/cuda/streaming_engine.hpp"
+#include "cuda/gpu_test.hpp"
+#include "data/on_demand.hpp"
 #include "hingefit/errors.hpp"
 #include "hingefit/synthetic.hpp"
 
@@ -29,7 +29,7 @@ TEST_P(Engines, ConformUnderEveryTuning) {
                                  .job = &job,
                                  .precision = compute.precision,
                                  .engine = compute.engine},
-                                describe_card(0));
+                                describe_gpu(0));
     for (const Plan::Choice& choice : plan.choices) {
       for (const int candidate : choice.candidates) {
         if (candidate == choice.value) continue;
@@ -40,7 +40,7 @@ TEST_P(Engines, ConformUnderEveryTuning) {
           EXPECT_NE(check.engine.plan.find(compute.tuning + " ("), std::string::npos) << check.engine.plan;
           ++tried;
         } catch (const UnsupportedError&) {
-          continue;  // A candidate may not fit the card.
+          continue;  // A candidate may not fit the GPU.
         }
       }
     }
@@ -108,7 +108,7 @@ TEST_P(Engines, MakeTheSameSyntheticRowsAsTheHost) {
   EXPECT_TRUE(choose_window_steps(problem.job, *source, GetParam().precision));
 
   const auto engine = make_streaming_engine(problem.job, *source, GetParam(), 2);
-  EXPECT_TRUE(engine->info().plan.ends_with("rows are made on the card"));
+  EXPECT_TRUE(engine->info().plan.ends_with("rows are made on the GPU"));
   const conformance::Outcome made = solve(*engine, problem);
   const conformance::Outcome expected =
       solve(*make_engine(problem.job, *source, {.device = Device::reference()}), problem);
@@ -121,7 +121,7 @@ TEST_P(Engines, MakeTheSameSyntheticRowsAsTheHost) {
 
 INSTANTIATE_TEST_SUITE_P(Cuda, Engines, testing::ValuesIn(every_engine()), EngineTest::name);
 
-class Nccl : public CardTest {};
+class Nccl : public GpuTest {};
 
 struct LoneRank final : Communicator {
   [[nodiscard]] int rank() const override { return 0; }
@@ -146,7 +146,7 @@ TEST_F(Nccl, OneRankConforms) {
   }
 }
 
-class Layered : public CardTest {
+class Layered : public GpuTest {
  protected:
   Compute compute{.device = Device::cuda(), .precision = Precision::fp16, .engine = "cuda-layered"};
 };

@@ -1,4 +1,4 @@
-#include "engine/cuda/context.hpp"
+#include "backend/cuda/runtime/context.hpp"
 #include "kernels/cuda/fused/warpgroup/panel.cuh"
 #include "tests/cuda/hopper_probe.hpp"
 
@@ -8,11 +8,11 @@ namespace {
 using namespace fused;
 
 template <class T>
-struct ProductProbe {
+struct MatmulProbe {
   static constexpr int max_threads = warpgroup_threads;
   static constexpr int min_blocks = 1;
 
-  ProductForm form;
+  MatmulForm form;
   const uint4* panels;
   float* result;
 
@@ -22,19 +22,19 @@ struct ProductProbe {
     }
     commit_copies();
     wait_for_copies();
-    publish_to_products();
+    publish_to_matmuls();
     sync_block();
     Words<4> a;
     a.load_from(static_cast<int>(threadIdx.x / warp_size) * band_bytes);
     a.pin_all();
     switch (form) {
-      case ProductForm::registers_across: return multiply<8>(a, Across(panel_bytes));
-      case ProductForm::registers_down: return multiply<8>(a, Down(panel_bytes));
-      case ProductForm::shared_across: return multiply<8>(Across(0), Across(panel_bytes));
-      case ProductForm::shared_down_wide:
+      case MatmulForm::registers_across: return multiply<8>(a, Across(panel_bytes));
+      case MatmulForm::registers_down: return multiply<8>(a, Down(panel_bytes));
+      case MatmulForm::shared_across: return multiply<8>(Across(0), Across(panel_bytes));
+      case MatmulForm::shared_down_wide:
         return multiply<9>(Down(0), Down(panel_bytes).followed_by(Down(2 * panel_bytes)));
-      case ProductForm::registers_thin: return multiply<2>(a, Across(panel_bytes));
-      case ProductForm::shared_thin: return multiply<2>(Down(0), Down(panel_bytes));
+      case MatmulForm::registers_thin: return multiply<2>(a, Across(panel_bytes));
+      case MatmulForm::shared_thin: return multiply<2>(Down(0), Down(panel_bytes));
     }
   }
 
@@ -57,7 +57,7 @@ struct ProductProbe {
 
 }  // namespace
 
-std::array<float, 64 * 72> run_product_probe(ProductForm form, bool bf16, const ProbePanels& panels) {
+std::array<float, 64 * 72> run_matmul_probe(MatmulForm form, bool bf16, const ProbePanels& panels) {
   std::array<float, square_floats> result{};
   result.fill(1);
   Context context(0);
@@ -66,7 +66,7 @@ std::array<float, 64 * 72> run_product_probe(ProductForm form, bool bf16, const 
   context.upload(operands.get(), &panels, 1);
   context.upload(sums.get(), result.data(), square_floats);
   const auto run = [&]<class T>(T) {
-    check(launch(ProductProbe<T>{form, reinterpret_cast<const uint4*>(operands.get()), sums.get()},
+    check(launch(MatmulProbe<T>{form, reinterpret_cast<const uint4*>(operands.get()), sums.get()},
                  {.blocks = dim3(1), .threads = warpgroup_threads, .shared_bytes = sizeof panels},
                  context.stream()),
           "launching a probe");

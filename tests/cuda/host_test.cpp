@@ -1,15 +1,15 @@
-// The host code's behaviour on cards and in conditions that only the emulator can supply.
+// The host code's behaviour on GPUs and in conditions that only the emulator can supply.
 
 #include <cuda_runtime_api.h>
 #include <fmt/format.h>
 
+#include "backend/choice.hpp"
+#include "backend/cuda/device_rows.hpp"
+#include "backend/cuda/runtime/context.hpp"
+#include "backend/device_calls.hpp"
 #include "conformance/expectations.hpp"
-#include "cuda/card_test.hpp"
+#include "cuda/gpu_test.hpp"
 #include "emulator/emulator.hpp"
-#include "engine/choice.hpp"
-#include "engine/cuda/context.hpp"
-#include "engine/cuda/device_rows.hpp"
-#include "engine/device_calls.hpp"
 #include "hingefit/errors.hpp"
 
 namespace hingefit::cuda {
@@ -27,8 +27,8 @@ std::unique_ptr<Engine> small_engine(const Compute& compute) {
   return make_engine(small_problem().job, small_problem().rows, compute);
 }
 
-TEST(NoCard, IsAnErrorWhenCudaWasAskedFor) {
-  for (const emulator::Settings& settings : {emulator::Settings{.has_driver = false}, {.cards = 0}}) {
+TEST(NoGpu, IsAnErrorWhenCudaWasAskedFor) {
+  for (const emulator::Settings& settings : {emulator::Settings{.has_driver = false}, {.gpus = 0}}) {
     const ScopedSettings scope(settings);
     EXPECT_TRUE(throws<DeviceError>([] { small_engine({.device = Device::cuda()}); }, "no NVIDIA GPU"));
     EXPECT_EQ(small_engine({})->info().name, "cpu");
@@ -37,14 +37,14 @@ TEST(NoCard, IsAnErrorWhenCudaWasAskedFor) {
   }
 }
 
-TEST(NoCard, NamesAMissingNumberOrAnOldCard) {
+TEST(NoGpu, NamesAMissingNumberOrAnOldGpu) {
   EXPECT_TRUE(throws<DeviceError>([] { small_engine({.device = Device::cuda(1)}); }, "no GPU 1"));
   const ScopedSettings scope({.compute_capability = 70});
   EXPECT_TRUE(throws<DeviceError>([] { small_engine({.device = Device::cuda()}); }, "capability 7.0"));
 }
 
-TEST(SecondCard, LeavesTheCallersCardCurrent) {
-  const ScopedSettings scope({.cards = 2});
+TEST(SecondGpu, LeavesTheCallersGpuCurrent) {
+  const ScopedSettings scope({.gpus = 2});
   for (Compute compute : every_engine()) {
     compute.device = Device::cuda(1);
     solve(*small_engine(compute), small_problem());
@@ -54,17 +54,17 @@ TEST(SecondCard, LeavesTheCallersCardCurrent) {
   EXPECT_EQ(current, 0);
 }
 
-TEST(SecondCard, StartsNothingOnTheFirst) {
-  const ScopedSettings scope({.cards = 2});
+TEST(SecondGpu, StartsNothingOnTheFirst) {
+  const ScopedSettings scope({.gpus = 2});
   emulator::forget_contexts();
   for (Compute compute : every_engine()) {
     compute.device = Device::cuda(1);
     solve(*small_engine(compute), small_problem());
-    EXPECT_EQ(emulator::activity().cards_used, 0b10U) << compute.engine;
+    EXPECT_EQ(emulator::activity().gpus_used, 0b10U) << compute.engine;
   }
 }
 
-TEST(Build, ForAnOlderCardGetsOnlyTheKernelsThatWorkThere) {
+TEST(Build, ForAnOlderGpuGetsOnlyTheKernelsThatWorkThere) {
   const ScopedSettings scope({.code_capability = 75});
   for (const Precision precision : {Precision::fp32, Precision::fp16, Precision::bf16}) {
     const Check check = conformance::Trial(case_named("mae")).check_training({.precision = precision});
@@ -74,7 +74,7 @@ TEST(Build, ForAnOlderCardGetsOnlyTheKernelsThatWorkThere) {
   EXPECT_TRUE(throws<UnsupportedError>([] { small_engine({.engine = "cuda-fused"}); }, "in the build"));
 }
 
-TEST(Build, ThatTheCardCannotLoadLeavesTheJobToTheCpuAndSaysWhy) {
+TEST(Build, ThatTheGpuCannotLoadLeavesTheJobToTheCpuAndSaysWhy) {
   const ScopedSettings scope({.compute_capability = 86, .code_capability = 90});
   EXPECT_EQ(small_engine({})->info().name, "cpu");
   EXPECT_NE(why_not_the_gpu({}).value_or("").find("no kernel image"), std::string::npos);
@@ -84,7 +84,7 @@ TEST(Build, ThatTheCardCannotLoadLeavesTheJobToTheCpuAndSaysWhy) {
   EXPECT_EQ(cudaGetLastError(), cudaSuccess);
 }
 
-TEST(SmallCard, StreamsRowsThatDoNotFit) {
+TEST(SmallGpu, StreamsRowsThatDoNotFit) {
   const conformance::Trial trial(
       {.architecture = {.widths = {64, 8, 1}}, .rows = 9000, .batch_size = 50, .steps = 21}, 1);
   const ScopedSettings scope({.memory_bytes = 2 << 20});
@@ -137,7 +137,7 @@ TEST(Upload, PutsEveryPieceInItsPlaceAndPassesOnASourcesError) {
   EXPECT_TRUE(throws<InputError>([&] { rows.upload(source, {.first = 0, .count = count}); }, "unreadable"));
 }
 
-TEST(Peak, IsMeasuredWithProductsThatCublasAccepts) {
+TEST(Peak, IsMeasuredWithMatmulsThatCublasAccepts) {
   const ScopedSettings scope({.dry_run = true});
   EXPECT_GT(cuda_backend().measure_peak_flops({.precision = Precision::fp16}), 0);
   EXPECT_EQ(emulator::live_resources(), 0);
@@ -195,7 +195,7 @@ TEST_P(Host, SaysHowMuchMemoryTheJobNeeds) {
   const double needed = static_cast<double>(emulator::allocated_bytes()) / (1 << 20);
   const ScopedSettings scope({.memory_bytes = emulator::allocated_bytes() + (1 << 20)});
   EXPECT_TRUE(throws<DeviceMemoryError>(
-      make, fmt::format("at least {:.1f} MiB of GPU memory, and emulated card has 1.0 MiB free", needed)));
+      make, fmt::format("at least {:.1f} MiB of GPU memory, and emulated GPU has 1.0 MiB free", needed)));
 }
 
 TEST_P(Host, ReportsAnyFailedAllocationAndLeaksNothing) {

@@ -1,14 +1,14 @@
-// Each wrapper of hardware.cuh and hopper.cuh against the emulator's model. On a real card this is what
+// Each wrapper of hardware.cuh and hopper.cuh against the emulator's model. On a real GPU this is what
 // vouches for the emulator, so it runs first. On the emulator it checks only the stand-in wrappers and the
 // test itself.
 
 #include <bit>
 #include <cmath>
 
-#include "cuda/card_test.hpp"
+#include "backend/cuda/runtime/gpu.hpp"
+#include "cuda/gpu_test.hpp"
 #include "cuda/hopper_probe.hpp"
 #include "cuda/probe.hpp"
-#include "engine/cuda/card.hpp"
 #include "kernels/math/random.hpp"
 
 namespace hingefit::cuda {
@@ -21,11 +21,11 @@ using emulator::WarpRegisters;
 uint32_t bits(float x) { return std::bit_cast<uint32_t>(x); }
 float value(uint32_t x) { return std::bit_cast<float>(x); }
 
-class Instructions : public CardTest {
+class Instructions : public GpuTest {
  protected:
   void SetUp() override {
-    CardTest::SetUp();
-    if (!IsSkipped() && describe_card(0).compute_capability < 80)
+    GpuTest::SetUp();
+    if (!IsSkipped() && describe_gpu(0).compute_capability < 80)
       GTEST_SKIP() << "needs compute capability 8.0";
     for (auto& registers : in) {
       for (uint32_t& word : registers) word = static_cast<uint32_t>(random_.bits(draws_++));
@@ -44,8 +44,8 @@ class Instructions : public CardTest {
     }
   }
 
-  // Whole numbers, whose products and sums are exact in any order.
-  void fill_for_product(Format format) {
+  // Whole numbers, whose matmuls and sums are exact in any order.
+  void fill_for_matmul(Format format) {
     for (auto& registers : in) {
       for (int i = 0; i < 6; ++i)
         registers[i] = emulator::pack(format, std::round(draw(100)), std::round(draw(100)));
@@ -61,18 +61,18 @@ class Instructions : public CardTest {
 };
 
 TEST_F(Instructions, MultipliesFp16) {
-  fill_for_product(Format::fp16);
+  fill_for_matmul(Format::fp16);
   expect_as_modelled(Probe::mma_fp16, emulator::mma_fp16, 4);
 }
 
 TEST_F(Instructions, MultipliesBf16) {
-  fill_for_product(Format::bf16);
+  fill_for_matmul(Format::bf16);
   expect_as_modelled(Probe::mma_bf16, emulator::mma_bf16, 4);
 }
 
 TEST_F(Instructions, MultiplyByWarpgroups) {
-  if (describe_card(0).compute_capability != 90) GTEST_SKIP() << "needs compute capability 9.0";
-  using enum ProductForm;
+  if (describe_gpu(0).compute_capability != 90) GTEST_SKIP() << "needs compute capability 9.0";
+  using enum MatmulForm;
   for (const Format format : {Format::fp16, Format::bf16}) {
     ProbePanels panels{};
     for (auto& panel : panels) {
@@ -83,7 +83,7 @@ TEST_F(Instructions, MultiplyByWarpgroups) {
       return emulator::widen(
           format, panels[panel + (outer / 64)][is_down ? (64 * inner) + (outer % 64) : (64 * outer) + inner]);
     };
-    for (const ProductForm form :
+    for (const MatmulForm form :
          {registers_across, registers_down, shared_across, shared_down_wide, registers_thin, shared_thin}) {
       const bool a_is_down = form == shared_down_wide || form == shared_thin;
       const int columns = form == shared_down_wide ? 72 : form >= registers_thin ? 16 : 64;
@@ -95,7 +95,7 @@ TEST_F(Instructions, MultiplyByWarpgroups) {
               2 * at(0, i / 72, k, a_is_down) * at(1, i % 72, k, a_is_down || form == registers_down);
         }
       }
-      EXPECT_TRUE(run_product_probe(form, format == Format::bf16, panels) == expected)
+      EXPECT_TRUE(run_matmul_probe(form, format == Format::bf16, panels) == expected)
           << "form " << static_cast<int>(form);
     }
   }
@@ -107,7 +107,7 @@ TEST_F(Instructions, LoadsMatrices) {
 }
 
 TEST_F(Instructions, StoresMatrices) {
-  if (describe_card(0).compute_capability < 90) GTEST_SKIP() << "needs compute capability 9.0";
+  if (describe_gpu(0).compute_capability < 90) GTEST_SKIP() << "needs compute capability 9.0";
   expect_as_modelled(Probe::store_4, emulator::store_matrices, 4);
 }
 

@@ -1,6 +1,6 @@
 #!/usr/bin/env python3
 """Fails if a kernel uses local memory, or has lost its tensor-core instructions or its 16-byte stores,
-or if the compiler has made its warpgroup products wait for one another.
+or if the compiler has made its warpgroup matmuls wait for one another.
 
     machine_code.py CUOBJDUMP LIBRARY...
 
@@ -18,7 +18,7 @@ from pathlib import Path
 MATRIX_KERNELS = re.compile(r"fused::\w+<(__half|__nv_bfloat16)")
 # Those bound by memory. nvcc splits their stores if it loses sight of the alignment.
 STREAMING_KERNELS = re.compile(
-    r"SumAndUpdate|Gather|Activate|::Backward|NarrowHead|LossAndDeltas|MultiplyAndUpdate"
+    r"SumAndUpdate|Gather|Activate|::Backward|NarrowHead|LossAndGrads|MultiplyAndUpdate"
 )
 SHOWN = ("HGMMA", "HMMA", "FFMA", "MUFU", "LDSM", "LDS", "STS", "LDG", "LDGSTS", "STG", "BAR", "LDL", "STL")
 
@@ -51,7 +51,7 @@ def faults(capability: int, name: str, stack: int, counts: Counter[str]) -> list
     if MATRIX_KERNELS.search(name) and not (counts["HMMA"] or counts["HGMMA"]):
         found.append(f"{name} has no tensor-core instructions on sm_{capability}")
     if "Warpgroup" in name and counts["WARPGROUP.DEPBAR"] >= counts["HGMMA"]:
-        found.append(f"{name} has no warpgroup products that overlap")
+        found.append(f"{name} has no warpgroup matmuls that overlap")
     if STREAMING_KERNELS.search(name) and not counts["STG.E.128"]:
         found.append(f"{name} has no 16-byte stores on sm_{capability}")
     return found

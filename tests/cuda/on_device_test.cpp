@@ -3,8 +3,8 @@
 #include <cmath>
 #include <hingefit/hingefit.hpp>
 
-#include "cuda/card_test.hpp"
-#include "engine/cuda/context.hpp"
+#include "backend/cuda/runtime/context.hpp"
+#include "cuda/gpu_test.hpp"
 
 namespace hingefit::cuda {
 namespace {
@@ -49,7 +49,7 @@ void expect_close(const auto& actual, const std::vector<double>& expected) {
     ASSERT_NEAR(actual[i], expected[i], 1e-5 * (1 + expected[i])) << i;
 }
 
-class OnDevice : public CardTest {};
+class OnDevice : public GpuTest {};
 
 // The caller's copies are only queued, so these also fail if the streams are not ordered both ways.
 TEST_F(OnDevice, PredictsAsTheHostDoes) {
@@ -83,7 +83,7 @@ TEST_F(OnDevice, TrainsAsTheHostDoesFromOneReusedBuffer) {
     const std::vector<Rows> batches{Rows(50, task), Rows(1, task), Rows(37, task)};
     for (Compute compute : every_engine()) {
       if (compute.precision != Precision::fp32) continue;
-      if (describe_card(0).compute_capability < 80) compute.engine.clear();
+      if (describe_gpu(0).compute_capability < 80) compute.engine.clear();
       Trainer host(model, {.learning_rate = 0.02});
       DeviceTrainer device(model, 50, {.learning_rate = 0.02, .compute = compute});
       double expected_loss = 0;

@@ -1,8 +1,8 @@
-// What the public API asks of the card, which only the emulator can count.
+// What the public API asks of the GPU, which only the emulator can count.
 
 #include <hingefit/hingefit.hpp>
 
-#include "cuda/card_test.hpp"
+#include "cuda/gpu_test.hpp"
 #include "emulator/emulator.hpp"
 
 namespace hingefit::cuda {
@@ -23,7 +23,7 @@ Model untrained(int width) {
       .model;
 }
 
-TEST(AutomaticDevice, LeavesTheCardAloneForFewRowsUnlessItIsNamed) {
+TEST(AutomaticDevice, LeavesTheGpuAloneForFewRowsUnlessItIsNamed) {
   const Model model = untrained(64);
   const ScopedSettings scope({});
   EXPECT_EQ(model.predict(rows(300)).values,
@@ -37,9 +37,9 @@ TEST(AutomaticDevice, LeavesTheCardAloneForFewRowsUnlessItIsNamed) {
   }
 }
 
-TEST(AutomaticDevice, TakesTheCardForMuchWork) {
+TEST(AutomaticDevice, TakesTheGpuForMuchWork) {
   const Model model = untrained(1024);
-  // The card's first allocation fails, which spares the emulator the work.
+  // The GPU's first allocation fails, which spares the emulator the work.
   const Dataset many = rows(200'000);
   for (const bool evaluates : {false, true}) {
     const ScopedSettings scope({.failing_allocation = 0});
@@ -48,7 +48,7 @@ TEST(AutomaticDevice, TakesTheCardForMuchWork) {
   }
 }
 
-TEST(AutomaticDevice, JudgesASmallTrainingOnTheHost) {
+TEST(AutomaticDevice, ValidatorsASmallTrainingOnTheHost) {
   const auto allocations = [](std::int64_t epochs) {
     const ScopedSettings scope({});
     const TrainOptions options{
@@ -61,7 +61,7 @@ TEST(AutomaticDevice, JudgesASmallTrainingOnTheHost) {
   EXPECT_EQ(allocations(4), for_one_epoch);
 }
 
-TEST(TrainerOnTheCard, KeepsItsEngineWhileTheShapeStays) {
+TEST(TrainerOnTheGpu, KeepsItsEngineWhileTheShapeStays) {
   for (const Precision precision : {Precision::fp32, Precision::fp16}) {
     Trainer trainer(untrained(8), {.compute = {.device = Device::cuda(), .precision = precision}});
     trainer.step(rows(16));

@@ -1,11 +1,11 @@
-// Jobs that fill a real card, where each kernel starts before the one ahead of it has ended. The emulator
+// Jobs that fill a real GPU, where each kernel starts before the one ahead of it has ended. The emulator
 // runs one kernel at a time, and would take hours over these.
 
 #include <map>
 
+#include "backend/choice.hpp"
 #include "conformance/expectations.hpp"
-#include "cuda/card_test.hpp"
-#include "engine/choice.hpp"
+#include "cuda/gpu_test.hpp"
 #include "hingefit/errors.hpp"
 
 namespace hingefit::cuda {
@@ -13,7 +13,7 @@ namespace {
 
 using conformance::Case;
 
-class FullCard : public EngineTest {
+class FullGpu : public EngineTest {
  protected:
   static void for_each_accepted(int steps, const auto& test) {
     int accepted = 0;
@@ -46,7 +46,7 @@ class FullCard : public EngineTest {
   }
 };
 
-TEST_P(FullCard, Conforms) {
+TEST_P(FullGpu, Conforms) {
   static std::map<std::string, conformance::Trial> trials;
   for_each_accepted(2, [](const Case& spec) {
     const conformance::Trial& trial = trials.try_emplace(spec.name, spec).first->second;
@@ -55,7 +55,7 @@ TEST_P(FullCard, Conforms) {
 }
 
 // A run of one step has no update for its first kernel to overlap.
-TEST_P(FullCard, GivesTheSameBitsWhetherOrNotStepsOverlap) {
+TEST_P(FullGpu, GivesTheSameBitsWhetherOrNotStepsOverlap) {
   for_each_accepted(64, [](const Case& spec) {
     const conformance::Problem problem(spec, 0);
     const auto engine = make_engine(problem.job, problem.rows, GetParam());
@@ -68,7 +68,7 @@ TEST_P(FullCard, GivesTheSameBitsWhetherOrNotStepsOverlap) {
   });
 }
 
-INSTANTIATE_TEST_SUITE_P(Cuda, FullCard, testing::ValuesIn(every_engine()), EngineTest::name);
+INSTANTIATE_TEST_SUITE_P(Cuda, FullGpu, testing::ValuesIn(every_engine()), EngineTest::name);
 
 }  // namespace
 }  // namespace hingefit::cuda

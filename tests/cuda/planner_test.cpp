@@ -1,10 +1,10 @@
-// Planning is a pure function, so these need no card of any kind.
+// Planning is a pure function, so these need no GPU of any kind.
 
-#include "engine/cuda/planner.hpp"
+#include "backend/cuda/plan/planner.hpp"
 
-#include "cuda/card_test.hpp"
-#include "cuda/cards.hpp"
-#include "engine/cuda/layered/plan.hpp"
+#include "backend/cuda/layered/plan.hpp"
+#include "cuda/gpu_test.hpp"
+#include "cuda/gpus.hpp"
 #include "hingefit/errors.hpp"
 
 namespace hingefit::cuda {
@@ -26,17 +26,17 @@ Problem problem_of(const Job& job, Precision precision, std::string engine = {},
           .tuning = parse_tuning(tuning)};
 }
 
-Plan layered_plan(const Job& job, const Card& card, Precision precision = Precision::fp16) {
-  return make_plan(problem_of(job, precision, "cuda-layered"), card);
+Plan layered_plan(const Job& job, const Gpu& gpu, Precision precision = Precision::fp16) {
+  return make_plan(problem_of(job, precision, "cuda-layered"), gpu);
 }
 
-TEST(Planner, HasAPlanForAnyJobOnAnyCard) {
-  for (const Card& card : {h100(), a100(), rtx4090(), rtx5090(), laptop(), turing()}) {
+TEST(Planner, HasAPlanForAnyJobOnAnyGpu) {
+  for (const Gpu& gpu : {h100(), a100(), rtx4090(), rtx5090(), laptop(), turing()}) {
     for (const Job& job : {job_of({1, 1}, 1), job_of({32, 256, 1}, 65'536), job_of({16, 64, 64, 1}, 256, 256),
                            job_of({1 << 20, 8, 1}, 100), job_of({3, 8, 1}, 8, max_members),
                            job_of({1024, 2048, 2048, 10}, std::int64_t{1} << 33)}) {
       for (const Precision precision : {Precision::fp32, Precision::tf32, Precision::fp16, Precision::bf16}) {
-        const Plan plan = make_plan(problem_of(job, precision), card);
+        const Plan plan = make_plan(problem_of(job, precision), gpu);
         EXPECT_TRUE(plan.precision == precision || plan.precision == Precision::fp32) << plan.describe();
       }
     }
@@ -45,15 +45,15 @@ TEST(Planner, HasAPlanForAnyJobOnAnyCard) {
 
 TEST(Planner, LeavesWideNetworksToTheLayeredEngineAndSaysWhy) {
   const Job job = job_of({1024, 2048, 2048, 10}, 8192);
-  for (const Card& card : {h100(), a100(), rtx4090(), rtx5090(), laptop()}) {
-    const Plan plan = make_plan(problem_of(job, Precision::bf16), card);
+  for (const Gpu& gpu : {h100(), a100(), rtx4090(), rtx5090(), laptop()}) {
+    const Plan plan = make_plan(problem_of(job, Precision::bf16), gpu);
     EXPECT_EQ(plan.engine, "cuda-layered");
     EXPECT_EQ(plan.passed_over.size(), all_engines().size() - 1);
   }
 }
 
 TEST(Planner, ObeysOrRefusesANamedEngine) {
-  const auto refuse = [](const Problem&, const Card&) -> Verdict { return Refusal{"it is too wide"}; };
+  const auto refuse = [](const Problem&, const Gpu&) -> PlanOrRefusal { return Refusal{"it is too wide"}; };
   const std::vector<EngineEntry> engines{{.name = "narrow", .precisions = {}, .plan = refuse},
                                          all_engines().back()};
   const Job job = job_of({4, 8, 1}, 16);
@@ -87,10 +87,10 @@ TEST(Planner, TakesOnlyTheTuningThatThePlanOffers) {
   EXPECT_TRUE(throws<OptionError>([&] { tuned("colour=1"); }, "splits=1 (1|2|4)"));
 }
 
-TEST(LayeredPlan, SplitsOnlyTheWeightGradientsThatCannotFillTheCard) {
-  const auto splits = [](const Job& job, const Card& card) {
+TEST(LayeredPlan, SplitsOnlyTheWeightGradientsThatCannotFillTheGpu) {
+  const auto splits = [](const Job& job, const Gpu& gpu) {
     return layered::planned_splits(job.architecture.layers().front(), static_cast<int>(job.members.size()),
-                                   layered_plan(job, card), card);
+                                   layered_plan(job, gpu), gpu);
   };
   EXPECT_EQ(splits(job_of({64, 64, 1}, 1 << 20), h100()), 256);
   EXPECT_EQ(splits(job_of({64, 64, 1}, 1 << 20), a100()), 128);
@@ -108,10 +108,10 @@ TEST(LayeredPlan, CutsABatchThatWouldNotFitIntoPieces) {
   EXPECT_LT(4096L * layered::training_piece_rows(huge, layered_plan(huge, h100())), std::int64_t{1} << 31);
 }
 
-TEST(LayeredPlan, UsesFp32WhereTheCardLacksThePrecision) {
+TEST(LayeredPlan, UsesFp32WhereTheGpuLacksThePrecision) {
   const Plan plan = layered_plan(job_of({4, 8, 1}, 16), turing(), Precision::bf16);
   EXPECT_EQ(plan.precision, Precision::fp32);
-  EXPECT_NE(plan.describe().find("the card has no bf16"), std::string::npos);
+  EXPECT_NE(plan.describe().find("the GPU has no bf16"), std::string::npos);
 }
 
 }  // namespace

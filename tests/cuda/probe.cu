@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "engine/cuda/context.hpp"
+#include "backend/cuda/runtime/context.hpp"
 #include "kernels/cuda/launch.cuh"
 #include "tests/cuda/probe.hpp"
 

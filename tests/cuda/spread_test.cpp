@@ -1,24 +1,24 @@
 // The paths of cuda-spread that the conformance table does not reach.
 
+#include "backend/cuda/spread/plan.hpp"
 #include "conformance/expectations.hpp"
-#include "cuda/card_test.hpp"
-#include "cuda/cards.hpp"
-#include "engine/cuda/spread/plan.hpp"
+#include "cuda/gpu_test.hpp"
+#include "cuda/gpus.hpp"
 
 namespace hingefit::cuda {
 namespace {
 
-class Spread : public CardTest {};
+class Spread : public GpuTest {};
 
 TEST_F(Spread, ReadsTheWeightsThatDoNotFitFromGlobalMemory) {
-  if (describe_card(0).compute_capability < 80) GTEST_SKIP() << "needs compute capability 8.0";
+  if (describe_gpu(0).compute_capability < 80) GTEST_SKIP() << "needs compute capability 8.0";
   const conformance::Trial trial({.architecture = {{210, 270, 230, 19}, Activation::tanh},
                                   .rows = 9,
                                   .batch_size = 6,
                                   .steps = 2,
                                   .held_out = 5});
   const std::int64_t first_two_layers = trial.problem().job.architecture.layers()[1].end();
-  EXPECT_GE(spread::Arrangement(trial.problem().job, {}, describe_card(0)).network.first_staged,
+  EXPECT_GE(spread::Arrangement(trial.problem().job, {}, describe_gpu(0)).network.first_staged,
             first_two_layers);
   const Compute compute{.device = Device::cuda(), .engine = "cuda-spread"};
   EXPECT_TRUE(conformance::conforms(trial.check_training(compute), compute));
@@ -26,11 +26,11 @@ TEST_F(Spread, ReadsTheWeightsThatDoNotFitFromGlobalMemory) {
 
 TEST(SpreadPlan, RefusalsGiveTheReason) {
   const auto reason = [](std::vector<int> widths, math::Batching batching, Precision precision,
-                         const Card& card) {
+                         const Gpu& gpu) {
     const Job job{.architecture = {std::move(widths)}, .batching = batching, .members = {{}}};
-    const Verdict verdict =
-        spread::plan({.architecture = job.architecture, .job = &job, .precision = precision}, card);
-    return std::holds_alternative<Refusal>(verdict) ? std::get<Refusal>(verdict).reason : "";
+    const PlanOrRefusal outcome =
+        spread::plan({.architecture = job.architecture, .job = &job, .precision = precision}, gpu);
+    return std::holds_alternative<Refusal>(outcome) ? std::get<Refusal>(outcome).reason : "";
   };
   using enum Precision;
   EXPECT_EQ(reason({8, 16, 1}, {100, 10}, fp32, turing()),
@@ -38,10 +38,10 @@ TEST(SpreadPlan, RefusalsGiveTheReason) {
   EXPECT_EQ(reason({8, 4000, 4000, 1}, {100, 10}, fp32, h100()), "it takes at most 4194304 parameters");
   EXPECT_EQ(reason({8, 16, 1}, {1 << 22, 1 << 22}, fp32, h100()), "the batch is too large");
   EXPECT_TRUE(
-      reason({8, 5000, 1}, {100, 10}, fp32, laptop()).ends_with("of shared memory, and the card has 99"));
+      reason({8, 5000, 1}, {100, 10}, fp32, laptop()).ends_with("of shared memory, and the GPU has 99"));
   EXPECT_EQ(reason({64, 16, 1}, {1 << 23, 10}, fp32, laptop()), "");
   EXPECT_EQ(reason({64, 16, 1}, {1 << 23, 10}, fp16, laptop()),
-            "its fp32 rows would take too much of the card's memory");
+            "its fp32 rows would take too much of the GPU's memory");
 }
 
 }  // namespace

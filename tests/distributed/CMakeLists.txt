@@ -12,7 +12,7 @@ if(TARGET hingefit_fake_nccl)
   target_compile_definitions(distributed_test PRIVATE HINGEFIT_EMULATED)
 endif()
 target_link_libraries(distributed_test PRIVATE
-  fixtures hingefit_api hingefit_train hingefit_verify MPI::MPI_CXX GTest::gtest $<LINK_LIBRARY:WHOLE_ARCHIVE,${engines}>)
+  fixtures hingefit_model hingefit_train hingefit_verify MPI::MPI_CXX GTest::gtest $<LINK_LIBRARY:WHOLE_ARCHIVE,${engines}>)
 
 add_test(NAME distributed_2 COMMAND ${MPIEXEC_EXECUTABLE} -n 2 $<TARGET_FILE:distributed_test> --gtest_brief=1)
 add_test(NAME distributed_3 COMMAND ${MPIEXEC_EXECUTABLE} -n 3 $<TARGET_FILE:distributed_test> --gtest_brief=1)

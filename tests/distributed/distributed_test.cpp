@@ -106,7 +106,7 @@ TEST(Ranks, AllRefuseWhenOneHasOtherDataOrOptions) {
 
 TEST(Ranks, TrainOnGpus) {
 #ifdef HINGEFIT_EMULATED
-  const emulator::ScopedSettings scope(a_card_each());
+  const emulator::ScopedSettings scope(a_gpu_each());
   expect_conformance({.precision = Precision::fp32, .engine = "cuda-layered"});
   expect_conformance({.precision = Precision::fp16, .engine = "cuda-fused"});
 

@@ -5,7 +5,7 @@
 #include <atomic>
 #include <numeric>
 
-#include "core/encoded_rows.hpp"
+#include "data/encoded_rows.hpp"
 #include "distributed/world.hpp"
 
 namespace hingefit {
@@ -92,8 +92,8 @@ TEST(Shares, OfBatchesAndHeldOutRowsOnTheHost) {
 const std::array<Compute, 2> gpu_engines{{{.precision = Precision::fp32, .engine = "cuda-layered"},
                                           {.precision = Precision::fp16, .engine = "cuda-fused"}}};
 
-TEST(Shares, StayOnTheirCardsIfNotShuffled) {
-  const emulator::ScopedSettings scope(a_card_each());
+TEST(Shares, StayOnTheirGpusIfNotShuffled) {
+  const emulator::ScopedSettings scope(a_gpu_each());
   conformance::Case spec = uneven_case(false);
   const conformance::Trial trial(spec);
   // The last ranks have no rows at all.
@@ -105,8 +105,8 @@ TEST(Shares, StayOnTheirCardsIfNotShuffled) {
   }
 }
 
-TEST(Shares, AreExchangedBetweenCardsIfAnyRowMayBeNeeded) {
-  const emulator::ScopedSettings scope(a_card_each());
+TEST(Shares, AreExchangedBetweenGpusIfAnyRowMayBeNeeded) {
+  const emulator::ScopedSettings scope(a_gpu_each());
   conformance::Case in_folds = uneven_case(false);
   in_folds.members = 2;
   Counts expected(in_folds.rows + in_folds.held_out);
@@ -118,8 +118,8 @@ TEST(Shares, AreExchangedBetweenCardsIfAnyRowMayBeNeeded) {
   }
 }
 
-TEST(Shares, StreamToTheirCards) {
-  const emulator::ScopedSettings scope(a_card_each());
+TEST(Shares, StreamToTheirGpus) {
+  const emulator::ScopedSettings scope(a_gpu_each());
   const conformance::Trial trial(uneven_case(true));
   for (const Compute& compute : gpu_engines) {
     const CountingRows rows(trial.problem().rows);
@@ -135,7 +135,7 @@ TEST(Shares, StreamToTheirCards) {
 }
 
 TEST(Shares, HaveOneFp16ScaleThoughTheirTargetsDiffer) {
-  const emulator::ScopedSettings scope(a_card_each());
+  const emulator::ScopedSettings scope(a_gpu_each());
   conformance::Problem problem(uneven_case(false), 0);
   problem.rows.row(0)[problem.rows.shape().inputs] = 100;
   const conformance::Outcome alone = solve(*make_engine(problem.job, problem.rows, gpu_engines[1]), problem);
@@ -147,7 +147,7 @@ TEST(Shares, HaveOneFp16ScaleThoughTheirTargetsDiffer) {
 }
 
 TEST(Shares, AreAllRefusedIfOneIsBeyondFp16) {
-  const emulator::ScopedSettings scope(a_card_each());
+  const emulator::ScopedSettings scope(a_gpu_each());
   for (const bool shuffle : {false, true}) {
     conformance::Problem problem(uneven_case(shuffle), 0);
     problem.rows.row(0)[0] = 1e6;
@@ -156,11 +156,11 @@ TEST(Shares, AreAllRefusedIfOneIsBeyondFp16) {
   }
 }
 
-TEST(Shares, FitOnCardsThatCannotHoldEveryRow) {
-  emulator::Settings settings = a_card_each();
+TEST(Shares, FitOnGpusThatCannotHoldEveryRow) {
+  emulator::Settings settings = a_gpu_each();
   settings.memory_bytes = 64 << 20;
   const emulator::ScopedSettings scope(settings);
-  // On a card, these take 41 MiB.
+  // On a GPU, these take 41 MiB.
   const DenseRows rows({.rows = 600'001, .inputs = 16, .targets = 1});
   Job job{.architecture = {.widths = {16, 8, 1}},
           .batching = {.training_rows = rows.shape().rows, .batch_size = 600, .shuffle = false},
@@ -168,7 +168,7 @@ TEST(Shares, FitOnCardsThatCannotHoldEveryRow) {
   const auto plan = [&] { return make_engine(job, rows, {.engine = "cuda-fused"})->info().plan; };
   EXPECT_TRUE(test::has(plan(), "rows stream from the host"));
   job.communicator = ranks;
-  EXPECT_TRUE(test::has(plan(), "each card holds its own rows"));
+  EXPECT_TRUE(test::has(plan(), "each GPU holds its own rows"));
   job.batching.shuffle = true;
   EXPECT_TRUE(test::has(plan(), "rows stream from the host"));
 }

@@ -7,13 +7,13 @@
 
 #include <hingefit/hingefit.hpp>
 
+#include "backend/choice.hpp"
 #include "conformance/expectations.hpp"
-#include "engine/choice.hpp"
 #include "support/files.hpp"
 
 #ifdef HINGEFIT_EMULATED
+#include "backend/cuda/streaming_engine.hpp"
 #include "emulator/emulator.hpp"
-#include "engine/cuda/streaming_engine.hpp"
 #endif
 
 namespace hingefit {
@@ -64,8 +64,8 @@ inline void expect_as_one_process(const Dataset& data, TrainOptions options) {
 }
 
 #ifdef HINGEFIT_EMULATED
-inline emulator::Settings a_card_each() {
-  return {.cards = ranks->size(), .sum_over_ranks = [](std::span<float> values) { ranks->sum(values); }};
+inline emulator::Settings a_gpu_each() {
+  return {.gpus = ranks->size(), .sum_over_ranks = [](std::span<float> values) { ranks->sum(values); }};
 }
 #endif
 

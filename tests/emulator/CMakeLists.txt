@@ -41,7 +41,7 @@ add_library(hingefit_emulated INTERFACE)
 target_compile_options(hingefit_emulated INTERFACE
   -iquote${CMAKE_CURRENT_SOURCE_DIR}/include -Wno-unknown-pragmas -fno-strict-aliasing)
 target_compile_definitions(hingefit_emulated INTERFACE THRUST_DEVICE_SYSTEM=THRUST_DEVICE_SYSTEM_CPP)
-target_link_libraries(hingefit_emulated INTERFACE hingefit_core ${fakes})
+target_link_libraries(hingefit_emulated INTERFACE hingefit_data ${fakes})
 
 get_target_property(sources hingefit_cuda SOURCES)
 get_target_property(directory hingefit_cuda SOURCE_DIR)

@@ -1,4 +1,4 @@
-// A fake cuBLAS with the real one's file name, so that the product's own loader finds it. It enforces the
+// A fake cuBLAS with the real one's file name, so that the matmul's own loader finds it. It enforces the
 // documented rules, and the project's: a workspace of its own, aligned operands, no rounded partial sums.
 
 #include <cublasLt.h>
@@ -17,7 +17,7 @@
 #include "tests/emulator/internal.hpp"
 
 struct cublasContext {
-  int card = hingefit::emulator::current_card();
+  int gpu = hingefit::emulator::current_gpu();
   cudaStream_t stream = nullptr;
   bool has_workspace = false;
   bool exact_reductions = false;
@@ -73,7 +73,7 @@ struct Operand {
     for (int column = 0; column < columns; ++column) {
       for (int row = 0; row < rows; ++row) {
         float value = get(index(batch, row, column));
-        // Cut off, not rounded: the worse of the two things that a card may do.
+        // Cut off, not rounded: the worse of the two things that a GPU may do.
         if (tf32) value = std::bit_cast<float>(std::bit_cast<uint32_t>(value) & ~0x1fffU);
         values[transposed ? (int64_t{row} * columns) + column : (int64_t{column} * rows) + row] = value;
       }
@@ -82,7 +82,7 @@ struct Operand {
   }
 };
 
-struct Product {
+struct Matmul {
   Operand a;
   Operand b;
   Operand c;
@@ -112,7 +112,7 @@ struct Product {
         }
       }
     }
-    ++activity().products;
+    ++activity().matmuls;
   }
 };
 
@@ -142,21 +142,21 @@ cublasStatus_t set_attribute(T& field, const void* value, size_t size) {
   return CUBLAS_STATUS_SUCCESS;
 }
 
-void check_and_enqueue(const Product& product, cublasContext& handle, cudaStream_t stream) {
-  const auto& [a, b, c] = std::tie(product.a, product.b, product.c);
-  require(c.rows > 0 && c.columns > 0 && a.rows > 0 && a.columns > 0 && product.batches > 0,
-          "cuBLAS: an empty product");
+void check_and_enqueue(const Matmul& matmul, cublasContext& handle, cudaStream_t stream) {
+  const auto& [a, b, c] = std::tie(matmul.a, matmul.b, matmul.c);
+  require(c.rows > 0 && c.columns > 0 && a.rows > 0 && a.columns > 0 && matmul.batches > 0,
+          "cuBLAS: an empty matmul");
   require(a.type == b.type && (c.type == a.type || c.type == CUDA_R_32F) &&
-              (!product.tf32 || a.type == CUDA_R_32F),
+              (!matmul.tf32 || a.type == CUDA_R_32F),
           "cuBLAS: this combination of types is not supported");
-  require(settings().compute_capability >= 80 || (!product.tf32 && a.type != CUDA_R_16BF),
+  require(settings().compute_capability >= 80 || (!matmul.tf32 && a.type != CUDA_R_16BF),
           "cuBLAS: tf32 and bf16 need compute capability 8.0");
-  for (const Operand& operand : {a, b, c}) operand.check(product.batches);
-  require(product.batches == 1 || c.stride >= c.extent(), "cuBLAS: the results of a batch overlap");
+  for (const Operand& operand : {a, b, c}) operand.check(matmul.batches);
+  require(matmul.batches == 1 || c.stride >= c.extent(), "cuBLAS: the results of a batch overlap");
   require(c.data != a.data && c.data != b.data, "cuBLAS: the result overwrites an operand");
-  require(handle.warmed_up || !is_capturing(), "cuBLAS: a handle's first product was captured");
+  require(handle.warmed_up || !is_capturing(), "cuBLAS: a handle's first matmul was captured");
   handle.warmed_up = true;
-  enqueue(stream, product);
+  enqueue(stream, matmul);
 }
 
 bool is_tf32(cublasComputeType_t compute) {
@@ -183,7 +183,7 @@ cublasStatus_t cublasCreate_v2(cublasHandle_t* handle) {
 }
 
 cublasStatus_t cublasDestroy_v2(cublasHandle_t handle) {
-  require(handle->card == current_card(), "cuBLAS: a handle was destroyed while another card was current");
+  require(handle->gpu == current_gpu(), "cuBLAS: a handle was destroyed while another GPU was current");
   finish_all_streams();
   delete handle;
   count_resource(-1);
@@ -218,19 +218,19 @@ cublasStatus_t cublasGemmStridedBatchedEx(cublasHandle_t handle, cublasOperation
                                           cublasGemmAlgo_t algorithm) {
   const bool ta = op_a != CUBLAS_OP_N;
   const bool tb = op_b != CUBLAS_OP_N;
-  const Product product{.a = {a, a_type, ta ? k : m, ta ? m : k, lda, a_stride},
-                        .b = {b, b_type, tb ? n : k, tb ? k : n, ldb, b_stride},
-                        .c = {c, c_type, m, n, ldc, c_stride},
-                        .transpose_a = ta,
-                        .transpose_b = tb,
-                        .tf32 = is_tf32(compute),
-                        .alpha = *static_cast<const float*>(alpha),
-                        .beta = *static_cast<const float*>(beta),
-                        .batches = batches};
+  const Matmul matmul{.a = {a, a_type, ta ? k : m, ta ? m : k, lda, a_stride},
+                      .b = {b, b_type, tb ? n : k, tb ? k : n, ldb, b_stride},
+                      .c = {c, c_type, m, n, ldc, c_stride},
+                      .transpose_a = ta,
+                      .transpose_b = tb,
+                      .tf32 = is_tf32(compute),
+                      .alpha = *static_cast<const float*>(alpha),
+                      .beta = *static_cast<const float*>(beta),
+                      .batches = batches};
   require(algorithm == CUBLAS_GEMM_DEFAULT, "cuBLAS: algorithm not modelled");
   require(handle->has_workspace, "cuBLAS: no workspace; cublasSetStream discards it");
   require(handle->exact_reductions, "cuBLAS: sums in reduced precision are allowed");
-  check_and_enqueue(product, *handle, handle->stream);
+  check_and_enqueue(matmul, *handle, handle->stream);
   return CUBLAS_STATUS_SUCCESS;
 }
 
@@ -302,7 +302,7 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t desc
                               size_t workspace_bytes, cudaStream_t stream) {
   const auto& fields = inside<Description>(description);
   require(c == d && of_c == of_d && fields.epilogue == CUBLASLT_EPILOGUE_RELU_BIAS,
-          "cuBLASLt: product not modelled");
+          "cuBLASLt: matmul not modelled");
   require(is_device_range(workspace, workspace_bytes), "cuBLASLt: the workspace is not device memory");
   const auto at = [](const void* data, cublasLtMatrixLayout_t layout) {
     Operand operand = inside<Operand>(layout);

@@ -18,7 +18,7 @@ uint16_t half_at(const Registers& registers, int index) { return registers[index
 
 // CuTe maps a lane and one of its values to a column-major index: of A as M x K, B as N x K, and C as M x N.
 template <class Operation>
-void expect_product(Instruction model, Format format) {
+void expect_matmul(Instruction model, Format format) {
   using Traits = cute::MMA_Traits<Operation>;
   const auto a = [](int index) { return static_cast<float>(index - 100); };
   const auto b = [](int index) { return static_cast<float>((index * 37 % 128) - 50); };
@@ -64,9 +64,9 @@ void expect_copy(Instruction model) {
   }
 }
 
-TEST(CuTe, AgreesOnProducts) {
-  expect_product<cute::SM80_16x8x16_F32F16F16F32_TN>(mma_fp16, Format::fp16);
-  expect_product<cute::SM80_16x8x16_F32BF16BF16F32_TN>(mma_bf16, Format::bf16);
+TEST(CuTe, AgreesOnMatmuls) {
+  expect_matmul<cute::SM80_16x8x16_F32F16F16F32_TN>(mma_fp16, Format::fp16);
+  expect_matmul<cute::SM80_16x8x16_F32BF16BF16F32_TN>(mma_bf16, Format::bf16);
 }
 
 TEST(CuTe, AgreesOnLoadsAndStores) {

@@ -20,19 +20,19 @@ Order order_from_environment() {
 
 Settings settings_from_environment() {
   const Order order = order_from_environment();
-  const char* card = std::getenv("HINGEFIT_EMULATOR_CARD");
-  if (card == nullptr) return {.order = order};
-  if (card == std::string_view("h100")) return {.order = order, .multiprocessors = 132};
+  const char* gpu = std::getenv("HINGEFIT_EMULATOR_GPU");
+  if (gpu == nullptr) return {.order = order};
+  if (gpu == std::string_view("h100")) return {.order = order, .multiprocessors = 132};
   const auto geforce = [order](int capability, int multiprocessors) {
     return Settings{.order = order,
                     .compute_capability = capability,
                     .multiprocessors = multiprocessors,
                     .shared_bytes_per_block = 99 * 1024};
   };
-  if (card == std::string_view("rtx4090")) return geforce(89, 128);
-  if (card == std::string_view("rtx5090")) return geforce(120, 170);
-  require(card == std::string_view("laptop"),
-          "HINGEFIT_EMULATOR_CARD must be h100, laptop, rtx4090 or rtx5090");
+  if (gpu == std::string_view("rtx4090")) return geforce(89, 128);
+  if (gpu == std::string_view("rtx5090")) return geforce(120, 170);
+  require(gpu == std::string_view("laptop"),
+          "HINGEFIT_EMULATOR_GPU must be h100, laptop, rtx4090 or rtx5090");
   return geforce(89, 20);
 }
 
@@ -60,7 +60,7 @@ Activity& activity() {
 }
 
 void count_resource(int change) {
-  current_card();
+  current_gpu();
   resources += change;
 }
 int64_t live_resources() { return resources; }

@@ -1,6 +1,6 @@
 #pragma once
 
-// What tests can set and see of the emulated card. The emulator serves one host thread at a time. A broken
+// What tests can set and see of the emulated GPU. The emulator serves one host thread at a time. A broken
 // rule of CUDA's aborts the process with a message that starts with "emulator:".
 
 #include <cstddef>
@@ -16,9 +16,9 @@ enum class Order : uint8_t { forward, reversed, shuffled };
 struct Settings {
   Order order = Order::forward;
   bool has_driver = true;
-  int cards = 1;
+  int gpus = 1;
   int compute_capability = 90;
-  // What the kernels were compiled for. The card cannot load them if that is more than it can do.
+  // What the kernels were compiled for. The GPU cannot load them if that is more than it can do.
   int code_capability = compute_capability;
   // Few, so that small cases give a persistent kernel more tiles than blocks.
   int multiprocessors = 3;
@@ -34,16 +34,16 @@ struct Settings {
 
 struct Activity {
   int64_t allocations = 0;
-  int64_t waits = 0;  // times that the host waited for the card
+  int64_t waits = 0;  // times that the host waited for the GPU
   int64_t graph_launches = 0;
   int64_t kernels = 0;  // run, whether launched directly or from a graph
-  int64_t products = 0;
-  uint32_t cards_used = 0;  // a bit for each on which a call needed a context
+  int64_t matmuls = 0;
+  uint32_t gpus_used = 0;  // a bit for each on which a call needed a context
 };
 
 // Applies settings and restarts the activity counts, until the end of the scope. Outside any scope the
 // defaults hold, changed by HINGEFIT_EMULATOR_ORDER (forward, reversed or shuffled) and
-// HINGEFIT_EMULATOR_CARD (h100, laptop, rtx4090 or rtx5090).
+// HINGEFIT_EMULATOR_GPU (h100, laptop, rtx4090 or rtx5090).
 class ScopedSettings {
  public:
   explicit ScopedSettings(const Settings& settings);

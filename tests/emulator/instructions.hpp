@@ -1,7 +1,7 @@
 #pragma once
 
 // What each instruction computes, as plain functions of a warp's registers. The emulator runs these; tests
-// hold them against CuTe's layouts and against a real card.
+// hold them against CuTe's layouts and against a real GPU.
 
 #include <array>
 #include <cstdint>
@@ -36,7 +36,7 @@ void warp_max(const WarpRegisters& in, WarpRegisters& out);
 // In: the value in 0..1, the source lane in 2. Out: the value in 0..1.
 void shuffle(const WarpRegisters& in, WarpRegisters& out);
 
-// An operand of a warpgroup product: swizzled rows of 128 bytes, from this offset in shared memory.
+// An operand of a warpgroup matmul: swizzled rows of 128 bytes, from this offset in shared memory.
 struct Descriptor {
   int start = 0;
   int rest = -1;  // where a transposed operand goes on after 64 values
@@ -52,7 +52,7 @@ struct Descriptor {
 uint32_t pack(Format format, float low, float high);
 float widen(Format format, uint16_t bits);
 
-// As wrong as PTX allows it to be, so that tolerances that hold here hold on a card.
+// As wrong as PTX allows it to be, so that tolerances that hold here hold on a GPU.
 float tanh_approx(float x);
 float exp2_approx(float x);
 float reciprocal_approx(float x);

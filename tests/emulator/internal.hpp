@@ -21,10 +21,10 @@ inline void require(bool condition, std::string_view message) {
 
 // For the start of a block, and the end of a thread.
 void forget_unpublished();
-void end_products();
+void end_matmuls();
 
-// As any call that needs a context does, it starts one on card 0 if none is current.
-int current_card();
+// As any call that needs a context does, it starts one on GPU 0 if none is current.
+int current_gpu();
 void count_resource(int change);
 
 // Keeps an error for cudaGetLastError, and returns it.
@@ -38,7 +38,7 @@ void finish_all_streams();
 // True if the bytes lie within one live device allocation.
 bool is_device_range(const void* pointer, size_t bytes);
 
-// Device memory faults when touched, except while the card runs.
+// Device memory faults when touched, except while the GPU runs.
 void set_device_memory_open(bool open);
 
 }  // namespace hingefit::emulator

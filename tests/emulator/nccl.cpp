@@ -12,7 +12,7 @@
 struct ncclComm {
   int ranks;
   int rank;
-  int card = hingefit::emulator::current_card();
+  int gpu = hingefit::emulator::current_gpu();
   bool warmed_up = false;
   // Each piece of queued or recorded work holds a copy.
   std::shared_ptr<int> users = std::make_shared<int>();
@@ -25,7 +25,7 @@ constexpr std::string_view the_id = "from rank 0";
 
 void begin_operation(ncclComm_t comm, const void* values, size_t bytes) {
   require(is_device_range(values, bytes), "NCCL: the values overrun their device allocation");
-  require(comm->card == current_card(), "NCCL: another card is current");
+  require(comm->gpu == current_gpu(), "NCCL: another GPU is current");
   require(comm->warmed_up || !is_capturing(), "NCCL: a communicator's first operation was captured");
   require(comm->ranks == 1 || settings().sum_over_ranks, "NCCL: the test has set no sum_over_ranks");
   comm->warmed_up = true;

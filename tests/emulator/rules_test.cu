@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "engine/cuda/context.hpp"
+#include "backend/cuda/runtime/context.hpp"
 #include "kernels/cuda/hopper.cuh"
 #include "kernels/cuda/launch.cuh"
 #include "tests/emulator/emulator.hpp"
@@ -74,32 +74,32 @@ TEST(Emulator, RunsNothingUntilTheHostWaits) {
 
 constexpr LaunchShape warpgroup{.blocks = dim3(1), .threads = 128, .shared_bytes = 2048};
 
-// Starts a product of ones, of which each sum is 16.
+// Starts a matmul of ones, of which each sum is 16.
 void start_ones(uint32_t* shared, float (&sums)[2][4]) {
   constexpr uint32_t ones = 0x3c003c00;
   std::fill_n(shared + (4 * threadIdx.x), 4, ones);
   sync_block();
-  start_product<__half, false>(sums, {ones, ones, ones, ones}, SharedOperand<false>(0));
-  commit_products();
+  start_matmul<__half, false>(sums, {ones, ones, ones, ones}, SharedOperand<false>(0));
+  commit_matmuls();
 }
 
-TEST(Emulator, LandsAProductOnlyAtItsWait) {
+TEST(Emulator, LandsAMatmulOnlyAtItsWait) {
   const auto body = [](uint32_t* shared, uint32_t* result) {
     float sums[2][4]{};
     start_ones(shared, sums);
     const float early = sums[0][0];
-    wait_for_products();
+    wait_for_matmuls();
     if (threadIdx.x == 0) *result = static_cast<uint32_t>((100 * early) + sums[0][0]);
   };
   EXPECT_EQ(run(body, warpgroup), 16);
 }
 
-TEST(EmulatorDeathTest, StopsAtAnOperandThatChangesUnderAProduct) {
+TEST(EmulatorDeathTest, StopsAtAnOperandThatChangesUnderAMatmul) {
   const auto body = [](uint32_t* shared, auto*) {
     float sums[2][4]{};
     start_ones(shared, sums);
     shared[0] = 0;
-    wait_for_products();
+    wait_for_matmuls();
   };
   EXPECT_DEATH(run(body, warpgroup), "an operand changed");
 }

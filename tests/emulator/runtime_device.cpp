@@ -1,4 +1,4 @@
-// The fake runtime's cards and errors. A call that is not modelled anywhere here fails to link.
+// The fake runtime's GPUs and errors. A call that is not modelled anywhere here fails to link.
 
 #include <cuda.h>
 #include <cuda_runtime_api.h>
@@ -19,8 +19,8 @@ cudaError_t last_error = cudaSuccess;
 
 cudaError_t status_of(int device) {
   if (!settings().has_driver) return remember(cudaErrorInsufficientDriver);
-  if (settings().cards == 0) return remember(cudaErrorNoDevice);
-  return device >= 0 && device < settings().cards ? cudaSuccess : remember(cudaErrorInvalidDevice);
+  if (settings().gpus == 0) return remember(cudaErrorNoDevice);
+  return device >= 0 && device < settings().gpus ? cudaSuccess : remember(cudaErrorInvalidDevice);
 }
 
 CUresult get_context(CUcontext* context) {
@@ -36,9 +36,9 @@ CUresult set_context(CUcontext context) {
 
 }  // namespace
 
-int current_card() {
+int current_gpu() {
   current_device = std::max(current_device, 0);
-  activity().cards_used |= 1U << current_device;
+  activity().gpus_used |= 1U << current_device;
   return current_device;
 }
 
@@ -67,7 +67,7 @@ const char* cudaGetErrorString(cudaError_t error) {
 // As in the real runtime, a failure leaves the count unwritten.
 cudaError_t cudaGetDeviceCount(int* count) {
   const cudaError_t status = status_of(0);
-  if (status == cudaSuccess) *count = settings().cards;
+  if (status == cudaSuccess) *count = settings().gpus;
   return status;
 }
 
@@ -80,7 +80,7 @@ cudaError_t cudaSetDevice(int device) {
   const cudaError_t status = status_of(device);
   if (status != cudaSuccess) return status;
   current_device = device;
-  current_card();
+  current_gpu();
   return cudaSuccess;
 }
 
@@ -103,15 +103,15 @@ cudaError_t cudaGetDriverEntryPoint(const char* name, void** function,
 }
 
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
-  const Settings& card = settings();
+  const Settings& gpu = settings();
   *properties = {};
-  std::ranges::copy("emulated card", properties->name);
-  properties->major = card.compute_capability / 10;
-  properties->minor = card.compute_capability % 10;
-  properties->multiProcessorCount = card.multiprocessors;
-  properties->totalGlobalMem = card.memory_bytes;
-  properties->sharedMemPerBlockOptin = card.shared_bytes_per_block;
-  properties->sharedMemPerMultiprocessor = card.shared_bytes_per_block + 1024;
+  std::ranges::copy("emulated GPU", properties->name);
+  properties->major = gpu.compute_capability / 10;
+  properties->minor = gpu.compute_capability % 10;
+  properties->multiProcessorCount = gpu.multiprocessors;
+  properties->totalGlobalMem = gpu.memory_bytes;
+  properties->sharedMemPerBlockOptin = gpu.shared_bytes_per_block;
+  properties->sharedMemPerMultiprocessor = gpu.shared_bytes_per_block + 1024;
   properties->regsPerMultiprocessor = 65536;
   return status_of(device);
 }

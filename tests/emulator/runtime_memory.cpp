@@ -80,7 +80,7 @@ cudaError_t cudaMalloc(void** pointer, size_t bytes) {
   if (bytes == 0) return cudaSuccess;
   void* mapping =
       mmap(nullptr, whole_pages(bytes) + (2 * page_bytes), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  require(mapping != MAP_FAILED, "the host has no memory for the emulated card");
+  require(mapping != MAP_FAILED, "the host has no memory for the emulated GPU");
   std::byte* start = static_cast<std::byte*>(mapping) + page_bytes;
   map_nan_pages(start, whole_pages(bytes));
   if_present(__asan_poison_memory_region, start + bytes, whole_pages(bytes) - bytes);

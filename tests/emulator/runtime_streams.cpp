@@ -38,7 +38,7 @@ struct CUevent_st {
   size_t position = 0;
 };
 struct CUstream_st {
-  int card = hingefit::emulator::current_card();
+  int gpu = hingefit::emulator::current_gpu();
   std::shared_ptr<Queue> queue = std::make_shared<Queue>();
   std::optional<Work> captured;
 };
@@ -86,7 +86,7 @@ cudaError_t destroy(auto* handle) {
 
 void enqueue(cudaStream_t stream, std::function<void()> work) {
   CUstream_st& state = known(stream);
-  require(state.card == current_card(), "work was queued while another card was current");
+  require(state.gpu == current_gpu(), "work was queued while another GPU was current");
   if (settings().dry_run) return;
   if (state.captured) {
     state.captured->push_back(std::move(work));
@@ -190,7 +190,7 @@ cudaError_t cudaFuncSetAttribute(const void* kernel, cudaFuncAttribute attribute
 
 cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* /*kernel*/) {
   *attributes = {};
-  current_card();
+  current_gpu();
   if (settings().code_capability > settings().compute_capability)
     return remember(cudaErrorNoKernelImageForDevice);
   attributes->ptxVersion = settings().code_capability;

@@ -173,7 +173,7 @@ void meet(const Meeting& meeting) {
     current_lane().follows = !running.kernel->starts_early;
     running.kernel->run(running.arguments);
     if (!current_lane().follows) fail_in_kernel("the thread never followed the previous kernel");
-    end_products();
+    end_matmuls();
     current_lane().copies.clear();
     meet({});
   }

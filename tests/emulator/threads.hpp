@@ -51,12 +51,12 @@ void wait_for_copies(int pending_groups);
 
 void follow_previous_kernel();
 
-// Shared memory that stmatrix or cp.async wrote, which warpgroup products may not read until it is published.
+// Shared memory that stmatrix or cp.async wrote, which warpgroup matmuls may not read until it is published.
 void note_unpublished(const void* chunk);
-void publish_to_products();
+void publish_to_matmuls();
 
 // Its results arrive at the wait, and until then its operands in shared memory must not change.
-struct WarpgroupProduct {
+struct WarpgroupMatmul {
   Format format;
   int pieces;
   bool adds;
@@ -65,9 +65,9 @@ struct WarpgroupProduct {
   Descriptor a;
   Descriptor b;
 };
-void start_product(const WarpgroupProduct& product, Site site);
-void commit_products(Site site);
-void wait_for_products(int pending_groups, Site site);
+void start_matmul(const WarpgroupMatmul& matmul, Site site);
+void commit_matmuls(Site site);
+void wait_for_matmuls(int pending_groups, Site site);
 
 // Finishes a stream's work and lets the host touch device memory, as Thrust's host back end must.
 class DeviceAccess {

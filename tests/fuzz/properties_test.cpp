@@ -5,8 +5,8 @@
 #include <array>
 #include <random>
 
+#include "data/tables.hpp"
 #include "fuzz/readers.hpp"
-#include "io/tables.hpp"
 
 namespace hingefit::test {
 namespace {

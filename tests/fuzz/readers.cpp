@@ -3,14 +3,14 @@
 #include <algorithm>
 #include <stdexcept>
 
-#include "core/encoded_rows.hpp"
+#include "data/data_file.hpp"
+#include "data/encoded_rows.hpp"
+#include "data/npy.hpp"
 #include "fixtures/options.hpp"
 #include "hingefit/errors.hpp"
 #include "hingefit/text.hpp"
-#include "io/data_file.hpp"
-#include "io/model_file.hpp"
-#include "io/npy.hpp"
-#include "io/tensor_file.hpp"
+#include "model/model_file.hpp"
+#include "support/tensor_file.hpp"
 #include "train/checkpoint.hpp"
 #include "train/recipe.hpp"
 

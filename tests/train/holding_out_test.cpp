@@ -35,7 +35,7 @@ TEST(HoldingOut, GroupsStayWhole) {
 }
 
 // The target jumps for the last quarter of the first input, which a model of the past cannot know.
-TEST(HoldingOut, TheLatestRowsAreJudged) {
+TEST(HoldingOut, TheLatestRowsAreValidatord) {
   const Curve curve(1000, [](double a, double b) { return b + (a > 0.6 ? 5 : 0); }, 0);
   EXPECT_LT(held_out_rmse(curve.data(), Split::time, ""), 1);
   EXPECT_GT(held_out_rmse(curve.data(), Split::time, "1"), 3.5);
@@ -85,7 +85,7 @@ TEST(HoldingOut, ContradictionsAreRefused) {
 }
 
 TEST(Sweep, RunsFromTooSimpleToOverfitted) {
-  // Many rows to judge by keep the order of the models from being a matter of luck.
+  // Many rows to validate by keep the order of the models from being a matter of luck.
   const auto target = [](double a, double b) { return std::abs(a) + std::abs(b); };
   const Curve curve(300, target, 0.15);
   const Curve other(4000, target, 0.15, 1);

@@ -4,7 +4,7 @@
 #include <filesystem>
 
 #include "api/examples.hpp"
-#include "core/model.hpp"
+#include "model/model.hpp"
 
 namespace hingefit::test {
 namespace {

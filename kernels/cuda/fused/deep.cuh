@@ -38,7 +38,7 @@ struct DeepPass : PassArguments<StagedNetwork> {
       pass.take_loss();
       if (results.goal == Goal::loss) continue;
       pass.backward(gradient, results.gain);
-      if (batch.products.data != nullptr) write_first_deltas(team, tile, pass);
+      if (batch.matmuls.data != nullptr) write_first_grads(team, tile, pass);
     } while (feed.advance());
 
     if (results.goal == Goal::outputs) return;
@@ -61,26 +61,26 @@ struct DeepPass : PassArguments<StagedNetwork> {
     for (int i = 0; i < pass.outputs(); ++i) results.outputs[(row * pass.outputs()) + i] = pass.output(i);
   }
 
-  __device__ __forceinline__ void write_first_deltas(const Team& team, RowTile tile,
-                                                     const TilePass<T>& pass) const {
+  __device__ __forceinline__ void write_first_grads(const Team& team, RowTile tile,
+                                                    const TilePass<T>& pass) const {
     constexpr int strip = vector_size<T>;
     const Divisor chunks = network.feed.input_chunks;
     const float factor = results.gain * pass.inverse_scale();
     const int thread = is_short_of_registers
                            ? static_cast<int>(threadIdx.x) - (team.index * team.size() * warp_size)
                            : team.thread();
-    T* target = results.first_deltas.row<T>(member(), tile.place);
+    T* target = results.first_grads.row<T>(member(), tile.place);
 #pragma unroll 1
     for (int index = thread; index < tile.rows * chunks.value; index += team.size() * warp_size) {
       const int row = chunks.quotient(index);
-      Floats<strip> deltas = load<strip>(pass.deltas(0).at(row, (index - (row * chunks.value)) * strip));
+      Floats<strip> grads = load<strip>(pass.grads(0).at(row, (index - (row * chunks.value)) * strip));
 #pragma unroll
       for (int i = 0; i < strip; ++i) {
-        deltas[i] *= factor;
+        grads[i] *= factor;
         // All tiles now share one scale, which errors hundreds of times the largest target would overflow.
-        if constexpr (scales_deltas<T>) deltas[i] = math::clamp(deltas[i], -largest_fp16, largest_fp16);
+        if constexpr (scales_grads<T>) grads[i] = math::clamp(grads[i], -largest_fp16, largest_fp16);
       }
-      store(target + (index * strip), deltas);
+      store(target + (index * strip), grads);
     }
   }
 

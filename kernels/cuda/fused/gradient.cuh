@@ -4,7 +4,7 @@
 // 32 x 32, which are dealt to the team's warps in turn. A warp keeps its first `Slots` in registers until the
 // end; any others it adds to memory that no other thread touches.
 
-#include "kernels/cuda/fused/products.cuh"
+#include "kernels/cuda/fused/matmul.cuh"
 #include "kernels/cuda/fused/sums.cuh"
 #include "kernels/cuda/fused/team.cuh"
 
@@ -19,16 +19,16 @@ class Gradient {
   __device__ void end_tile() { fresh_ = false; }
 
   /// dW += factor DT X, and db += factor times the sums down D.
-  __device__ __forceinline__ void add(const StagedLayer& layer, Matrix<T> deltas, Matrix<T> inputs, int rows,
+  __device__ __forceinline__ void add(const StagedLayer& layer, Matrix<T> grads, Matrix<T> inputs, int rows,
                                       float factor) {
     for_each_own_tile(layer, [&](const Spot& spot) {
-      // Asked for ahead of the product, which hides the wait.
+      // Asked for ahead of the matmul, which hides the wait.
       Square total{};
       if (spot.slot >= Slots && !fresh_) read(layer, spot, total);
 
       Square square;
-      const auto product = [&](auto&& row_sums) {
-        const auto a = down(deltas.from(0, spot.row));
+      const auto matmul = [&](auto&& row_sums) {
+        const auto a = down(grads.from(0, spot.row));
         const auto b = down(inputs.from(0, spot.column));
         if (spot.bands == 2) {
           multiply<2, slabs_at_once>(square, spot.blocks, a, b, rows, FromZero{}, row_sums);
@@ -39,10 +39,10 @@ class Gradient {
       if (rows == 0) {
         square = {};
       } else if (spot.column > 0) {
-        product(NoRowSums{});
+        matmul(NoRowSums{});
       } else {
         RowSums biases;
-        product(biases);
+        matmul(biases);
         if (own_row<T>() < spot.bands * block_width) {
           copy_of(layer.biases.sums, team_.index)[spot.row + own_row<T>()] +=
               factor * own_line<T>(biases.lines());
@@ -64,7 +64,7 @@ class Gradient {
 
   /// Adds up the teams' registers and stores them. The whole block calls it.
   __device__ __forceinline__ void store_slots(const StagedNetwork& network) {
-    const int tiles = network.layers[network.products - 1].end_tile;
+    const int tiles = network.layers[network.matmuls - 1].end_tile;
     add_to_first_team(team_, [&](auto visit) {
 #pragma unroll
       for (int slot = 0; slot < Slots; ++slot) {
@@ -73,7 +73,7 @@ class Gradient {
     });
     if (team_.index > 0) return;
 #pragma unroll 1
-    for (int index = 0; index < network.products; ++index) {
+    for (int index = 0; index < network.matmuls; ++index) {
       const StagedLayer& layer = network.layers[index];
       for_each_own_tile(layer, [&](const Spot& spot) {
         Square square{};

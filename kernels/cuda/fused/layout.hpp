@@ -14,12 +14,12 @@ namespace hingefit::cuda::fused {
 
 inline constexpr int block_width = 16;  ///< Every width is padded to whole blocks.
 inline constexpr int group_rows = 32;   ///< The rows of a warp's tile.
-inline constexpr int panel_blocks = 4;  ///< The most blocks across a warp's tile of values or deltas.
+inline constexpr int panel_blocks = 4;  ///< The most blocks across a warp's tile of values or gradients.
 inline constexpr int chunk_bytes = 16;
 inline constexpr int max_staged_layers = 16;
 inline constexpr int deep_warps = 8;
 
-/// The 32 x 32 tiles of the gradient that a warp keeps in registers. An fp32 product needs more for itself.
+/// The 32 x 32 tiles of the gradient that a warp keeps in registers. An fp32 matmul needs more for itself.
 constexpr int gradient_slots(bool fp32) { return fp32 ? 3 : 4; }
 
 /// The shallow kernel keeps a gradient for this many inputs. For a few, in 16 bits, it has a second size that
@@ -92,8 +92,8 @@ struct Batch {
   math::RowRange range{};
   bool follows_update = false;  ///< Then the kernel ahead writes nothing here, only the parameters.
   // Results of an earlier kernel, by member and place in the batch.
-  Matrices products{};  ///< Replaces the inputs: they have been multiplied by the first layer's weights.
-  Matrices carried{};   ///< Floats: each slice's share of the output.
+  Matrices matmuls{};  ///< Replaces the inputs: they have been multiplied by the first layer's weights.
+  Matrices carried{};  ///< Floats: each slice's share of the output.
 };
 
 /// Up to 16 neighbouring parameters, and where a block keeps them and their gradient. A table of these lets
@@ -125,7 +125,7 @@ struct Results {
   Partials loss{};           ///< Likewise.
   float* outputs = nullptr;  ///< [member][place][output]
   Segments segments{};       ///< For warpgroups.
-  Matrices first_deltas{};   ///< For the product that gives a wide first layer its gradient.
+  Matrices first_grads{};    ///< For the matmul that gives a wide first layer its gradient.
 };
 
 /// Copies of a sum, one per team, group of rows or warp, to be added in order. Counted in floats.
@@ -155,9 +155,9 @@ struct StagedLayer {
   int output_blocks = 0;
   int panel = 0;  ///< The blocks of outputs that a warp takes at once.
   int panels = 0;
-  // In a team's memory. Deltas overwrite the values.
+  // In a team's memory. Gradients overwrite the values.
   int values_at = 0;
-  int slopes_at = 0;
+  int derivatives_at = 0;
   // Its gradient's tiles, in a numbering that runs through all the layers.
   int first_tile = 0;
   int end_tile = 0;
@@ -170,13 +170,13 @@ struct StagedNetwork {
   Loss loss = Loss::mse;
   float huber_delta = 1;
   int depth = 0;
-  /// Layers done by matrix products. Any other is the head: a single output, which is a dot product.
-  int products = 0;
+  /// Layers done by matmuls. Any other is the head: a single output, which is a dot product.
+  int matmuls = 0;
   int column_groups = 1;  ///< Warps that share a group of rows.
   TeamLayout teams{};
   FeedLayout feed{};
   int outputs_at = 0;  ///< In a team's memory: a line for each output, or each share of one.
-  int peaks_at = 0;    ///< Likewise: each group's largest slope.
+  int peaks_at = 0;    ///< Likewise: each group's largest derivative.
   int vector_sums_at = 0;
   int vector_sum_count = 0;
   Sums loss_sums{};
@@ -208,8 +208,8 @@ struct ShallowNetwork {
   int output_weights_at = 0;
   TeamLayout teams{};
   FeedLayout feed{};
-  int shares_at = 0;  ///< In a team's memory: two sets of each warp's share of a group's outputs.
-  int slopes_at = 0;  ///< Likewise, in fp32 only: a 32 x 32 matrix for each warp.
+  int shares_at = 0;       ///< In a team's memory: two sets of each warp's share of a group's outputs.
+  int derivatives_at = 0;  ///< Likewise, in fp32 only: a 32 x 32 matrix for each warp.
   int shared_bytes = 0;
 };
 

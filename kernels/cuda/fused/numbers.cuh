@@ -6,7 +6,7 @@
 
 namespace hingefit::cuda::fused {
 
-/// The activation at z, such that rounding it to T changes no slope outright.
+/// The activation at z, such that rounding it to T changes no derivative outright.
 template <class T, class Formula>
 __device__ __forceinline__ float value_to_keep(Formula /*formula*/, float z) {
   const float a = Formula::value(Quick<T>(z)).value;
@@ -20,20 +20,20 @@ __device__ __forceinline__ float value_to_keep(Formula /*formula*/, float z) {
 }
 
 template <class T, class Formula>
-__device__ __forceinline__ float slope_at(Formula /*formula*/, float z, float a) {
-  return Formula::slope(Quick<T>(z), Quick<T>(a)).value;
+__device__ __forceinline__ float derivative_at(Formula /*formula*/, float z, float a) {
+  return Formula::derivative(Quick<T>(z), Quick<T>(a)).value;
 }
 
 inline constexpr float largest_fp16 = 65504;
 
-/// A power of two that brings a tile's largest slope of the loss to between 4 and 8. Scaled by it, fp16
-/// deltas have room to grow 8,000 times on their way back, and small errors do not underflow.
-struct DeltaScale {
+/// A power of two that brings a tile's largest derivative of the loss to between 4 and 8. Scaled by it, fp16
+/// gradients have room to grow 8,000 times on their way back, and small errors do not underflow.
+struct GradScale {
   static constexpr uint32_t least_exponent = 40;
-  uint32_t exponent = least_exponent;  ///< The largest slope's, biased.
+  uint32_t exponent = least_exponent;  ///< The largest derivative's, biased.
 
   /// The magnitudes of floats are ordered as their bits are.
-  __device__ static DeltaScale over_warp(float magnitude) {
+  __device__ static GradScale over_warp(float magnitude) {
     return {max(warp_max(__float_as_uint(magnitude)) >> 23, uint32_t{least_exponent})};
   }
 
@@ -42,6 +42,6 @@ struct DeltaScale {
 };
 
 template <class T>
-inline constexpr bool scales_deltas = std::is_same_v<T, __half>;
+inline constexpr bool scales_grads = std::is_same_v<T, __half>;
 
 }  // namespace hingefit::cuda::fused

@@ -93,9 +93,9 @@ class RowFeed {
     const auto place = static_cast<uint32_t>(tile.place + min(first + lane_index(), tile.rows - 1));
     const uint32_t source = cursor().row(static_cast<int>(place));
 
-    const bool multiplied = batch_.products.data != nullptr;
+    const bool multiplied = batch_.matmuls.data != nullptr;
     fetch_inputs(inputs(tile).from(first, 0),
-                 multiplied ? batch_.products.row<T>(member_, 0) : static_cast<const T*>(data.inputs),
+                 multiplied ? batch_.matmuls.row<T>(member_, 0) : static_cast<const T*>(data.inputs),
                  multiplied ? place : source);
     fetch_lines(tile.stage_at + layout_.targets_at, layout_.targets, data.targets, source);
     if (layout_.carried.value > 0) {

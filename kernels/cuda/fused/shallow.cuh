@@ -3,14 +3,14 @@
 // y = b + cT act(b1 + W x), with no hidden value ever leaving the registers. A warp owns 32 hidden units and
 // meets 32 rows at a time, with the units down its tile:
 //
-//   A = act(W XT + b1)        y = b + cT A, summed over the team        e = the loss's slope at y
+//   A = act(W XT + b1)        y = b + cT A, summed over the team        e = the loss's derivative at y
 //   G = act'(A) diag(e)       dW += G X       db1 += G 1       dc += A e       db += the sum of e
 //
 // dW and db1 are multiplied by diag(c) once, at the end. A layer too wide for one block is cut into slices
 // and takes two launches: the first leaves each slice's share of y, and the second computes A again.
 
 #include "kernels/cuda/fused/arguments.hpp"
-#include "kernels/cuda/fused/products.cuh"
+#include "kernels/cuda/fused/matmul.cuh"
 #include "kernels/cuda/fused/row_feed.cuh"
 #include "kernels/cuda/fused/staging.cuh"
 
@@ -39,26 +39,26 @@ class Units {
       for_each_value(kept, [&](int line, int column, float& z) {
         const float a = Formula::value(Quick<T>(z)).value;
         shares[column] += output_weights[line] * a;
-        if constexpr (!Formula::slope_needs_input) z = a;
+        if constexpr (!Formula::derivative_needs_input) z = a;
       });
     });
     return shares;
   }
 
-  /// `error` is the loss's slope for the row with this lane's number.
+  /// `error` is the loss's derivative for the row with this lane's number.
   __device__ __forceinline__ void backward(Matrix<T> inputs, Square& kept, float error) {
-    if constexpr (scales_deltas<T>) error *= make_room_for(error);
+    if constexpr (scales_grads<T>) error *= make_room_for(error);
     Floats<8> errors;
 #pragma unroll
     for (int i = 0; i < 8; ++i) errors[i] = shuffle(error, Lanes<T>::column() + (i / 2 * 8) + (i % 2));
     math::with_activation(network_.activation, [&]<class Formula>(Formula formula) {
       for_each_value(kept, [&](int line, int column, float& value) {
-        const float a = Formula::slope_needs_input ? Formula::value(Quick<T>(value)).value : value;
+        const float a = Formula::derivative_needs_input ? Formula::value(Quick<T>(value)).value : value;
         output_sums_[line] += errors[column] * a;
-        value = errors[column] * slope_at<T>(formula, value, a);
+        value = errors[column] * derivative_at<T>(formula, value, a);
       });
     });
-    const auto scratch = Matrix<T>::with_rows(team_.size() * group_rows, team_.byte(network_.slopes_at));
+    const auto scratch = Matrix<T>::with_rows(team_.size() * group_rows, team_.byte(network_.derivatives_at));
     multiply_tile(weight_sums_, input_blocks(), kept, scratch.from(team_.warp * group_rows, 0), down(inputs),
                   bias_sums_);
   }
@@ -67,7 +67,7 @@ class Units {
   /// further sums, which the first team gets back.
   __device__ __forceinline__ void store_gradient(float* part, int slice, float gain, float (&totals)[4]) {
     const Lines output_weights = own(network_.output_weights_at);
-    const float factor = scales_deltas<T> ? gain * scale_.inverse() : gain;
+    const float factor = scales_grads<T> ? gain * scale_.inverse() : gain;
     weight_sums_.for_each_pair(blocks, [&](Place place, float& left, float& right) {
       left *= factor * output_weights[place.line];
       right *= factor * output_weights[place.line];
@@ -114,7 +114,7 @@ class Units {
 
   // The sums carry the scale of the largest error so far. Returns it, once they have shrunk to suit this one.
   __device__ __forceinline__ float make_room_for(float error) {
-    const DeltaScale needed = DeltaScale::over_warp(math::abs(error));
+    const GradScale needed = GradScale::over_warp(math::abs(error));
     if (needed.exponent > scale_.exponent) {
       const float ratio = needed.factor() * scale_.inverse();
       const auto shrink = [&](float (&four)[4]) {
@@ -133,7 +133,7 @@ class Units {
   const ShallowNetwork& network_;
   const Team& team_;
 
-  DeltaScale scale_;
+  GradScale scale_;
   Tile<T, blocks> weight_sums_{};
   RowSums bias_sums_;
   Lines output_sums_{};
@@ -179,8 +179,8 @@ struct ShallowPass : PassArguments<ShallowNetwork> {
         const math::LossTerm<float> term = math::regression_term(
             network.loss, output_bias + sum - feed.target(tile, 0, row), network.huber_delta);
         loss += weight * term.value;
-        error_sum += weight * term.slope;
-        if (results.goal == Goal::gradient) units.backward(inputs, kept, weight * term.slope);
+        error_sum += weight * term.derivative;
+        if (results.goal == Goal::gradient) units.backward(inputs, kept, weight * term.derivative);
       }
     } while (feed.advance());
     if (results.goal == Goal::outputs || results.goal == Goal::shares) return;

@@ -5,7 +5,7 @@
 namespace hingefit::cuda::fused {
 
 /// The warps that take a tile of rows through the network together. Teams never wait for one another, so
-/// one's products overlap another's activations and barriers.
+/// one's matmuls overlap another's activations and barriers.
 struct Team {
   const TeamLayout& layout;
   int index;

@@ -82,7 +82,7 @@ __device__ __forceinline__ int row_of_line(int line) {
   return (line / 2 * block_width) + (line % 2 * Lanes<T>::row_gap);
 }
 
-/// ReLU and its slope are exact on rounded values, so they can be applied to two at once.
+/// ReLU and its derivative are exact on rounded values, so they can be applied to two at once.
 enum class Filter : uint8_t {
   none,
   relu,

@@ -3,7 +3,7 @@
 // Takes one tile of rows through a network of any depth and back, all within shared memory:
 //
 //   forward    H[l] = act(H[l-1] W[l]T + b[l])
-//   loss       D[last] = the loss's slope at the outputs
+//   loss       D[last] = the loss's derivative at the outputs
 //   backward   dW[l] += D[l]T H[l-1],  then  D[l-1] = (D[l] W[l]) * act'(H[l-1]), in H[l-1]'s place
 
 #include "kernels/cuda/fused/gradient.cuh"
@@ -21,7 +21,7 @@ class TilePass {
   /// Leaves each row's outputs with the lane that leads it.
   __device__ __forceinline__ void forward() {
 #pragma unroll 1
-    for (int index = 0; index < network_.products; ++index) {
+    for (int index = 0; index < network_.matmuls; ++index) {
       const StagedLayer& layer = network_.layers[index];
       for_each_own_panel(layer, [&](const Panel& panel) {
         sum_inputs(index, panel);
@@ -29,7 +29,7 @@ class TilePass {
           store_outputs(panel);
           return;
         }
-        const bool feeds_head = index + 1 == network_.products;
+        const bool feeds_head = index + 1 == network_.matmuls;
         if (!feeds_head && store_filtered<Filter::relu>(values(index), panel)) return;
         activate(layer, panel);
         if (feeds_head) apply_head(panel);
@@ -47,7 +47,7 @@ class TilePass {
     return team_.entry(network_.outputs_at, index, team_.thread());
   }
 
-  /// Adds the rows' losses to the warp's sum, and replaces each output by the loss's slope there.
+  /// Adds the rows' losses to the warp's sum, and replaces each output by the loss's derivative there.
   __device__ __forceinline__ void take_loss() {
     if (leads()) {
       const float weight = feed_.weight(tile_, team_.thread());
@@ -55,28 +55,28 @@ class TilePass {
       float peak = 0;
       for_each_term([&](int index, math::LossTerm<float> term) {
         loss += weight * term.value;
-        output(index) = weight * term.slope;
-        peak = math::maximum(peak, math::abs(weight * term.slope));
+        output(index) = weight * term.derivative;
+        peak = math::maximum(peak, math::abs(weight * term.derivative));
       });
       loss = sum_over_lanes(loss);
       if (lane_index() == 0) *copy_of(network_.loss_sums, team_.warp_of_block()) += loss;
-      if constexpr (scales_deltas<T>) scale_ = DeltaScale::over_warp(peak);
+      if constexpr (scales_grads<T>) scale_ = GradScale::over_warp(peak);
     }
   }
 
-  /// Adds `gain` times the tile's gradient. Afterwards deltas(0) is still there.
+  /// Adds `gain` times the tile's gradient. Afterwards gradients(0) is still there.
   template <int Slots>
   __device__ __forceinline__ void backward(Gradient<T, Slots>& gradient, float gain) {
     agree_on_scale();
     if (has_head()) {
-      for_each_own_panel(below_head(), [&](const Panel& panel) { store_head_deltas(panel, gain); });
+      for_each_own_panel(below_head(), [&](const Panel& panel) { store_head_grads(panel, gain); });
     } else if (leads()) {
-      store_output_deltas();
+      store_output_grads();
     }
 #pragma unroll 1
-    for (int index = network_.products - 1;; --index) {
+    for (int index = network_.matmuls - 1;; --index) {
       team_.sync();
-      gradient.add(network_.layers[index], deltas(index), inputs(index), tile_.groups() * group_rows,
+      gradient.add(network_.layers[index], grads(index), inputs(index), tile_.groups() * group_rows,
                    gain * inverse_scale());
       if (index == 0) break;
       team_.sync();
@@ -85,9 +85,9 @@ class TilePass {
     gradient.end_tile();
   }
 
-  [[nodiscard]] __device__ Matrix<T> deltas(int index) const { return values(index); }
-  /// Undoes the scaling of the deltas.
-  [[nodiscard]] __device__ float inverse_scale() const { return scales_deltas<T> ? scale_.inverse() : 1; }
+  [[nodiscard]] __device__ Matrix<T> grads(int index) const { return values(index); }
+  /// Undoes the scaling of the gradients.
+  [[nodiscard]] __device__ float inverse_scale() const { return scales_grads<T> ? scale_.inverse() : 1; }
 
  private:
   /// A warp's part of a layer's outputs.
@@ -101,11 +101,11 @@ class TilePass {
   };
 
   [[nodiscard]] __device__ const StagedLayer& last() const { return network_.layers[network_.depth - 1]; }
-  [[nodiscard]] __device__ bool has_head() const { return network_.products < network_.depth; }
+  [[nodiscard]] __device__ bool has_head() const { return network_.matmuls < network_.depth; }
   [[nodiscard]] __device__ const StagedLayer& below_head() const {
-    return network_.layers[network_.products - 1];
+    return network_.layers[network_.matmuls - 1];
   }
-  // A warp with only one panel below the head keeps its values in registers until they become deltas.
+  // A warp with only one panel below the head keeps its values in registers until they become gradients.
   [[nodiscard]] __device__ bool head_stays() const { return below_head().panels <= network_.column_groups; }
   [[nodiscard]] __device__ Matrix<T> values(int index) const {
     return team_.matrix<T>(network_.layers[index].values_at);
@@ -113,13 +113,13 @@ class TilePass {
   [[nodiscard]] __device__ Matrix<T> inputs(int index) const {
     return team_.matrix<T>(index == 0 ? tile_.stage_at : network_.layers[index - 1].values_at);
   }
-  [[nodiscard]] __device__ Matrix<T> own_slopes(const StagedLayer& layer, const Panel& panel) const {
-    return of_lane(panel.of(team_.matrix<T>(layer.slopes_at)));
+  [[nodiscard]] __device__ Matrix<T> own_derivatives(const StagedLayer& layer, const Panel& panel) const {
+    return of_lane(panel.of(team_.matrix<T>(layer.derivatives_at)));
   }
   [[nodiscard]] __device__ static const float* own_columns(const Tensor& vector, const Panel& panel) {
     return in_shared<float>(vector.working_at) + panel.column + Lanes<T>::column();
   }
-  [[nodiscard]] __device__ float scale() const { return scales_deltas<T> ? scale_.factor() : 1; }
+  [[nodiscard]] __device__ float scale() const { return scales_grads<T> ? scale_.factor() : 1; }
 
   template <class Use>
   __device__ __forceinline__ void for_each_own_panel(const StagedLayer& layer, Use use) const {
@@ -186,9 +186,9 @@ class TilePass {
     math::with_activation(network_.activation, [&]<class Formula>(Formula formula) {
       sums_.for_each_pair(panel.blocks, [&](Place place, float& left, float& right) {
         const Floats<2> a{value_to_keep<T>(formula, left), value_to_keep<T>(formula, right)};
-        if constexpr (Formula::slope_needs_input) {
-          store(own_slopes(layer, panel).at(place.row, place.column),
-                Floats<2>{slope_at<T>(formula, left, a[0]), slope_at<T>(formula, right, a[1])});
+        if constexpr (Formula::derivative_needs_input) {
+          store(own_derivatives(layer, panel).at(place.row, place.column),
+                Floats<2>{derivative_at<T>(formula, left, a[0]), derivative_at<T>(formula, right, a[1])});
         }
         left = a[0];
         right = a[1];
@@ -196,17 +196,19 @@ class TilePass {
     });
   }
 
-  // Calls use(place, left, right, slopes) for each pair, where values_at(place, left, right) are its values.
+  // Calls use(place, left, right, derivatives) for each pair, where values_at(place, left, right) are its
+  // values.
   template <class ValuesAt, class Use>
-  __device__ __forceinline__ void with_slopes(const StagedLayer& layer, const Panel& panel,
-                                              ValuesAt values_at, Use use) {
+  __device__ __forceinline__ void with_derivatives(const StagedLayer& layer, const Panel& panel,
+                                                   ValuesAt values_at, Use use) {
     math::with_activation(network_.activation, [&]<class Formula>(Formula formula) {
       sums_.for_each_pair(panel.blocks, [&](Place place, float& left, float& right) {
-        if constexpr (Formula::slope_needs_input) {
-          use(place, left, right, load<2>(own_slopes(layer, panel).at(place.row, place.column)));
+        if constexpr (Formula::derivative_needs_input) {
+          use(place, left, right, load<2>(own_derivatives(layer, panel).at(place.row, place.column)));
         } else {
           const Floats<2> a = values_at(place, left, right);
-          use(place, left, right, Floats<2>{slope_at<T>(formula, 0, a[0]), slope_at<T>(formula, 0, a[1])});
+          use(place, left, right,
+              Floats<2>{derivative_at<T>(formula, 0, a[0]), derivative_at<T>(formula, 0, a[1])});
         }
       });
     });
@@ -266,9 +268,9 @@ class TilePass {
     }
   }
 
-  // A product sums over all the tile's rows, so they need one scale. Also makes the slopes visible.
+  // A matmul sums over all the tile's rows, so they need one scale. Also makes the derivatives visible.
   __device__ __forceinline__ void agree_on_scale() {
-    if constexpr (scales_deltas<T>) {
+    if constexpr (scales_grads<T>) {
       auto* exponents = in_shared<uint32_t>(team_.byte(network_.peaks_at));
       if (lane_index() == 0) exponents[team_.warp] = scale_.exponent;
       team_.sync();
@@ -278,20 +280,21 @@ class TilePass {
     }
   }
 
-  __device__ __forceinline__ void store_output_deltas() const {
+  __device__ __forceinline__ void store_output_grads() const {
     constexpr int strip = vector_size<T>;
 #pragma unroll 1
     for (int column = 0; column < last().output_blocks * block_width; column += strip) {
-      Floats<strip> slopes;
+      Floats<strip> derivatives;
 #pragma unroll
-      for (int i = 0; i < strip; ++i) slopes[i] = column + i < outputs() ? scale() * output(column + i) : 0;
-      store(deltas(network_.depth - 1).at(team_.thread(), column), slopes);
+      for (int i = 0; i < strip; ++i)
+        derivatives[i] = column + i < outputs() ? scale() * output(column + i) : 0;
+      store(grads(network_.depth - 1).at(team_.thread(), column), derivatives);
     }
   }
 
-  // With e the loss's slopes: db += the sum of e, dc += HT e, and D = e cT * act'(H).
-  __device__ __forceinline__ void store_head_deltas(const Panel& panel, float gain) {
-    const int index = network_.products - 1;
+  // With e the loss's derivatives: db += the sum of e, dc += HT e, and D = e cT * act'(H).
+  __device__ __forceinline__ void store_head_grads(const Panel& panel, float gain) {
+    const int index = network_.matmuls - 1;
     const StagedLayer& layer = network_.layers[index];
     if (!head_stays()) load_panel(values(index), panel);
     Lines errors;
@@ -322,32 +325,32 @@ class TilePass {
     }
 
     const float* weights = own_columns(last().weights, panel);
-    with_slopes(
+    with_derivatives(
         layer, panel, [](Place, float left, float right) { return Floats<2>{left, right}; },
-        [&](Place place, float& left, float& right, Floats<2> slopes) {
+        [&](Place place, float& left, float& right, Floats<2> derivatives) {
           const Floats<2> c = load<2>(weights + place.column);
-          left = errors[place.line] * c[0] * slopes[0];
-          right = errors[place.line] * c[1] * slopes[1];
+          left = errors[place.line] * c[0] * derivatives[0];
+          right = errors[place.line] * c[1] * derivatives[1];
         });
-    sums_.store_to(panel.of(deltas(index)), panel.blocks);
+    sums_.store_to(panel.of(grads(index)), panel.blocks);
   }
 
   __device__ __forceinline__ void pass_back(int index) {
     const StagedLayer& layer = network_.layers[index];
     const StagedLayer& below = network_.layers[index - 1];
     for_each_own_panel(below, [&](const Panel& panel) {
-      multiply(sums_, panel.blocks, across(deltas(index).from(panel.row, 0)),
+      multiply(sums_, panel.blocks, across(grads(index).from(panel.row, 0)),
                down(weights_of<T>(layer).from(0, panel.column)), layer.weights.rows, FromZero{});
       if (store_filtered<Filter::where_positive>(values(index - 1), panel)) return;
       const Matrix<T> own_values = of_lane(panel.of(values(index - 1)));
-      with_slopes(
+      with_derivatives(
           below, panel,
           [&](Place place, float, float) { return load<2>(own_values.at(place.row, place.column)); },
-          [](Place, float& left, float& right, Floats<2> slopes) {
-            left *= slopes[0];
-            right *= slopes[1];
+          [](Place, float& left, float& right, Floats<2> derivatives) {
+            left *= derivatives[0];
+            right *= derivatives[1];
           });
-      sums_.store_to(panel.of(deltas(index - 1)), panel.blocks);
+      sums_.store_to(panel.of(grads(index - 1)), panel.blocks);
     });
   }
 
@@ -355,7 +358,7 @@ class TilePass {
   const Team& team_;
   const RowFeed<T>& feed_;
   RowTile tile_;
-  DeltaScale scale_;
+  GradScale scale_;
   Tile<T, panel_blocks> sums_{};
 };
 

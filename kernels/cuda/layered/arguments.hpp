@@ -44,7 +44,7 @@ struct GatherArguments {
   BatchView batch;
 };
 
-/// A layer's products, still without their biases.
+/// A layer's matmuls, still without their biases.
 struct LayerSums {
   Matrices sums;
   Matrices biases;
@@ -57,9 +57,9 @@ struct ActivateArguments {
   Matrices outputs;
 };
 
-/// Where a layer's deltas and their column sums go.
-struct DeltaOutput {
-  Matrices deltas;
+/// Where a layer's gradients and their column sums go.
+struct GradOutput {
+  Matrices grads;
   Partials bias_gradient;
   bool accumulate;  ///< Adds to the partial sums, for a batch's later pieces.
 };
@@ -68,11 +68,11 @@ struct BackwardArguments {
   Sweep sweep;
   Activation activation;
   LayerSums layer;
-  DeltaOutput out;
+  GradOutput out;
 };
 
 struct ThinArguments : BackwardArguments {
-  Matrices errors;   ///< The output layer's deltas.
+  Matrices errors;   ///< The output layer's gradients.
   Matrices weights;  ///< Its weights, in fp32.
   Partials weight_gradient;
 };
@@ -81,7 +81,7 @@ struct Objective {
   math::LossSettings loss;
   int outputs;
   BatchView batch;
-  float delta_scale;
+  float grad_scale;
   Partials loss_sum;
 };
 
@@ -90,7 +90,7 @@ struct LossArguments {
   LayerSums layer;  ///< In fp32.
   Objective objective;
   Normaliser* normalisers;  ///< [member][row], for cross-entropy.
-  DeltaOutput out;          ///< With no deltas, only the loss is wanted.
+  GradOutput out;           ///< With no gradients, only the loss is wanted.
 };
 
 struct HeadArguments {
@@ -102,7 +102,7 @@ struct HeadArguments {
   Objective objective;
   Partials weight_gradient;
   Partials bias_gradient;
-  DeltaOutput out;  ///< The hidden layer's.
+  GradOutput out;  ///< The hidden layer's.
 };
 
 struct OutputArguments {

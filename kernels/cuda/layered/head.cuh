@@ -5,7 +5,7 @@
 namespace hingefit::cuda::layered {
 
 /// The top of a network with at most `Outputs` outputs, in one pass over the last hidden layer: its bias and
-/// activation, the output layer, the loss, and the way back to that layer's deltas. As separate products,
+/// activation, the output layer, the loss, and the way back to that layer's gradients. As separate matmuls,
 /// each a few columns wide, this would be six passes. One block spans a row.
 template <class T, int Outputs>
 struct NarrowHead : HeadArguments {
@@ -46,15 +46,15 @@ struct NarrowHead : HeadArguments {
       if (row >= sweep.rows) continue;
 
       const Floats<Outputs> e = score(current, y, b, loss);
-      Floats<n> deltas{};
+      Floats<n> grads{};
       for_each_weight([&](int o, int i) {
-        deltas[i] += e[o] * c[o][i];
+        grads[i] += e[o] * c[o][i];
         c_gradient[o][i] += e[o] * a[i];
         if (i == 0) b_gradient[o] += e[o];
       });
-      apply_slopes(activation, sums, deltas);
-      if (place.has_column) store(place.in<T>(out.deltas, row), deltas);
-      hidden_bias_gradient += deltas;
+      apply_derivatives(activation, sums, grads);
+      if (place.has_column) store(place.in<T>(out.grads, row), grads);
+      hidden_bias_gradient += grads;
     }
 
     deposit_column_sums(sweep, place, hidden_bias_gradient, out.bias_gradient, out.accumulate);
@@ -133,7 +133,7 @@ struct NarrowHead : HeadArguments {
       if (o >= objective.outputs) continue;
       const auto term = loss_term(objective, row.targets, o, y[o], normaliser);
       loss += row.weight * term.value;
-      errors[o] = row.weight * objective.delta_scale * term.slope;
+      errors[o] = row.weight * objective.grad_scale * term.derivative;
     }
     return errors;
   }

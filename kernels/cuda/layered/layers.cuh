@@ -1,6 +1,6 @@
 #pragma once
 
-// The kernels that stand between the matrix products.
+// The kernels that stand between the matmuls.
 
 #include "kernels/cuda/layered/sweep.cuh"
 
@@ -62,9 +62,9 @@ struct Activate : ActivateArguments {
   }
 };
 
-/// Multiplies the deltas by the activation's slope, in place, and adds them up for the bias gradient. The
-/// slope comes from the sums, since a rounded output near 1 says little about it. With no biases, `layer`
-/// holds ReLU's outputs, which serve as well.
+/// Multiplies the gradients by the activation's derivative, in place, and adds them up for the bias gradient.
+/// The derivative comes from the sums, since a rounded output near 1 says little about it. With no biases,
+/// `layer` holds ReLU's outputs, which serve as well.
 template <class T>
 struct Backward : BackwardArguments {
   static constexpr int max_threads = block_threads;
@@ -73,7 +73,7 @@ struct Backward : BackwardArguments {
 
   struct Fetched {
     Vector<T> sums;
-    Vector<T> deltas;
+    Vector<T> grads;
   };
 
   __device__ void operator()() const {
@@ -84,15 +84,15 @@ struct Backward : BackwardArguments {
       if (layer.biases.data != nullptr) biases = load<n>(place.in<float, n>(layer.biases));
       place.for_each_row<3>(
           [&](int row) {
-            return Fetched{fetch<n>(place.in<T>(layer.sums, row)), fetch<n>(place.in<T>(out.deltas, row))};
+            return Fetched{fetch<n>(place.in<T>(layer.sums, row)), fetch<n>(place.in<T>(out.grads, row))};
           },
           [&](int row, const Fetched& fetched) {
             Floats<n> sums = widen(fetched.sums);
             sums += biases;
-            Floats<n> deltas = widen(fetched.deltas);
-            apply_slopes(activation, sums, deltas);
-            store(place.in<T>(out.deltas, row), deltas);
-            column_sums += deltas;
+            Floats<n> grads = widen(fetched.grads);
+            apply_derivatives(activation, sums, grads);
+            store(place.in<T>(out.grads, row), grads);
+            column_sums += grads;
           });
     }
     deposit_column_sums(sweep, place, column_sums, out.bias_gradient, out.accumulate);

@@ -34,16 +34,16 @@ struct Normalise : LossArguments {
   }
 };
 
-/// After an output layer of any width: its bias, the loss, the deltas and the bias gradient in one pass.
+/// After an output layer of any width: its bias, the loss, the gradients and the bias gradient in one pass.
 template <class T>
-struct LossAndDeltas : LossArguments {
+struct LossAndGrads : LossArguments {
   static constexpr int max_threads = block_threads;
   static constexpr int min_blocks = 2;
   static constexpr int n = vector_size<T>;
 
   __device__ void operator()() const {
     const Place place(sweep);
-    const bool training = out.deltas.data != nullptr;
+    const bool training = out.grads.data != nullptr;
     float loss = 0;
     Floats<n> column_sums{};
     if (place.has_column) {
@@ -51,9 +51,9 @@ struct LossAndDeltas : LossArguments {
       for (int row = place.first_row; row < sweep.rows; row += place.row_step) {
         Floats<n> outputs = load<n>(place.in<float, n>(layer.sums, row));
         outputs += biases;
-        const Floats<n> deltas = score(place, row, outputs, loss);
-        if (training) store(place.in<T>(out.deltas, row), deltas);
-        column_sums += deltas;
+        const Floats<n> grads = score(place, row, outputs, loss);
+        if (training) store(place.in<T>(out.grads, row), grads);
+        column_sums += grads;
       }
     }
     if (training) deposit_column_sums(sweep, place, column_sums, out.bias_gradient, out.accumulate);
@@ -67,16 +67,16 @@ struct LossAndDeltas : LossArguments {
     const float weight = batch.weights[place.index(row)];
     const float* targets = batch.targets + (place.index(row) * batch.target_count);
     const Normaliser normaliser = normalisers != nullptr ? normalisers[place.index(row)] : Normaliser{};
-    Floats<n> deltas{};
+    Floats<n> grads{};
 #pragma unroll
     for (int i = 0; i < n; ++i) {
       const int column = (place.vector * n) + i;
       if (column >= objective.outputs) continue;
       const auto term = loss_term(objective, targets, column, outputs[i], normaliser);
       loss += weight * term.value;
-      deltas[i] = weight * objective.delta_scale * term.slope;
+      grads[i] = weight * objective.grad_scale * term.derivative;
     }
-    return deltas;
+    return grads;
   }
 };
 

@@ -95,13 +95,13 @@ __device__ __forceinline__ Floats<N> activated(Activation activation, Floats<N> 
   return values;
 }
 
-/// Multiplies `deltas` by the activation's slope at `sums`.
+/// Multiplies `gradients` by the activation's derivative at `sums`.
 template <int N>
-__device__ __forceinline__ void apply_slopes(Activation activation, const Floats<N>& sums,
-                                             Floats<N>& deltas) {
+__device__ __forceinline__ void apply_derivatives(Activation activation, const Floats<N>& sums,
+                                                  Floats<N>& grads) {
   math::with_activation(activation, [&](auto formulas) {
 #pragma unroll
-    for (int i = 0; i < N; ++i) deltas[i] *= formulas.slope(sums[i], formulas.value(sums[i]));
+    for (int i = 0; i < N; ++i) grads[i] *= formulas.derivative(sums[i], formulas.value(sums[i]));
   });
 }
 

@@ -6,7 +6,7 @@
 namespace hingefit::cuda::layered {
 
 /// The way back through an output layer of `Outputs` padded outputs, in one pass over the layer below: the
-/// output weights' gradient, and all that Backward does. Products so thin would take longer than this whole
+/// output weights' gradient, and all that Backward does. Matmuls so thin would take longer than this whole
 /// kernel.
 template <class T, int Outputs>
 struct ThinBackward : ThinArguments {
@@ -50,10 +50,10 @@ struct ThinBackward : ThinArguments {
         },
         [&](int row, const Row& fetched) {
           const Floats<Outputs> e = widen(fetched.errors);
-          Floats<n> deltas = widen(fetched.sums);
+          Floats<n> grads = widen(fetched.sums);
 #pragma unroll
           for (int i = 0; i < n; ++i) {
-            const Quick<float> z(deltas[i] + biases[i]);
+            const Quick<float> z(grads[i] + biases[i]);
             const Quick<float> a = formula.value(z);
             float sum = 0;
 #pragma unroll
@@ -61,10 +61,10 @@ struct ThinBackward : ThinArguments {
               sum += e[o] * c[o][i];
               gradient[o][i] += e[o] * a.value;
             }
-            deltas[i] = sum * formula.slope(z, a).value;
+            grads[i] = sum * formula.derivative(z, a).value;
           }
-          store(place.in<T, n>(out.deltas, row), deltas);
-          column_sums += deltas;
+          store(place.in<T, n>(out.grads, row), grads);
+          column_sums += grads;
         });
   }
 };

@@ -24,7 +24,7 @@ function(hingefit_planted_fault name)
   set(engines hingefit_cuda_${fault_BUILD})
   add_executable(fault_${name} ${source})
   target_compile_options(fault_${name} PRIVATE -iquote${overlay} $<TARGET_PROPERTY:${engines},COMPILE_OPTIONS> -O0)
-  target_link_libraries(fault_${name} PRIVATE cuda_card_tests hingefit_verify hingefit_engine ${engines} GTest::gtest_main)
+  target_link_libraries(fault_${name} PRIVATE cuda_gpu_tests hingefit_verify hingefit_backend ${engines} GTest::gtest_main)
   set_target_properties(fault_${name} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
   add_test(NAME fault_${name} COMMAND ${CMAKE_COMMAND} -E env HINGEFIT_EMULATOR_ORDER=${fault_ORDER}
            TSAN_OPTIONS=halt_on_error=1 $<TARGET_FILE:fault_${name}> --gtest_filter=*Conformance.${fault_TESTS})
@@ -33,29 +33,29 @@ endfunction()
 
 hingefit_planted_fault(missing_barrier
   IN kernels/cuda/vectors.cuh REPLACE "sync_block\\(\\)(.\n  if \\(thread < lanes)" WITH "\\1"
-  REBUILD src/engine/cuda/layered/launches.cu
+  REBUILD src/backend/cuda/layered/launches.cu
   BUILD plain ORDER reversed TESTS Trains/layered_fp32 EXPECT "is off by")
 
 hingefit_planted_fault(race
   IN kernels/cuda/vectors.cuh REPLACE "sync_block\\(\\)(.\n  if \\(threadIdx.x == 0)" WITH "\\1"
-  REBUILD src/engine/cuda/update.cu
+  REBUILD src/backend/cuda/update.cu
   # In this order the first warp runs last, so the results are right and only the sanitizer can object.
   BUILD tsan ORDER reversed TESTS Trains/layered_fp32 EXPECT "ThreadSanitizer: data race")
 
 hingefit_planted_fault(wrong_leading_dimension
-  IN src/engine/cuda/blas.cpp REPLACE "a\\.row_stride" WITH "b.row_stride"
+  IN src/backend/cuda/runtime/blas.cpp REPLACE "a\\.row_stride" WITH "b.row_stride"
   BUILD plain ORDER forward TESTS Trains/layered_fp32 EXPECT "is off by|emulator: cuBLAS")
 
 hingefit_planted_fault(missing_wait
-  IN src/engine/cuda/device_inference.cpp REPLACE "context_\\.wait\\(\\)" WITH ""
+  IN src/backend/cuda/device_inference.cpp REPLACE "context_\\.wait\\(\\)" WITH ""
   BUILD plain ORDER forward TESTS Predicts/layered_fp32 EXPECT "outputs is off by")
 
 hingefit_planted_fault(missing_copy_wait
   IN kernels/cuda/fused/row_feed.cuh REPLACE "wait_for_copies\\(\\)" WITH ""
-  REBUILD src/engine/cuda/fused/deep_launches.cu
+  REBUILD src/backend/cuda/fused/deep_launches.cu
   BUILD plain ORDER forward TESTS Trains/fused_fp32 EXPECT "is off by")
 
 hingefit_planted_fault(missing_fence
-  IN kernels/cuda/fused/warpgroup/panel.cuh REPLACE "publish_to_products\\(\\)" WITH ""
-  REBUILD src/engine/cuda/fused/warpgroup_launches.cu
+  IN kernels/cuda/fused/warpgroup/panel.cuh REPLACE "publish_to_matmuls\\(\\)" WITH ""
+  REBUILD src/backend/cuda/fused/warpgroup_launches.cu
   BUILD plain ORDER forward TESTS Trains/fused_fp16 EXPECT "has not published")

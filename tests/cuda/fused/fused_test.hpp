@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include "cuda/card_test.hpp"
-#include "engine/cuda/planner.hpp"
+#include "backend/cuda/plan/planner.hpp"
+#include "cuda/gpu_test.hpp"
 #include "hingefit/errors.hpp"
 
 namespace hingefit::cuda::fused {
@@ -28,9 +28,9 @@ inline Problem problem_of(const Job& job, const Compute& compute) {
 
 /// Why the engine that `compute` names does not take the job.
 inline std::optional<std::string> refusal(const Job& job, const Compute& compute,
-                                          const Card& card = describe_card(0)) {
+                                          const Gpu& gpu = describe_gpu(0)) {
   try {
-    make_plan(problem_of(job, compute), card);
+    make_plan(problem_of(job, compute), gpu);
     return std::nullopt;
   } catch (const UnsupportedError& error) {
     return error.what();
@@ -38,11 +38,11 @@ inline std::optional<std::string> refusal(const Job& job, const Compute& compute
 }
 
 /// A test of these engines that does not repeat for each of them.
-class FusedTest : public CardTest {
+class FusedTest : public GpuTest {
  protected:
   void SetUp() override {
-    CardTest::SetUp();
-    if (!IsSkipped() && describe_card(0).compute_capability < 80)
+    GpuTest::SetUp();
+    if (!IsSkipped() && describe_gpu(0).compute_capability < 80)
       GTEST_SKIP() << "needs compute capability 8.0";
   }
 };

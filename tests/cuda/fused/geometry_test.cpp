@@ -1,13 +1,13 @@
-// The conformance table runs each case in the one geometry that the planner prefers for the card at hand.
+// The conformance table runs each case in the one geometry that the planner prefers for the GPU at hand.
 // Here the same checks run in the others: every kernel, with any teams, tiles, stages and blocks.
 
 #include <algorithm>
 #include <map>
 #include <set>
 
+#include "backend/cuda/plan/planner.hpp"
 #include "conformance/expectations.hpp"
 #include "cuda/fused/fused_test.hpp"
-#include "engine/cuda/planner.hpp"
 
 namespace hingefit::cuda::fused {
 namespace {
@@ -43,7 +43,7 @@ std::vector<Case> cases() {
 }
 
 Plan plan_of(const Job& job, const Compute& compute) {
-  return make_plan(problem_of(job, compute), describe_card(0));
+  return make_plan(problem_of(job, compute), describe_gpu(0));
 }
 
 using Uses = std::map<std::pair<std::string, int>, int>;

@@ -1,10 +1,10 @@
-// Plans for cards that need not be here.
+// Plans for GPUs that need not be here.
 
 #include <set>
 
-#include "cuda/cards.hpp"
+#include "backend/cuda/fused/plans.hpp"
 #include "cuda/fused/fused_test.hpp"
-#include "engine/cuda/fused/plans.hpp"
+#include "cuda/gpus.hpp"
 #include "verify/trial.hpp"
 
 namespace hingefit::cuda::fused {
@@ -16,7 +16,7 @@ Job job_of(std::vector<int> widths, std::int64_t batch_size, int members = 1) {
           .members = std::vector<Member>(members)};
 }
 
-Plan plan_of(const Job& job, const Card& on, const Compute& compute = {.precision = Precision::fp16}) {
+Plan plan_of(const Job& job, const Gpu& on, const Compute& compute = {.precision = Precision::fp16}) {
   return make_plan(problem_of(job, compute), on);
 }
 
@@ -51,8 +51,8 @@ TEST(FusedPlans, AnH100GetsTheEngineThatSuitsEachShape) {
   EXPECT_EQ(plan_of(job_of({1024, 2048, 2048, 10}, 8192), h100()).engine, "cuda-layered");
 }
 
-TEST(FusedPlans, FitEveryCard) {
-  for (const Card& on : {h100(), a100(), rtx4090(), rtx5090(), laptop()}) {
+TEST(FusedPlans, FitEveryGpu) {
+  for (const Gpu& on : {h100(), a100(), rtx4090(), rtx5090(), laptop()}) {
     for (const std::vector<int>& widths :
          {std::vector{32, 256, 1}, {128, 3000, 1}, {64, 64, 64, 64, 1}, {500, 100, 100, 7}}) {
       const Job job = job_of(widths, 65536);
@@ -68,12 +68,10 @@ TEST(FusedPlans, FitEveryCard) {
 
 TEST(FusedPlans, RefusalsGiveTheReason) {
   for (const Compute& compute : fused_engines()) {
-    const auto reason = [&](const Job& job, const Card& on) {
-      return refusal(job, compute, on).value_or("");
-    };
+    const auto reason = [&](const Job& job, const Gpu& on) { return refusal(job, compute, on).value_or(""); };
     EXPECT_PRED2(mentions, reason(job_of({4, 8, 1}, 32), turing()), "compute capability 8.0");
     EXPECT_PRED2(mentions, reason(job_of({8, 256, 256, 2}, 32), laptop()),
-                 "shared memory, and the card has 99");
+                 "shared memory, and the GPU has 99");
     EXPECT_PRED2(mentions, reason(job_of({8, 1 << 20, 2}, 32), h100()), "a width of 1048576");
     EXPECT_PRED2(mentions, reason(job_of(std::vector(18, 4), 32), h100()), "at most 16 layers");
     EXPECT_PRED2(mentions, reason(job_of({4, 8, 1}, std::int64_t{1} << 31), h100()), "rows");

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "backend/choice.hpp"
 #include "conformance/expectations.hpp"
-#include "core/schedule.hpp"
 #include "cuda/fused/fused_test.hpp"
-#include "engine/choice.hpp"
+#include "nn/schedule.hpp"
 
 namespace hingefit::cuda::fused {
 namespace {
@@ -28,7 +28,7 @@ class SixteenBits : public FusedTest, public testing::WithParamInterface<Kernel>
 
   void SetUp() override {
     FusedTest::SetUp();
-    if (!IsSkipped() && on_warpgroups() && describe_card(0).compute_capability != 90)
+    if (!IsSkipped() && on_warpgroups() && describe_gpu(0).compute_capability != 90)
       GTEST_SKIP() << "needs compute capability 9.0";
   }
 
@@ -136,7 +136,7 @@ TEST_P(SixteenBits, Fp16TakesErrorsFarFromTheTargetsSize) {
   conformance::Problem huge = one_step();
   huge.start.parameters.back() = 1e9;
   if (std::string_view(GetParam().tuning) == "wide=1") {
-    // cuBLAS needs one scale for all the rows, so the first layer's deltas are clipped.
+    // cuBLAS needs one scale for all the rows, so the first layer's gradients are clipped.
     const std::vector<double> gradient = solve_in(Precision::fp16, huge).state.means;
     EXPECT_TRUE(std::ranges::all_of(gradient, [](double value) { return std::isfinite(value); }));
     EXPECT_NE(gradient.front(), 0);
@@ -166,13 +166,13 @@ using Resident = FusedTest;
 TEST_F(Resident, CarriesItsStateFromLaunchToLaunch) {
   const conformance::Problem problem(
       {.architecture = {{2, 3, 1}, Activation::tanh}, .rows = 7, .batch_size = 3, .steps = 520}, 0);
-  const auto on_card =
+  const auto on_gpu =
       make_engine(problem.job, problem.rows,
                   {.device = Device::cuda(), .engine = "cuda-resident", .tuning = "team_warps=1,teams=1"});
-  const Outcome actual = solve(*on_card, problem);
+  const Outcome actual = solve(*on_gpu, problem);
   const Outcome expected =
       solve(*make_engine(problem.job, problem.rows, {.device = Device::reference()}), problem);
-  EXPECT_EQ(on_card->info().name, "cuda-resident");
+  EXPECT_EQ(on_gpu->info().name, "cuda-resident");
   for (std::size_t step = 0; step < expected.losses.size(); ++step) {
     // Each step may add a rounding to every weight.
     ASSERT_NEAR(actual.losses[step], expected.losses[step], 520 * 0x1p-23 * (1 + expected.losses[step]))

@@ -61,10 +61,10 @@ std::vector<Run> runs() {
   // clang-format on
 }
 
-class Warpgroups : public CardTest, public testing::WithParamInterface<Run> {};
+class Warpgroups : public GpuTest, public testing::WithParamInterface<Run> {};
 
 TEST_P(Warpgroups, Conform) {
-  if (describe_card(0).compute_capability != 90) GTEST_SKIP() << "needs compute capability 9.0";
+  if (describe_gpu(0).compute_capability != 90) GTEST_SKIP() << "needs compute capability 9.0";
   const conformance::Trial trial(GetParam().spec);
   for (const Precision precision : {Precision::fp16, Precision::bf16}) {
     const Compute compute{.device = Device::cuda(),

@@ -17,5 +17,5 @@ set_target_properties(surrogate PROPERTIES EXPORT_COMPILE_COMMANDS ON)
 
 # Only to keep this test short.
 target_compile_options(hingefit_cpu_kernels PRIVATE -O0)
-set_source_files_properties(${hingefit_SOURCE_DIR}/src/io/model_file.cpp ${hingefit_SOURCE_DIR}/src/io/tensor_file.cpp
-                            TARGET_DIRECTORY hingefit_io PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(${hingefit_SOURCE_DIR}/src/model/model_file.cpp ${hingefit_SOURCE_DIR}/src/support/tensor_file.cpp
+                            TARGET_DIRECTORY hingefit_model hingefit_support PROPERTIES COMPILE_OPTIONS -O0)

@@ -1,7 +1,7 @@
 #pragma once
 
-// The arguments of the two kernels that spread a small batch over the whole card, in fp32. What passes
-// between them is a record for each row: its inputs, and every layer's values and deltas. Every `..._at`
+// The arguments of the two kernels that spread a small batch over the whole GPU, in fp32. What passes
+// between them is a record for each row: its inputs, and every layer's values and gradients. Every `..._at`
 // counts floats within a record.
 
 #include "kernels/cuda/fused/layout.hpp"
@@ -12,10 +12,10 @@ namespace hingefit::cuda::fused {
 inline constexpr int spread_threads = 512;
 /// A lane multiplies 4 rows by 4 x 4 weights at a time, so rows and widths are counted in quads.
 inline constexpr int quad = 4;
-/// A product with no more quads than this along its inner index gives each thread whole sums.
+/// A matmul with no more quads than this along its inner index gives each thread whole sums.
 inline constexpr int thin_quads = 4;
 
-/// One layer's product, forward or back.
+/// One layer's matmul, forward or back.
 struct alignas(16) Stage {
   int weights;  ///< Offsets in a member's parameters.
   int biases;   ///< Negative on the way back.
@@ -23,11 +23,12 @@ struct alignas(16) Stage {
   int inner_quads;
   int from_at;
   int to_at;
-  int slopes_at;  ///< For a hidden layer on the way forward, and otherwise negative. Deltas replace them.
+  int derivatives_at;  ///< For a hidden layer on the way forward, and otherwise negative. Gradients replace
+                       ///< them.
   int outer_quads;
   int first_warp;   ///< Stages go round the warps, so that idle ones prepare the next.
   int sharer_bits;  ///< 8, 16 or 32 lanes share a sum.
-  int items;        ///< For the block's warps to share out, or for its threads if the product is thin.
+  int items;        ///< For the block's warps to share out, or for its threads if the matmul is thin.
   Divisor across;   ///< The items in a quad of rows, or in a row if it is thin.
 };
 
@@ -72,9 +73,9 @@ struct RowArguments {
   Partials loss;  ///< A part for each warp.
 };
 
-/// One block's tile of a tensor's gradient, which is a sum over the records of deltas times inputs.
-struct alignas(16) ProductPiece {
-  int deltas_at;
+/// One block's tile of a tensor's gradient, which is a sum over the records of gradients times inputs.
+struct alignas(16) MatmulPiece {
+  int grads_at;
   int inputs_at;
   int offset;  ///< Of the tile's corner in the member's state.
   int row_stride;
@@ -84,9 +85,9 @@ struct alignas(16) ProductPiece {
   int lane_bits;
 };
 
-struct ProductArguments {
+struct MatmulArguments {
   UpdateArguments update;  ///< Its own pieces are not used.
-  const ProductPiece* pieces;
+  const MatmulPiece* pieces;
   int piece_count;
   Records records;
 };

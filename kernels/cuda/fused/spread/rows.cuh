@@ -191,7 +191,7 @@ struct SpreadRows : RowArguments {
     if (item >= stage.items) return;
 
     Floats<quad * quad> sums{};
-    const auto add_products = [&](auto weight_of) {
+    const auto add_matmuls = [&](auto weight_of) {
 #pragma unroll 1
       for (;;) {
 #pragma unroll
@@ -211,9 +211,9 @@ struct SpreadRows : RowArguments {
       }
     };
     if (forward) {
-      add_products([](auto& w, int n, int k) { return w[n][k]; });
+      add_matmuls([](auto& w, int n, int k) { return w[n][k]; });
     } else {
-      add_products([](auto& w, int n, int k) { return w[k][n]; });
+      add_matmuls([](auto& w, int n, int k) { return w[k][n]; });
     }
 
     const int mask = forward ? 1 : 1 << column_bits;
@@ -233,25 +233,25 @@ struct SpreadRows : RowArguments {
 
   __device__ __forceinline__ void finish(const Stage& stage, int row, int column, Floats<2> sums) const {
     float* own = record(row) + column;
-    if (stage.slopes_at >= 0) {
-      Floats<2> slopes;
+    if (stage.derivatives_at >= 0) {
+      Floats<2> derivatives;
       math::with_activation(network.activation, [&](auto formula) {
 #pragma unroll
         for (int i = 0; i < 2; ++i) {
           const float value = value_to_keep<float>(formula, sums[i]);
-          slopes[i] = slope_at<float>(formula, sums[i], value);
+          derivatives[i] = derivative_at<float>(formula, sums[i], value);
           sums[i] = value;
         }
       });
-      store(own + stage.slopes_at, slopes);
+      store(own + stage.derivatives_at, derivatives);
     } else if (stage.biases < 0) {
-      const Floats<2> slopes = load<2>(own + stage.to_at);
-      sums = {sums[0] * slopes[0], sums[1] * slopes[1]};
+      const Floats<2> derivatives = load<2>(own + stage.to_at);
+      sums = {sums[0] * derivatives[0], sums[1] * derivatives[1]};
     }
     store(own + stage.to_at, sums);
   }
 
-  // A warp for each row replaces its outputs by the loss's slopes. Returns this lane's part of the loss.
+  // A warp for each row replaces its outputs by the loss's derivatives. Returns this lane's part of the loss.
   [[nodiscard]] __device__ __forceinline__ float take_loss(int rows) const {
     float sum = 0;
 #pragma unroll 1
@@ -265,7 +265,7 @@ struct SpreadRows : RowArguments {
         for (int i = lane_index(); i < network.outputs; i += warp_size) {
           const math::LossTerm<float> term = term_of(i);
           sum += weight * term.value;
-          outputs[i] = weight * term.slope;
+          outputs[i] = weight * term.derivative;
         }
       };
       if (network.loss != Loss::cross_entropy) {

@@ -14,8 +14,8 @@ template <class V>
 __device__ __forceinline__ void stage_panels(const PanelNetwork& network, const OptimizerState& state,
                                              int member) {
   using T = typename V::T;
-  constexpr Crew crew = V::crew();
-  constexpr int rows_at_once = crew.threads() / chunks_in_row;
+  constexpr BlockShape shape = V::shape();
+  constexpr int rows_at_once = shape.threads() / chunks_in_row;
   const int thread = static_cast<int>(threadIdx.x);
   const int first_row = static_cast<int>(threadIdx.x / chunks_in_row);
   const int chunk = static_cast<int>(threadIdx.x % chunks_in_row);
@@ -26,15 +26,15 @@ __device__ __forceinline__ void stage_panels(const PanelNetwork& network, const 
     const int columns = network.padded[layer];
     const int rows = network.padded[layer + 1];
     const bool is_output = layer == network.hidden;
-    const int staged_rows = is_output ? block_width : crew.width();
-    const int staged_columns = layer == 0 ? columns : crew.width();
-    int at = is_output ? crew.output_weights_at() : crew.weights_at(layer == 0 ? network.hidden : layer);
+    const int staged_rows = is_output ? block_width : shape.width();
+    const int staged_columns = layer == 0 ? columns : shape.width();
+    int at = is_output ? shape.output_weights_at() : shape.weights_at(layer == 0 ? network.hidden : layer);
     at += swizzled(first_row, chunk);
 #pragma unroll 1
     for (int column = chunk * vector_size<T>; column < staged_columns && first_row < staged_rows;
          column += panel_size) {
 #pragma unroll
-      for (int i = 0; i < crew.width(); i += rows_at_once) {
+      for (int i = 0; i < shape.width(); i += rows_at_once) {
         if (i > 0 && is_output) break;
         const bool given = first_row + i < rows && column < columns;
         copy_line_async(in_shared<char>(at + (i * panel_row_bytes)),
@@ -45,14 +45,14 @@ __device__ __forceinline__ void stage_panels(const PanelNetwork& network, const 
     biases += rows * columns;
     if (4 * thread < staged_rows) {
       copy_line_async(
-          in_shared<float>(is_output ? Crew::output_biases_at : crew.biases_at(layer)) + (4 * thread),
+          in_shared<float>(is_output ? BlockShape::output_biases_at : shape.biases_at(layer)) + (4 * thread),
           biases + (4 * thread < rows ? 4 * thread : 0), 4 * thread < rows);
     }
     biases += rows;
     weights += rows * (columns + 1);
   }
   commit_copies();
-  // Products read only the first 8 columns.
+  // Matmuls read only the first 8 columns.
   if (thread < panel_size)
     store(in_shared<T>(network.ones_at + swizzled(thread, 0)), Floats<8>{1, 1, 1, 1, 1, 1, 1, 1});
 }
@@ -68,19 +68,21 @@ struct PanelTile {
 template <class V>
 class PanelFeed {
  public:
-  __device__ PanelFeed(const PanelNetwork& network, const Seat<V>& seat, const Batch& batch, int block,
+  __device__ PanelFeed(const PanelNetwork& network, const Worker<V>& worker, const Batch& batch, int block,
                        int blocks)
       : network_(network),
-        seat_(seat),
+        worker_(worker),
         data_(batch.data),
-        first_(((seat.team() * blocks) + block) * panel_size),
+        first_(((worker.team() * blocks) + block) * panel_size),
         gap_(V::teams * blocks * panel_size) {}
 
-  [[nodiscard]] __device__ Cursor& cursor() const { return in_shared<Cursor>(Crew::cursors_at)[seat_.warp]; }
+  [[nodiscard]] __device__ Cursor& cursor() const {
+    return in_shared<Cursor>(BlockShape::cursors_at)[worker_.warp];
+  }
 
   /// Starts on the `count` rows that the cursor leads to. The team must be done with its last tile.
   __device__ __forceinline__ void start(int count) {
-    next_ = {seat_.memory + network_.stages_at, first_, count - first_};
+    next_ = {worker_.memory + network_.stages_at, first_, count - first_};
     fetch();
   }
 
@@ -89,20 +91,20 @@ class PanelFeed {
   /// Waits for the next tile. Call fetch() before the next take().
   __device__ __forceinline__ PanelTile take() {
     const PanelTile tile = next_;
-    next_ = {(2 * (seat_.memory + network_.stages_at)) + network_.stage_bytes - tile.inputs_at,
+    next_ = {(2 * (worker_.memory + network_.stages_at)) + network_.stage_bytes - tile.inputs_at,
              tile.place + gap_, tile.rows - gap_};
     wait_for_copies();
-    seat_.meet();
+    worker_.meet();
     return tile;
   }
 
   /// A warp copies its own band. Its lanes find a row each, twice over.
   __device__ __forceinline__ void fetch() const {
     if (!has_more()) return;
-    const int row = (seat_.band() * block_width) + (lane_index() % block_width);
+    const int row = (worker_.band() * block_width) + (lane_index() % block_width);
     const uint32_t source = cursor().row(next_.place + min(row, next_.rows - 1));
     fetch_inputs(source);
-    if (seat_.panel() == V::panels - 1) {
+    if (worker_.panel() == V::panels - 1) {
       float* lines = lines_of(next_) + row;
       const float* targets = data_.targets + (uint64_t{source} * static_cast<uint32_t>(network_.targets));
 #pragma unroll 1
@@ -140,9 +142,9 @@ class PanelFeed {
 #pragma unroll
     for (int turn = 0; turn < turns; ++turn)
       sources[turn] = shuffle(of_lane, first_row + (turn * rows_at_once));
-    int at = next_.inputs_at + (seat_.panel() * panel_bytes) + (seat_.band() * band_bytes);
+    int at = next_.inputs_at + (worker_.panel() * panel_bytes) + (worker_.band() * band_bytes);
 #pragma unroll 1
-    for (uint32_t byte = (seat_.panel() * panel_row_bytes) + (chunk * chunk_bytes); byte < row_bytes;
+    for (uint32_t byte = (worker_.panel() * panel_row_bytes) + (chunk * chunk_bytes); byte < row_bytes;
          byte += V::panels * panel_row_bytes) {
       const char* start = static_cast<const char*>(data_.inputs) + byte;
 #pragma unroll
@@ -156,7 +158,7 @@ class PanelFeed {
   }
 
   const PanelNetwork& network_;
-  const Seat<V>& seat_;
+  const Worker<V>& worker_;
   const TrainingRows& data_;
   int first_;
   int gap_;

@@ -1,7 +1,7 @@
 #pragma once
 
 // A warpgroup's sums over its team's tiles: the gradient of its 64 units in every layer, and the loss. The
-// products add straight into its registers. Columns of ones follow each layer's inputs, so a square's last
+// matmuls add straight into its registers. Columns of ones follow each layer's inputs, so a square's last
 // piece is the biases' gradient.
 
 #include "kernels/cuda/fused/warpgroup/panel.cuh"
@@ -14,14 +14,14 @@ class PanelGradient {
   using T = typename V::T;
 
   /// `part` is the block's part of the gradient in global memory, for the squares that have no slot.
-  __device__ PanelGradient(const PanelNetwork& network, const Seat<V>& seat, float* part, float gain)
-      : network_(network), seat_(seat), part_(part), gain_(gain) {}
+  __device__ PanelGradient(const PanelNetwork& network, const Worker<V>& worker, float* part, float gain)
+      : network_(network), worker_(worker), part_(part), gain_(gain) {}
 
-  /// What the deltas are multiplied by. It only ever shrinks.
-  [[nodiscard]] __device__ float scale() const { return scales_deltas<T> ? scale_.factor() : 1; }
+  /// What the gradients are multiplied by. It only ever shrinks.
+  [[nodiscard]] __device__ float scale() const { return scales_grads<T> ? scale_.factor() : 1; }
 
   /// Shrinks the scale and the sums if `needed` calls for it, and says whether it did.
-  __device__ __forceinline__ bool make_room_for(DeltaScale needed) {
+  __device__ __forceinline__ bool make_room_for(GradScale needed) {
     if (needed.exponent <= scale_.exponent) return false;
     if (!fresh_) {
       const auto shrink = [ratio = needed.factor() * scale_.inverse()](float& sum) { sum *= ratio; };
@@ -34,42 +34,42 @@ class PanelGradient {
   }
 
   __device__ __forceinline__ void add_loss(float loss) { loss_ += loss; }
-  __device__ __forceinline__ void add_output_biases(const Band<2>& slopes) {
+  __device__ __forceinline__ void add_output_biases(const Band<2>& derivatives) {
 #pragma unroll
     for (int i = 0; i < 4; ++i)
-      output_biases_[i] += slopes.pieces[i / 2][i % 2] + slopes.pieces[i / 2][2 + (i % 2)];
+      output_biases_[i] += derivatives.pieces[i / 2][i % 2] + derivatives.pieces[i / 2][2 + (i % 2)];
   }
 
   /// The output layer's gradient lies transposed, with the units down it.
-  __device__ __forceinline__ void start_output_layer(Down own_inputs, Down slopes) {
-    start_group<T, true>(output_weights_, own_inputs, slopes);
+  __device__ __forceinline__ void start_output_layer(Down own_inputs, Down derivatives) {
+    start_group<T, true>(output_weights_, own_inputs, derivatives);
   }
 
   /// Starts dW += DT X for a hidden layer after the first.
-  __device__ __forceinline__ void start_layer(int layer, Down own_deltas, Down inputs) {
+  __device__ __forceinline__ void start_layer(int layer, Down own_grads, Down inputs) {
 #pragma unroll
-    for (int known = 1; known < V::crew().most_hidden(); ++known) {
+    for (int known = 1; known < V::shape().most_hidden(); ++known) {
       if (known != layer) continue;
 #pragma unroll
       for (int i = 0; i < V::panels; ++i)
-        start_group<T, true>(kept_[((known - 1) * V::panels) + i], own_deltas, square_of(inputs, i));
+        start_group<T, true>(kept_[((known - 1) * V::panels) + i], own_grads, square_of(inputs, i));
     }
   }
 
-  /// The same for the first layer, which ends the tile. Waits for every product.
-  __device__ __forceinline__ void add_first_layer(Down own_deltas, Down inputs) {
-    const int kept = network_.kept_first(V::crew());
+  /// The same for the first layer, which ends the tile. Waits for every matmul.
+  __device__ __forceinline__ void add_first_layer(Down own_grads, Down inputs) {
+    const int kept = network_.kept_first(V::shape());
 #pragma unroll
     for (int i = 0; i < slots; ++i) {
       if (i >= kept) break;
-      start_group<T, true>(kept_[slots - 1 - i], own_deltas, square_of(inputs, i));
+      start_group<T, true>(kept_[slots - 1 - i], own_grads, square_of(inputs, i));
     }
-    wait_for_products();
+    wait_for_matmuls();
     if constexpr (V::teams == 1) {
 #pragma unroll 1
       for (int i = kept; i < network_.input_panels; ++i) {
         Square square;
-        start_group<T, false>(square, own_deltas, square_of(inputs, i));
+        start_group<T, false>(square, own_grads, square_of(inputs, i));
         wait_for(square);
         spill(i, square);
       }
@@ -79,9 +79,9 @@ class PanelGradient {
 
   /// Leaves the output biases' gradient and the loss in this warp's copy of the small sums.
   __device__ __forceinline__ void store_small_sums() const {
-    if (seat_.panel() > 0) return;
-    float* sums = in_shared<float>(Crew::small_sums_at) +
-                  (((seat_.team() * warpgroup_warps) + seat_.band()) * Crew::small_sum_floats);
+    if (worker_.panel() > 0) return;
+    float* sums = in_shared<float>(BlockShape::small_sums_at) +
+                  (((worker_.team() * warpgroup_warps) + worker_.band()) * BlockShape::small_sum_floats);
     const float loss = sum_over_lanes(loss_);
     if (lane_index() == 0) store(sums + block_width, Floats<4>{loss, 0, 0, 0});
     // Of its four columns a lane keeps one, which the lane four along has too.
@@ -92,15 +92,15 @@ class PanelGradient {
   }
 
   /// Leaves the rest in the team's copy, as Crew lays it out.
-  __device__ __forceinline__ void store_products() const {
-    constexpr Crew crew = V::crew();
+  __device__ __forceinline__ void store_matmuls() const {
+    constexpr BlockShape shape = V::shape();
     const float unscale = factor();
-    const int unit = (seat_.panel() * panel_size) + seat_.row();
-    float* sums = in_shared<float>(network_.sums_at + (seat_.team() * network_.sums_bytes));
+    const int unit = (worker_.panel() * panel_size) + worker_.row();
+    float* sums = in_shared<float>(network_.sums_at + (worker_.team() * network_.sums_bytes));
 #pragma unroll
     for (int i = 0; i < 8; ++i) {
       const int output = (i / 4 * 8) + Lanes<T>::column() + (i % 2);
-      sums[(output * crew.output_pitch()) + unit + (i / 2 % 2 * 8)] =
+      sums[(output * shape.output_pitch()) + unit + (i / 2 % 2 * 8)] =
           unscale * output_weights_.pieces[i / 4][i % 4];
     }
     const int later = (network_.hidden - 1) * V::panels;
@@ -110,11 +110,12 @@ class PanelGradient {
       if (slot >= later && of_first >= network_.input_panels) continue;
       const int square = slot < later ? slot : later + of_first;
       const bool has_biases = (slot < later ? slot % V::panels : of_first) == 0;
-      place(kept_[slot],
-            sums + crew.squares_at(1) + (square * V::panels * square_floats) + (unit * square_pitch),
-            square_pitch, panel_size,
-            has_biases ? sums + crew.bias_sums_at(slot < later ? 1 + (slot / V::panels) : 0) + unit : nullptr,
-            [&](float* at, auto... values) { put(at, (unscale * values)...); });
+      place(
+          kept_[slot],
+          sums + shape.squares_at(1) + (square * V::panels * square_floats) + (unit * square_pitch),
+          square_pitch, panel_size,
+          has_biases ? sums + shape.bias_sums_at(slot < later ? 1 + (slot / V::panels) : 0) + unit : nullptr,
+          [&](float* at, auto... values) { put(at, (unscale * values)...); });
     }
   }
 
@@ -122,17 +123,15 @@ class PanelGradient {
   __device__ __forceinline__ void clear_spilt() {
     if constexpr (V::teams == 1) {
 #pragma unroll 1
-      for (int i = network_.kept_first(V::crew()); fresh_ && i < network_.input_panels; ++i) spill(i, {});
+      for (int i = network_.kept_first(V::shape()); fresh_ && i < network_.input_panels; ++i) spill(i, {});
     }
   }
 
  private:
   using Square = Band<square_pieces>;
-  static constexpr int slots = V::crew().slots;
+  static constexpr int slots = V::shape().slots;
 
-  [[nodiscard]] __device__ float factor() const {
-    return scales_deltas<T> ? gain_ * scale_.inverse() : gain_;
-  }
+  [[nodiscard]] __device__ float factor() const { return scales_grads<T> ? gain_ * scale_.inverse() : gain_; }
   [[nodiscard]] __device__ Down square_of(Down inputs, int index) const {
     return inputs.moved(index * panel_bytes).followed_by(Down(network_.ones_at));
   }
@@ -158,7 +157,7 @@ class PanelGradient {
   }
 
   __device__ __forceinline__ void spill(int index, const Square& square) const {
-    const int unit = (seat_.panel() * panel_size) + seat_.row();
+    const int unit = (worker_.panel() * panel_size) + worker_.row();
     const int inputs = network_.padded[0];
     if (unit >= network_.padded[1]) return;
     const auto spill_by = [&](auto use) {
@@ -174,12 +173,12 @@ class PanelGradient {
   }
 
   const PanelNetwork& network_;
-  const Seat<V>& seat_;
+  const Worker<V>& worker_;
   float* part_;
   float gain_;
 
   bool fresh_ = true;
-  DeltaScale scale_;
+  GradScale scale_;
   float loss_ = 0;
   Floats<4> output_biases_{};
   Band<2> output_weights_{};

@@ -16,7 +16,7 @@ inline constexpr int warpgroup_threads = 128;
 inline constexpr int panel_size = 64;
 inline constexpr int panel_row_bytes = 2 * panel_size;
 inline constexpr int panel_bytes = panel_size * panel_row_bytes;
-/// 16 of a panel's rows: a warp's share of a tile, or one step along a product's inner index.
+/// 16 of a panel's rows: a warp's share of a tile, or one step along a matmul's inner index.
 inline constexpr int band_bytes = block_width * panel_row_bytes;
 inline constexpr int panel_alignment = 1024;
 
@@ -30,14 +30,14 @@ inline constexpr int square_pieces = (panel_size / 8) + 1;
 inline constexpr int square_pitch = 8 * square_pieces;
 inline constexpr int square_floats = panel_size * square_pitch;
 
-struct Crew {
+struct BlockShape {
   int panels;  ///< A team has a warpgroup for each.
   int teams;
   /// The squares that a warpgroup keeps in registers. Hidden layers after the first take them from the front,
   /// and the first layer takes what is left from the back.
   int slots;
 
-  friend bool operator==(const Crew&, const Crew&) = default;
+  friend bool operator==(const BlockShape&, const BlockShape&) = default;
 
   [[nodiscard]] constexpr int width() const { return panels * panel_size; }
   [[nodiscard]] constexpr int team_threads() const { return panels * warpgroup_threads; }
@@ -66,7 +66,8 @@ struct Crew {
     return output_weights_at() + (panels * band_bytes) + ((layer - 1) * panels * panels * panel_bytes);
   }
 
-  // A team's memory opens with the loss's slopes. The deltas of layer l take the place of the values of l
+  // A team's memory opens with the loss's derivatives. The gradients of layer l take the place of the values
+  // of l
   // + 1.
   [[nodiscard]] constexpr int values_at(int layer) const { return (1 + (layer * panels)) * panel_bytes; }
 
@@ -82,9 +83,10 @@ struct Crew {
 };
 
 /// Each has its kernels. Those of four warpgroups hide more waits, but have registers for one hidden layer.
-inline constexpr std::array<Crew, 5> pass_crews{{{1, 2, 4}, {2, 1, 4}, {1, 4, 1}, {2, 2, 1}, {4, 1, 1}}};
-inline constexpr std::array<Crew, 2> resident_crews{{{1, 2, 3}, {2, 1, 3}}};
-inline constexpr int most_panel_layers = pass_crews[0].most_hidden() + 1;
+inline constexpr std::array<BlockShape, 5> pass_shapes{
+    {{1, 2, 4}, {2, 1, 4}, {1, 4, 1}, {2, 2, 1}, {4, 1, 1}}};
+inline constexpr std::array<BlockShape, 2> resident_shapes{{{1, 2, 3}, {2, 1, 3}}};
+inline constexpr int most_panel_layers = pass_shapes[0].most_hidden() + 1;
 
 struct PanelNetwork {
   Activation activation = Activation::relu;
@@ -97,7 +99,7 @@ struct PanelNetwork {
   int ones_at = 0;  ///< A panel of ones, after every other.
   int teams_at = 0;
   int team_bytes = 0;
-  int slopes_gap = 0;  ///< From a layer's values to its slopes, unless they follow from the values.
+  int derivatives_gap = 0;  ///< From a layer's values to its derivatives, unless they follow from the values.
   // Two stages of a team's rows. Each has panels of inputs, then a line for the weights and one for each
   // target.
   int stages_at = 0;
@@ -106,12 +108,12 @@ struct PanelNetwork {
   int sums_at = 0;
   int sums_bytes = 0;
   int padded[most_panel_layers + 1]{};  ///< The widths in global memory.
-  Crew crew{};
+  BlockShape shape{};
   int state_at = -1;  ///< As in StagedNetwork.
   int shared_bytes = 0;
 
   /// The first layer's squares in each warpgroup's registers. Any others are added to global memory.
-  [[nodiscard]] constexpr int kept_first(Crew of) const {
+  [[nodiscard]] constexpr int kept_first(BlockShape of) const {
     return of.spare_slots(hidden) < input_panels ? of.spare_slots(hidden) : input_panels;
   }
 };

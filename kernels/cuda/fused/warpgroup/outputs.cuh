@@ -25,7 +25,7 @@ struct Outputs : Band<2> {
     });
   }
 
-  /// Replaces each output by the loss's slope there, and returns this lane's part of the loss.
+  /// Replaces each output by the loss's derivative there, and returns this lane's part of the loss.
   __device__ __forceinline__ float take_loss(const PanelNetwork& network, const PanelFeed<V>& feed,
                                              PanelTile tile, int row) {
     const int count = network.outputs;
@@ -35,7 +35,7 @@ struct Outputs : Band<2> {
       for_each(count, [&](int line, int column, float& value) {
         const math::LossTerm<float> term = term_of(line, min(column, count - 1), value);
         loss += column < count ? weights[line] * term.value : 0;
-        value = column < count ? weights[line] * term.slope : 0;
+        value = column < count ? weights[line] * term.derivative : 0;
       });
     };
     const auto regress = [&](Loss kind) {

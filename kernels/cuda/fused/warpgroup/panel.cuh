@@ -1,6 +1,6 @@
 #pragma once
 
-// A warp's band of a panel, 16 rows of 64 units: a product's result as floats, and the next product's operand
+// A warp's band of a panel, 16 rows of 64 units: a matmul's result as floats, and the next matmul's operand
 // as words.
 
 #include "kernels/cuda/fused/tile.cuh"
@@ -16,7 +16,7 @@ struct Variant {
   using T = Number;
   static constexpr int panels = Panels;
   static constexpr int teams = Teams;
-  __host__ __device__ static constexpr Crew crew() { return {Panels, Teams, Slots}; }
+  __host__ __device__ static constexpr BlockShape shape() { return {Panels, Teams, Slots}; }
 
   template <class Use>
   __device__ __forceinline__ static void with_activation(Activation activation, Use use) {
@@ -30,12 +30,12 @@ struct Variant {
 
 /// A warp's place in the block.
 template <class V>
-struct Seat {
+struct Worker {
   int warp;
   int memory;  ///< Where its team's starts.
 
   // The shuffle tells the compiler that the whole warp agrees.
-  __device__ explicit Seat(const PanelNetwork& network)
+  __device__ explicit Worker(const PanelNetwork& network)
       : warp(shuffle(static_cast<int>(threadIdx.x / warp_size), 0)),
         memory(network.teams_at + (team() * network.team_bytes)) {}
 
@@ -45,10 +45,10 @@ struct Seat {
   /// The upper of this lane's two rows in a panel.
   [[nodiscard]] __device__ int row() const { return (band() * block_width) + Lanes<typename V::T>::row(); }
 
-  __device__ void sync_team() const { sync_barrier(1 + team(), V::crew().team_threads()); }
-  /// After it, products may read all that the team has stored.
+  __device__ void sync_team() const { sync_barrier(1 + team(), V::shape().team_threads()); }
+  /// After it, matmuls may read all that the team has stored.
   __device__ void meet() const {
-    publish_to_products();
+    publish_to_matmuls();
     sync_team();
   }
 
@@ -125,16 +125,16 @@ __device__ __forceinline__ auto slab(const Words<Blocks>& words, int k) -> const
 /// Starts C = A B, plus C if `Adds`, as one group of `Slabs` steps along the inner index.
 template <class T, bool Adds, int Slabs = panel_size / block_width, int Pieces, class A, class B>
 __device__ __forceinline__ void start_group(Band<Pieces>& c, const A& a, B b) {
-  begin_products();
-  start_product<T, Adds>(c.pieces, slab(a, 0), slab(b, 0));
+  begin_matmuls();
+  start_matmul<T, Adds>(c.pieces, slab(a, 0), slab(b, 0));
 #pragma unroll
-  for (int k = 1; k < Slabs; ++k) start_product<T, true>(c.pieces, slab(a, k), slab(b, k));
-  commit_products();
+  for (int k = 1; k < Slabs; ++k) start_matmul<T, true>(c.pieces, slab(a, k), slab(b, k));
+  commit_matmuls();
 }
 
 template <int Pending = 0, int Pieces>
 __device__ __forceinline__ void wait_for(Band<Pieces>& result) {
-  wait_for_products<Pending>();
+  wait_for_matmuls<Pending>();
   result.pin_all();
 }
 

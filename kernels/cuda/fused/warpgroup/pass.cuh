@@ -1,11 +1,11 @@
 #pragma once
 
-// Takes 64 rows through a network and back on Hopper's warpgroup products:
+// Takes 64 rows through a network and back on Hopper's warpgroup matmuls:
 //
 //   forward    H[l] = act(H[l-1] W[l]T + b[l])
 //   backward   D[l-1] = (D[l] W[l]) * act'(H[l-1]),  while  dW[l] += D[l]T H[l-1]
 //
-// A warpgroup's own panel goes from one product to the next in registers. It goes to shared memory too, for
+// A warpgroup's own panel goes from one matmul to the next in registers. It goes to shared memory too, for
 // the gradient and for the team's other warpgroups. D[l] takes the place of H[l+1], which is free by then, so
 // a layer needs one barrier.
 
@@ -20,8 +20,8 @@ class PanelPass {
   using T = typename V::T;
 
   /// Takes the feed's next tile.
-  __device__ PanelPass(const PanelNetwork& network, const Seat<V>& seat, PanelFeed<V>& feed)
-      : network_(network), seat_(seat), feed_(feed), tile_(feed.take()) {}
+  __device__ PanelPass(const PanelNetwork& network, const Worker<V>& worker, PanelFeed<V>& feed)
+      : network_(network), worker_(worker), feed_(feed), tile_(feed.take()) {}
 
   [[nodiscard]] __device__ PanelTile tile() const { return tile_; }
 
@@ -31,12 +31,12 @@ class PanelPass {
     feed_.fetch();
 #pragma unroll 1
     for (int layer = 1;; ++layer) {
-      finish_with_biases(sums_, V::crew().biases_at(layer - 1) + (4 * panel_size * seat_.panel()));
+      finish_with_biases(sums_, V::shape().biases_at(layer - 1) + (4 * panel_size * worker_.panel()));
       activate(layer - 1);
-      if (V::crew().most_hidden() == 1 || layer == network_.hidden) break;
-      const auto weights = [&](int panel) { return Across(weights_at(layer, seat_.panel(), panel)); };
+      if (V::shape().most_hidden() == 1 || layer == network_.hidden) break;
+      const auto weights = [&](int panel) { return Across(weights_at(layer, worker_.panel(), panel)); };
       start_own_panel(weights);
-      if constexpr (V::panels > 1) seat_.meet();
+      if constexpr (V::panels > 1) worker_.meet();
       start_other_panels(layer - 1, weights);
     }
     sum_outputs();
@@ -44,48 +44,50 @@ class PanelPass {
   }
 
   [[nodiscard]] __device__ __forceinline__ float take_loss() {
-    return outputs_.take_loss(network_, feed_, tile_, seat_.row());
+    return outputs_.take_loss(network_, feed_, tile_, worker_.row());
   }
 
   __device__ __forceinline__ void backward(PanelGradient<V>& gradient) {
-    int layer = V::crew().most_hidden() == 1 ? 0 : network_.hidden - 1;
+    int layer = V::shape().most_hidden() == 1 ? 0 : network_.hidden - 1;
     gradient.add_output_biases(outputs_);
-    Words<1> slopes = share_slopes(gradient);
-    load_slopes(layer);
-    slopes.pin_all();
-    start_group<T, false, 1>(sums_, slopes, Down(output_weights_at()));
-    gradient.start_output_layer(Down(own_panel(layer)), Down(seat_.memory));
+    Words<1> derivatives = share_derivatives(gradient);
+    load_derivatives(layer);
+    derivatives.pin_all();
+    start_group<T, false, 1>(sums_, derivatives, Down(output_weights_at()));
+    gradient.start_output_layer(Down(own_panel(layer)), Down(worker_.memory));
     wait_for<1>(sums_);
 #pragma unroll 1
     for (;; --layer) {
-      apply_slopes(layer);
-      wait_for_products();
+      apply_derivatives(layer);
+      wait_for_matmuls();
       if (layer == 0) break;
-      const auto weights = [&](int panel) { return Down(weights_at(layer, panel, seat_.panel())); };
+      const auto weights = [&](int panel) { return Down(weights_at(layer, panel, worker_.panel())); };
       start_own_panel(weights);
-      seat_.meet();
+      worker_.meet();
       start_other_panels(layer + 1, weights);
       wait_for(sums_);
-      load_slopes(layer - 1);
+      load_derivatives(layer - 1);
       gradient.start_layer(layer, Down(own_panel(layer + 1)), Down(values(layer - 1)));
     }
-    seat_.meet();
+    worker_.meet();
     gradient.add_first_layer(Down(own_panel(1)), Down(tile_.inputs_at));
   }
 
  private:
-  [[nodiscard]] __device__ int values(int layer) const { return seat_.memory + V::crew().values_at(layer); }
+  [[nodiscard]] __device__ int values(int layer) const {
+    return worker_.memory + V::shape().values_at(layer);
+  }
   [[nodiscard]] __device__ int own_panel(int layer) const {
-    return values(layer) + (seat_.panel() * panel_bytes);
+    return values(layer) + (worker_.panel() * panel_bytes);
   }
   [[nodiscard]] __device__ int own_band(int layer) const {
-    return own_panel(layer) + (seat_.band() * band_bytes);
+    return own_panel(layer) + (worker_.band() * band_bytes);
   }
   [[nodiscard]] __device__ int output_weights_at() const {
-    return V::crew().output_weights_at() + (seat_.panel() * band_bytes);
+    return V::shape().output_weights_at() + (worker_.panel() * band_bytes);
   }
   [[nodiscard]] __device__ static int weights_at(int layer, int of_units, int of_inputs) {
-    return V::crew().weights_at(layer) + (((of_inputs * V::panels) + of_units) * panel_bytes);
+    return V::shape().weights_at(layer) + (((of_inputs * V::panels) + of_units) * panel_bytes);
   }
 
   template <bool Waits = true, int Pieces>
@@ -103,20 +105,20 @@ class PanelPass {
   template <class Weights>
   __device__ __forceinline__ void start_own_panel(Weights weights) {
     words_.pin_all();
-    start_group<T, false>(sums_, words_, weights(seat_.panel()));
+    start_group<T, false>(sums_, words_, weights(worker_.panel()));
   }
   template <class Weights>
   __device__ __forceinline__ void start_other_panels(int layer, Weights weights) {
 #pragma unroll
     for (int i = 1; i < V::panels; ++i) {
-      const int panel = seat_.panel() ^ i;
+      const int panel = worker_.panel() ^ i;
       start_group<T, true>(sums_, Across(values(layer) + (panel * panel_bytes)), weights(panel));
     }
   }
 
   __device__ __forceinline__ void start_first_layer() {
     Across inputs(tile_.inputs_at);
-    Across weights(weights_at(network_.hidden, seat_.panel(), 0));
+    Across weights(weights_at(network_.hidden, worker_.panel(), 0));
     start_group<T, false, 1>(sums_, inputs, weights);
 #pragma unroll 1
     for (int left = network_.padded[0];; left -= panel_size) {
@@ -132,12 +134,12 @@ class PanelPass {
     }
   }
 
-  // Each panel gives a share of every output. The shares pass through the place of the top layer's deltas.
+  // Each panel gives a share of every output. The shares pass through the place of the top layer's gradients.
   __device__ __forceinline__ void sum_outputs() {
     words_.pin_all();
     start_group<T, false>(outputs_, words_, Across(output_weights_at()));
     if constexpr (V::panels == 1) {
-      finish_with_biases(outputs_, Crew::output_biases_at);
+      finish_with_biases(outputs_, BlockShape::output_biases_at);
     } else {
       wait_for(outputs_);
       float* shares = in_shared<float>(values(network_.hidden)) + (4 * (threadIdx.x % warpgroup_threads));
@@ -145,11 +147,11 @@ class PanelPass {
         return shares + (4 * warpgroup_threads * ((2 * panel) + piece));
       };
       outputs_.for_each_piece(network_.outputs, [&](int piece, float (&four)[4]) {
-        store(share(seat_.panel(), piece), Floats<4>{four[0], four[1], four[2], four[3]});
+        store(share(worker_.panel(), piece), Floats<4>{four[0], four[1], four[2], four[3]});
       });
       outputs_ = {};
-      finish_with_biases<false>(outputs_, Crew::output_biases_at);
-      seat_.sync_team();
+      finish_with_biases<false>(outputs_, BlockShape::output_biases_at);
+      worker_.sync_team();
       outputs_.for_each_piece(network_.outputs, [&](int piece, float (&four)[4]) {
 #pragma unroll
         for (int panel = 0; panel < V::panels; ++panel) {
@@ -163,12 +165,12 @@ class PanelPass {
 
   __device__ __forceinline__ void activate(int layer) {
     V::with_activation(network_.activation, [&]<class Formula>(Formula formula) {
-      if constexpr (Formula::slope_needs_input) {
+      if constexpr (Formula::derivative_needs_input) {
         words_.set(sums_, [&](float left, float right, uint32_t) {
-          return pack<T>(slope_at<T>(formula, left, value_to_keep<T>(formula, left)),
-                         slope_at<T>(formula, right, value_to_keep<T>(formula, right)));
+          return pack<T>(derivative_at<T>(formula, left, value_to_keep<T>(formula, left)),
+                         derivative_at<T>(formula, right, value_to_keep<T>(formula, right)));
         });
-        words_.store_to(own_band(layer) + network_.slopes_gap);
+        words_.store_to(own_band(layer) + network_.derivatives_gap);
       }
       words_.set(sums_, [&](float left, float right, uint32_t) {
         if constexpr (std::is_same_v<Formula, math::Relu>) return pack_relu<T>(left, right);
@@ -178,50 +180,51 @@ class PanelPass {
     words_.store_to(own_band(layer));
   }
 
-  // Ahead of a gradient's products, which take all of shared memory's bandwidth.
-  __device__ __forceinline__ void load_slopes(int layer) {
-    words_.load_from(own_band(layer) + network_.slopes_gap);
+  // Ahead of a gradient's matmuls, which take all of shared memory's bandwidth.
+  __device__ __forceinline__ void load_derivatives(int layer) {
+    words_.load_from(own_band(layer) + network_.derivatives_gap);
   }
 
-  // Turns the sums into the layer's deltas.
-  __device__ __forceinline__ void apply_slopes(int layer) {
+  // Turns the sums into the layer's gradients.
+  __device__ __forceinline__ void apply_derivatives(int layer) {
     V::with_activation(network_.activation, [&]<class Formula>(Formula formula) {
       words_.set(sums_, [&](float left, float right, uint32_t kept) {
         if constexpr (std::is_same_v<Formula, math::Relu>)
           return where_positive<T>(kept, pack<T>(left, right));
         const float2 pair = unpack<T>(kept);
-        if constexpr (Formula::slope_needs_input) return pack<T>(left * pair.x, right * pair.y);
-        return pack<T>(left * slope_at<T>(formula, 0, pair.x), right * slope_at<T>(formula, 0, pair.y));
+        if constexpr (Formula::derivative_needs_input) return pack<T>(left * pair.x, right * pair.y);
+        return pack<T>(left * derivative_at<T>(formula, 0, pair.x),
+                       right * derivative_at<T>(formula, 0, pair.y));
       });
     });
     words_.store_to(own_band(layer + 1));
   }
 
-  // A product sums over all the tile's rows, so they need one scale. The last tile's nearly always serves.
-  __device__ __forceinline__ Words<1> share_slopes(PanelGradient<V>& gradient) {
-    Words<1> slopes{};
+  // A matmul sums over all the tile's rows, so they need one scale. The last tile's nearly always serves.
+  __device__ __forceinline__ Words<1> share_derivatives(PanelGradient<V>& gradient) {
+    Words<1> derivatives{};
     const auto share = [&] {
-      slopes.set(outputs_, [scale = gradient.scale()](float left, float right, uint32_t) {
+      derivatives.set(outputs_, [scale = gradient.scale()](float left, float right, uint32_t) {
         return pack<T>(scale * left, scale * right);
       });
-      if (seat_.panel() == 0) slopes.store_to(seat_.memory + (seat_.band() * band_bytes));
-      seat_.meet();
+      if (worker_.panel() == 0) derivatives.store_to(worker_.memory + (worker_.band() * band_bytes));
+      worker_.meet();
     };
-    if constexpr (scales_deltas<T>) {
+    if constexpr (scales_grads<T>) {
       float peak = 0;
-      outputs_.for_each_value([&](float slope) { peak = math::maximum(peak, math::abs(slope)); });
-      const DeltaScale needed = DeltaScale::over_warp(peak);
-      auto* exponents = in_shared<uint32_t>(Crew::peaks_at) + (seat_.team() * warpgroup_warps);
-      if (seat_.panel() == 0 && lane_index() == 0) exponents[seat_.band()] = needed.exponent;
+      outputs_.for_each_value([&](float derivative) { peak = math::maximum(peak, math::abs(derivative)); });
+      const GradScale needed = GradScale::over_warp(peak);
+      auto* exponents = in_shared<uint32_t>(BlockShape::peaks_at) + (worker_.team() * warpgroup_warps);
+      if (worker_.panel() == 0 && lane_index() == 0) exponents[worker_.band()] = needed.exponent;
       share();
-      if (!gradient.make_room_for({warp_max(exponents[lane_index() % warpgroup_warps])})) return slopes;
+      if (!gradient.make_room_for({warp_max(exponents[lane_index() % warpgroup_warps])})) return derivatives;
     }
     share();
-    return slopes;
+    return derivatives;
   }
 
   const PanelNetwork& network_;
-  const Seat<V>& seat_;
+  const Worker<V>& worker_;
   const PanelFeed<V>& feed_;
   PanelTile tile_;
   Band<8> sums_{};

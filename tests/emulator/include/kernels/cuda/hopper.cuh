@@ -1,6 +1,6 @@
 #pragma once
 
-// Stands in for the product's header of the same name, which documents each function.
+// Stands in for the matmul's header of the same name, which documents each function.
 
 #include "kernels/cuda/hardware.cuh"
 
@@ -16,26 +16,26 @@ struct SharedOperand : emulator::Descriptor {
   }
 };
 
-using emulator::publish_to_products;
-inline void begin_products() {}
-inline void commit_products(Site site = Site::current()) { emulator::commit_products(site); }
+using emulator::publish_to_matmuls;
+inline void begin_matmuls() {}
+inline void commit_matmuls(Site site = Site::current()) { emulator::commit_matmuls(site); }
 template <int Pending = 0>
-void wait_for_products(Site site = Site::current()) {
-  emulator::wait_for_products(Pending, site);
+void wait_for_matmuls(Site site = Site::current()) {
+  emulator::wait_for_matmuls(Pending, site);
 }
 
 inline void pin(float& /*value*/) {}
 inline void pin(uint32_t& /*value*/) {}
 
 template <class T, bool Adds, int Pieces>
-HINGEFIT_INSTRUCTION void start_product(float (&d)[Pieces][4], const uint32_t (&a)[4],
-                                        const emulator::Descriptor& b, Site site = Site::current()) {
-  emulator::start_product({format_of<T>, Pieces, Adds, d[0], a, {}, b}, site);
+HINGEFIT_INSTRUCTION void start_matmul(float (&d)[Pieces][4], const uint32_t (&a)[4],
+                                       const emulator::Descriptor& b, Site site = Site::current()) {
+  emulator::start_matmul({format_of<T>, Pieces, Adds, d[0], a, {}, b}, site);
 }
 template <class T, bool Adds, int Pieces>
-HINGEFIT_INSTRUCTION void start_product(float (&d)[Pieces][4], const emulator::Descriptor& a,
-                                        const emulator::Descriptor& b, Site site = Site::current()) {
-  emulator::start_product({format_of<T>, Pieces, Adds, d[0], nullptr, a, b}, site);
+HINGEFIT_INSTRUCTION void start_matmul(float (&d)[Pieces][4], const emulator::Descriptor& a,
+                                       const emulator::Descriptor& b, Site site = Site::current()) {
+  emulator::start_matmul({format_of<T>, Pieces, Adds, d[0], nullptr, a, b}, site);
 }
 
 inline void add_in_memory(float* target, float value) { *target += value; }

@@ -1,0 +1,19 @@
+hingefit_layer(backend
+  SOURCES
+    choice.cpp
+    cpu/cpu_backend.cpp
+    cpu/cpu_engine.cpp
+    cpu/cpu_inference.cpp
+    cpu/packing.cpp
+    cpu/peak.cpp
+    cpu/plan.cpp
+    reference/network.cpp
+    reference/reference_engine.cpp
+  USES hingefit_data hingefit_cpu_kernels)
+
+# cuda_backend() is bound last: every program names hingefit_cuda, or the tests' emulated build of it.
+if(HINGEFIT_HAS_CUDA)
+  add_subdirectory(cuda)
+else()
+  hingefit_layer(cuda SOURCES no_cuda.cpp USES hingefit_data)
+endif()

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "backend/engine.hpp"
+
+namespace hingefit {
+
+struct EngineKind {
+  std::string_view name;
+  std::vector<Precision> precisions;  ///< Those in which it really computes.
+};
+
+/// The engines of one kind of device.
+///
+/// `compute.engine` is empty, for the backend to choose, or one of its engines(). If that engine cannot run
+/// the job, the factories throw UnsupportedError with the reason.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  [[nodiscard]] virtual std::vector<EngineKind> engines() const = 0;
+  /// Why device number `index` cannot be used on this machine, or nothing if it can.
+  [[nodiscard]] virtual std::optional<std::string> obstacle(int /*index*/) const { return std::nullopt; }
+  /// Whether the machine seems to have such a device, usable or not.
+  [[nodiscard]] virtual bool is_present() const { return !obstacle(0); }
+  /// Unlike obstacle(), it starts no work on any of them.
+  [[nodiscard]] virtual int device_count() const { return 1; }
+
+  [[nodiscard]] virtual std::unique_ptr<Engine> make_engine(const Job& job, const RowSource& source,
+                                                            const Compute& compute) const = 0;
+  [[nodiscard]] virtual std::unique_ptr<Inference> make_inference(const Networks& networks,
+                                                                  const Compute& compute) const = 0;
+
+  /// The most floating-point operations a second that the device is seen to do, in exactly
+  /// `compute.precision`.
+  [[nodiscard]] virtual std::optional<double> measure_peak_flops(const Compute& /*compute*/) const {
+    return std::nullopt;
+  }
+};
+
+const Backend& reference_backend();
+const Backend& cpu_backend();
+const Backend& cuda_backend();
+
+}  // namespace hingefit

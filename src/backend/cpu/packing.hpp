@@ -1,0 +1,35 @@
+#pragma once
+
+// Works out the layouts of kernels/cpu/packed_network.hpp.
+
+#include <span>
+#include <vector>
+
+#include "data/row_source.hpp"
+#include "kernels/cpu/kernels.hpp"
+#include "nn/architecture.hpp"
+#include "support/rounding.hpp"
+
+namespace hingefit::cpu {
+
+inline constexpr int line_floats = 16;  ///< In a cache line.
+
+struct TileNeeds {
+  int rows = 1;
+  int targets = 0;
+  bool separate_grads = false;  ///< Otherwise the backward pass overwrites each layer's values.
+};
+
+PackedNetwork pack_network(const Architecture& architecture, const Kernels& kernels, const TileNeeds& tile);
+
+/// One layer's parameters, in blocks of about `floats` each.
+std::vector<Block> blocks_of(const PackedNetwork& network, const Kernels& kernels, int layer,
+                             std::int64_t floats);
+
+/// Where each parameter, in the order of Architecture::layers(), lies when packed.
+std::vector<std::int64_t> packed_positions(const PackedNetwork& network, const Kernels& kernels);
+
+/// Where a RowSource should put a tile's rows.
+RowBuffer row_buffer(const PackedNetwork& network, float* tile);
+
+}  // namespace hingefit::cpu

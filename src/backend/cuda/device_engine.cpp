@@ -1,0 +1,215 @@
+#include "backend/cuda/device_engine.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "backend/cuda/own_rows.hpp"
+#include "backend/cuda/runtime/algorithms.hpp"
+#include "backend/cuda/runtime/sizes.hpp"
+
+namespace hingefit::cuda {
+
+EngineInfo engine_info(const Plan& plan, const Gpu& gpu) {
+  return {.name = std::string(plan.engine),
+          .precision = plan.precision,
+          .hardware = gpu.name,
+          .plan = plan.describe()};
+}
+
+DeviceEngine::DeviceEngine(const TrainingSetup& setup, int padding)
+    : job_(setup.job),
+      batching_(setup.batching),
+      training_members_(job_.members),
+      held_out_rows_(job_.members.front().held_out.count),
+      plan_(setup.plan),
+      context_(setup.gpu_index),
+      networks_(context_, job_.architecture, static_cast<int>(job_.members.size()), plan_.precision, padding),
+      means_(context_, networks_.layout(), networks_.members()),
+      squares_(context_, networks_.layout(), networks_.members()),
+      rows_(context_, setup.source.shape(), networks_.layout().padded.front().inputs, plan_.precision),
+      members_(context_.allocate<Member>(networks_.members())),
+      steps_at_once_(most_steps_at_once(networks_.members())),
+      steps_(context_.allocate<Step>(steps_at_once_)),
+      losses_(context_.allocate<double>(std::int64_t{steps_at_once_} * networks_.members())) {
+  for (Member& member : job_.members) member.held_out = own_part(job_.communicator, member.held_out);
+}
+
+void DeviceEngine::start(const RowSource& source, Holding holding, int threads) {
+  rows_.allow_threads(threads);
+  holding_ = holding;
+  if (holding == Holding::own_rows) {
+    for (Member& member : job_.members)
+      member.held_out.first = own_training_rows(batching_, job_.communicator);
+    training_members_ = job_.members;
+  }
+  upload_members(training_members_);
+  if (holding == Holding::all && job_.communicator != nullptr) {
+    upload_and_exchange(source);
+  } else {
+    fail_together(job_.communicator,
+                  [&] { rows_.upload(source, {.first = 0, .count = source.shape().rows}); });
+  }
+  // Ranks add their gradients before the scale is taken off.
+  if (plan_.precision == Precision::fp16)
+    grad_scale_ =
+        std::ranges::min(joined(job_.communicator, std::vector{grad_scale_for(measure_held_rows())}));
+  prepare();
+  context_.wait();
+}
+
+EngineInfo DeviceEngine::info() const {
+  EngineInfo info = engine_info(plan_, context_.gpu());
+  if (holding_ == Holding::own_rows) info.plan += "; each GPU holds its own rows";
+  if (holding_ == Holding::all && job_.communicator != nullptr) info.plan += "; the GPUs exchange their rows";
+  return info;
+}
+
+void DeviceEngine::upload_members(const std::vector<Member>& members) {
+  context_.upload(members_.get(), members.data(), std::ssize(members));
+}
+
+void DeviceEngine::upload_and_exchange(const RowSource& source) {
+  const RowShape& shape = source.shape();
+  read_own_part(job_.communicator, shape.rows,
+                [&](RowRange own) { rows_.upload(context_, source, own, own.first); });
+  const auto exchange = [&](void* values, std::int64_t per_row, std::int64_t value_bytes) {
+    if (values != nullptr) all_reduce().enqueue_exchange(values, shape.rows, per_row * value_bytes);
+  };
+  exchange(rows_.inputs(), rows_.input_stride(), bytes_per_value(rows_.precision()));
+  exchange(rows_.targets(), shape.targets, sizeof(float));
+  exchange(rows_.weights(), 1, sizeof(float));
+  context_.wait();
+}
+
+const AllReduce& DeviceEngine::all_reduce() {
+  return all_reduce_ ? *all_reduce_ : all_reduce_.emplace(context_, *job_.communicator);
+}
+
+// Puts the largest derivative to be expected near 2^8: a factor of 2^8 short of overflow, and 2^22 above the
+// smallest value that fp16 holds in full precision.
+float DeviceEngine::grad_scale_for(const Magnitudes& largest) const {
+  const bool grows_with_error = job_.loss.kind == Loss::mse || job_.loss.kind == Loss::huber;
+  const float derivative =
+      (grows_with_error ? 2 * std::max(1.0F, largest.target) : 1) * std::max(1.0F, largest.weight);
+  return std::ldexp(1.0F, 7 - std::min(std::ilogb(derivative), 100));
+}
+
+Magnitudes DeviceEngine::measure_held_rows() const {
+  const RowShape& shape = rows_.shape();
+  return {.target = largest_magnitude(context_, rows_.targets(), shape.rows * shape.targets),
+          .weight = shape.weighted ? largest_magnitude(context_, rows_.weights(), shape.rows) : 0};
+}
+
+bool DeviceEngine::replace_rows(const RowSource& source) {
+  const CurrentGpu current(context_.gpu_index());
+  const Magnitudes largest = rows_.upload(source, {.first = 0, .count = rows_.shape().rows});
+  if (plan_.precision != Precision::fp16) return true;
+  // The graphs hold the scale. It has less room towards overflow than the other way.
+  const float excess = grad_scale_ / grad_scale_for(largest);
+  return excess <= 4 && excess >= 1.0F / 64;
+}
+
+TrainingRows DeviceEngine::training_rows() const {
+  return {.inputs = rows_.inputs(),
+          .targets = rows_.targets(),
+          .weights = rows_.weights(),
+          .input_stride = rows_.input_stride(),
+          .target_count = rows_.shape().targets,
+          .batching = batching_,
+          .members = members_.get()};
+}
+
+OptimizerState DeviceEngine::optimizer_state() const {
+  return {.parameters = networks_.master().data(),
+          .means = means_.data(),
+          .squares = squares_.data(),
+          .working = networks_.working(),
+          .member_stride = networks_.layout().size()};
+}
+
+void DeviceEngine::import_state(const TrainingState& state) {
+  const CurrentGpu current(context_.gpu_index());
+  networks_.upload<double>(state.parameters);
+  means_.upload<double>(state.means);
+  squares_.upload<double>(state.squares);
+}
+
+TrainingState DeviceEngine::export_state() {
+  const CurrentGpu current(context_.gpu_index());
+  return {.parameters = networks_.master().download(),
+          .means = means_.download(),
+          .squares = squares_.download()};
+}
+
+Step DeviceEngine::describe_step(const math::Batching& batching, std::int64_t number,
+                                 const StepScalars& scalars) const {
+  const RowRange positions = batching.positions(number);
+  RowRange own = own_part(job_.communicator, positions);
+  if (holding_ == Holding::own_rows) own.first = own_rows_before(batching, number, job_.communicator);
+  return {.positions = own,
+          .epoch = batching.epoch(number),
+          .scalars = scalars,
+          .term_share = 1 / static_cast<double>(positions.count * rows_.shape().targets)};
+}
+
+void DeviceEngine::begin_steps(std::span<const Step> steps) {
+  staged_steps_.assign(steps.begin(), steps.end());
+  for (std::int64_t i = 0; i < std::ssize(steps); ++i)
+    staged_steps_[i].losses = losses_.get() + (i * networks_.members());
+  context_.upload(steps_.get(), staged_steps_.data(), std::ssize(steps));
+  enqueue_steps(steps_.get(), static_cast<int>(steps.size()));
+}
+
+void DeviceEngine::finish_steps(std::span<double> losses) {
+  context_.download(losses.data(), losses_.get(), std::ssize(losses));
+  context_.wait();
+}
+
+void DeviceEngine::run(std::int64_t first_step, std::span<const StepScalars> steps,
+                       std::span<double> losses) {
+  const CurrentGpu current(context_.gpu_index());
+  const std::int64_t members = networks_.members();
+  std::vector<Step> described;
+  for (std::int64_t done = 0; done < std::ssize(steps); done += steps_at_once_) {
+    described.resize(std::min<std::int64_t>(steps_at_once_, std::ssize(steps) - done));
+    for (std::int64_t i = 0; i < std::ssize(described); ++i)
+      described[i] = describe_step(batching_, first_step + done + i, steps[done + i]);
+    begin_steps(described);
+    finish_steps(losses.subspan(done * members, described.size() * members));
+  }
+}
+
+void DeviceEngine::set_codes(const ColumnCodes& codes) {
+  const CurrentGpu current(context_.gpu_index());
+  caller_.emplace(context_, codes, plan_.precision, rows_.input_stride());
+}
+
+void DeviceEngine::enqueue_step(const CallerRows& rows, const StepScalars& scalars, double* losses) {
+  const CurrentGpu current(context_.gpu_index());
+  const Step step{.positions = {.first = 0, .count = rows.count},
+                  .epoch = 0,
+                  .scalars = scalars,
+                  .term_share = 1 / static_cast<double>(rows.count * rows_.shape().targets),
+                  .losses = losses != nullptr ? losses : losses_.get()};
+  caller_->follow(rows.stream);
+  caller_->encode_inputs(rows, 0, rows.count, rows_.inputs());
+  caller_->encode_targets(rows, rows_.targets(), step, steps_.get());
+  enqueue_steps(steps_.get(), 1);
+  caller_->precede(rows.stream);
+}
+
+std::vector<double> DeviceEngine::held_out_losses() {
+  const CurrentGpu current(context_.gpu_index());
+  std::vector<double> losses(networks_.members());
+  context_.zero(losses_.get(), networks_.members());
+  const bool is_shared = job_.communicator != nullptr;
+  if (is_shared) upload_members(job_.members);
+  if (job_.members.front().held_out.count > 0) enqueue_held_out_sums(losses_.get());
+  if (is_shared) upload_members(training_members_);
+  context_.download(losses.data(), losses_.get(), networks_.members());
+  context_.wait();
+  for (double& loss : losses) loss /= static_cast<double>(held_out_rows_ * rows_.shape().targets);
+  return summed(job_.communicator, std::move(losses));
+}
+
+}  // namespace hingefit::cuda

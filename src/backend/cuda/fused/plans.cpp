@@ -1,0 +1,286 @@
+#include "backend/cuda/fused/plans.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <limits>
+#include <optional>
+#include <set>
+#include <span>
+
+#include "backend/cuda/fused/estimates.hpp"
+#include "backend/cuda/runtime/sizes.hpp"
+
+namespace hingefit::cuda::fused {
+namespace {
+
+// Far more than fits in shared memory. Within these, no offset overflows.
+constexpr int widest_staged = 2048;
+constexpr int widest_shallow = 1 << 14;
+constexpr int most_slices = 64;
+constexpr std::int64_t most_rows = std::int64_t{1} << 30;
+constexpr std::int64_t most_gathered_values = std::int64_t{1} << 29;
+constexpr int least_wide_inputs = 65;
+
+struct Knob {
+  const char* name;
+  int Geometry::* value;
+};
+constexpr Knob warpgroups{"warpgroups", &Geometry::warpgroups};
+constexpr Knob team_warps{"team_warps", &Geometry::team_warps};
+constexpr Knob teams{"teams", &Geometry::teams};
+constexpr Knob row_groups{"row_groups", &Geometry::row_groups};
+constexpr Knob stages{"stages", &Geometry::stages};
+constexpr std::array fused_knobs{Knob{"shallow", &Geometry::shallow},
+                                 Knob{"wide", &Geometry::wide},
+                                 warpgroups,
+                                 team_warps,
+                                 teams,
+                                 row_groups,
+                                 stages,
+                                 Knob{"blocks", &Geometry::blocks}};
+constexpr std::array resident_knobs{warpgroups, team_warps, teams,
+                                    row_groups, stages,     Knob{"state_on_chip", &Geometry::state_on_chip}};
+
+struct Option {
+  Geometry geometry;
+  double clocks;
+  int shared_bytes;
+};
+
+// The geometries that fit a GPU, and if none does, why.
+class Options {
+ public:
+  Options(const Problem& problem, const Gpu& gpu) : work_(work_of(problem)), gpu_(gpu) {
+    const Job* job = problem.job;
+    if (gpu.code_capability < 80) {
+      obstacle_ = "it needs compute capability 8.0 or later, in the GPU and in the build";
+    } else if (job != nullptr &&
+               job->batching.training_rows + job->members.front().held_out.count > most_rows) {
+      obstacle_ = fmt::format("it takes at most {} rows", most_rows);
+    }
+  }
+
+  void add_deep(bool wide) {
+    const std::vector<int>& widths = work_.architecture.widths;
+    const bool can_be_wide =
+        widths.size() > 2 && widths[0] >= least_wide_inputs &&
+        std::max<std::int64_t>(work_.rows * work_.members, widths[1]) * std::max(widths[0], widths[1]) <=
+            most_gathered_values;
+    if ((wide && !can_be_wide) || !can_stage(wide)) return;
+    for_each_geometry({1, 2, 4, 8}, deep_warps, [&](Geometry geometry) {
+      geometry.wide = wide ? 1 : 0;
+      const StagedNetwork network = arrange_deep(work_, geometry);
+      // Only one team may keep tiles in the block's part of the gradient.
+      const bool spills = work_.trains && gradient_tiles(network) > work_.slots() * geometry.team_warps;
+      if (spills && geometry.teams > 1) return;
+      for (const int blocks : block_counts(1)) {
+        geometry.blocks = blocks;
+        add(geometry, network, estimate_deep);
+      }
+    });
+  }
+
+  void add_warpgroups() {
+    if (!can_stage(false)) return;
+    for (Geometry geometry : panel_geometries(work_, gpu_, false)) {
+      for (const int blocks : block_counts(1, panel_size)) {
+        geometry.blocks = blocks;
+        add(geometry, arrange_panels(work_, geometry, false), estimate_warpgroups);
+      }
+    }
+  }
+
+  void add_shallow() {
+    const std::vector<int>& widths = work_.architecture.widths;
+    if (!obstacle_.empty() || widths.size() != 3 || widths[0] > many_inputs || widths[1] > widest_shallow ||
+        widths[2] != 1 || work_.loss.kind == Loss::cross_entropy) {
+      return;
+    }
+    // Equal slices, as few as will do or, for a GPU with little memory, more.
+    const int most_warps = shallow_warps(work_.kept_inputs());
+    const int warps = divide_up(widths[1], group_rows);
+    std::set<int> sizes;
+    for (int limit = most_warps; limit >= 2; limit /= 2)
+      sizes.insert(divide_up(warps, divide_up(warps, limit)));
+    for_each_geometry(sizes, most_warps, [&](Geometry geometry) {
+      geometry.shallow = 1;
+      const ShallowNetwork network = arrange_shallow(work_, geometry);
+      if (network.slices > most_slices) return;
+      for (const int blocks : block_counts(network.slices)) {
+        geometry.blocks = blocks;
+        add(geometry, network, estimate_shallow);
+      }
+    });
+  }
+
+  void add_resident() {
+    if (!can_stage(false)) return;
+    for_each_geometry({1, 2, 4, 8}, deep_warps, [&](Geometry geometry) {
+      for (const int state_on_chip : {1, 0}) {
+        geometry.state_on_chip = state_on_chip;
+        add(geometry, arrange_resident(work_, geometry), estimate_resident);
+      }
+    });
+    for (Geometry geometry : panel_geometries(work_, gpu_, true)) {
+      for (const int state_on_chip : {1, 0}) {
+        geometry.state_on_chip = state_on_chip;
+        add(geometry, arrange_panels(work_, geometry, true), estimate_resident_warpgroups);
+      }
+    }
+  }
+
+  [[nodiscard]] const Work& work() const { return work_; }
+
+  [[nodiscard]] std::optional<Refusal> refusal() const {
+    if (!options_.empty()) return std::nullopt;
+    if (!obstacle_.empty()) return Refusal{obstacle_};
+    if (least_bytes_ == std::numeric_limits<int>::max()) return Refusal{too_large_};
+    return Refusal{fmt::format("this network needs {} KiB of shared memory, and the GPU has {}",
+                               divide_up(least_bytes_, 1024), gpu_.shared_bytes_per_block / 1024)};
+  }
+
+  /// Settles one knob after another, each among the values that the earlier ones leave.
+  Option choose(Plan& plan, const Tuning& tuning, std::span<const Knob> knobs) {
+    for (const Knob& knob : knobs) {
+      std::set<int> values;
+      for (const Option& option : options_) values.insert(option.geometry.*knob.value);
+      const int value = plan.choose(tuning, knob.name, best(tuning, knobs).geometry.*knob.value,
+                                    {values.begin(), values.end()});
+      std::erase_if(options_, [&](const Option& option) { return option.geometry.*knob.value != value; });
+    }
+    plan.clocks = options_.front().clocks;
+    return options_.front();
+  }
+
+ private:
+  bool can_stage(bool wide) {
+    const auto widths = std::span(work_.architecture.widths).subspan(wide ? 1 : 0);
+    if (work_.architecture.widths.size() - 1 > max_staged_layers) {
+      too_large_ = fmt::format("it takes at most {} layers", max_staged_layers);
+    } else if (std::ranges::max(widths) > widest_staged) {
+      too_large_ = fmt::format("a width of {} is too much for shared memory", std::ranges::max(widths));
+    } else {
+      return obstacle_.empty();
+    }
+    return false;
+  }
+
+  template <class Use>
+  static void for_each_geometry(const std::set<int>& team_sizes, int most_warps, Use use) {
+    constexpr int most_teams = 8;
+    for (const int size : team_sizes) {
+      for (int count = 1; count <= most_teams && count * size <= most_warps; count *= 2) {
+        for (int groups = 1; groups <= size; ++groups) {
+          for (const int buffers : {1, 2}) {
+            use({.team_warps = size, .teams = count, .row_groups = groups, .stages = buffers});
+          }
+        }
+      }
+    }
+  }
+
+  // A block for each multiprocessor, or fewer to save on adding up their gradients, or two.
+  [[nodiscard]] std::set<int> block_counts(int slices, int least_rows = group_rows) const {
+    const int full = gpu_.multiprocessors / (work_.members * slices);
+    const auto groups = static_cast<int>(divide_up(work_.rows, least_rows));
+    // Tensor cores round their sums down, and a float stops growing, so no block's sum may be very long.
+    const int most_groups = (1 << 17) / least_rows;
+    std::set<int> counts;
+    const int useful = std::min(full, groups);
+    for (const int count : {useful / 8, useful / 4, useful / 2, full, 2 * full})
+      counts.insert(std::clamp(count, divide_up(groups, most_groups), groups));
+    return counts;
+  }
+
+  void add(const Geometry& geometry, const auto& network, auto estimate) {
+    least_bytes_ = std::min(least_bytes_, network.shared_bytes);
+    if (network.shared_bytes > gpu_.shared_bytes_per_block) return;
+    options_.push_back({geometry, estimate(work_, geometry, network, gpu_), network.shared_bytes});
+  }
+
+  // The fastest of those that break the fewest of the user's settings.
+  [[nodiscard]] const Option& best(const Tuning& tuning = {}, std::span<const Knob> knobs = {}) const {
+    return *std::ranges::min_element(options_, {}, [&](const Option& option) {
+      const auto broken = std::ranges::count_if(knobs, [&](const Knob& knob) {
+        const auto set = tuning.find(knob.name);
+        return set != tuning.end() && set->second != option.geometry.*knob.value;
+      });
+      return std::pair(broken, option.clocks);
+    });
+  }
+
+  Work work_;
+  const Gpu& gpu_;
+  std::vector<Option> options_;
+  std::string obstacle_;
+  std::string too_large_;
+  int least_bytes_ = std::numeric_limits<int>::max();
+};
+
+Options fused_options(const Problem& problem, const Gpu& gpu) {
+  Options options(problem, gpu);
+  options.add_shallow();
+  options.add_deep(false);
+  options.add_deep(true);
+  options.add_warpgroups();
+  return options;
+}
+
+std::string describe_fused(const Work& work, const Geometry& geometry) {
+  if (geometry.shallow != 0) {
+    const int slices = arrange_shallow(work, geometry).slices;
+    return slices == 1 ? "the kernel for one hidden layer, in one pass"
+                       : fmt::format("the kernel for one hidden layer, in two passes over {} slices", slices);
+  }
+  if (geometry.warpgroups != 0) return "one kernel for all layers, on warpgroup matmuls";
+  std::string text = geometry.wide != 0 ? "cuBLAS for the first layer, one kernel for the rest"
+                                        : "one kernel for all layers";
+  if (work.trains) {
+    const int tiles = gradient_tiles(arrange_deep(work, geometry));
+    text += fmt::format(", {} of {} gradient tiles in registers",
+                        std::min(tiles, work.slots() * geometry.team_warps), tiles);
+  }
+  return text;
+}
+
+std::string with_memory(const std::string& summary, const Option& option) {
+  return fmt::format("{}, {} KiB of shared memory", summary, divide_up(option.shared_bytes, 1024));
+}
+
+}  // namespace
+
+PlanOrRefusal plan_fused(const Problem& problem, const Gpu& gpu) {
+  Options options = fused_options(problem, gpu);
+  if (auto refusal = options.refusal()) return *refusal;
+  Plan plan{.precision = options.work().precision};
+  const Option option = options.choose(plan, problem.tuning, fused_knobs);
+  plan.summary = with_memory(describe_fused(options.work(), option.geometry), option);
+  return plan;
+}
+
+PlanOrRefusal plan_resident(const Problem& problem, const Gpu& gpu) {
+  if (problem.job->communicator != nullptr) return Refusal{"its steps cannot stop to meet other ranks"};
+  Options options(problem, gpu);
+  options.add_resident();
+  if (auto refusal = options.refusal()) return *refusal;
+  Plan plan{.precision = options.work().precision};
+  const Option option = options.choose(plan, problem.tuning, resident_knobs);
+  plan.summary = with_memory("a block for each model, many steps in a launch", option);
+  return plan;
+}
+
+Geometry geometry_of(const Plan& plan) {
+  Geometry geometry;
+  for (const std::span<const Knob> knobs :
+       {std::span<const Knob>(fused_knobs), std::span<const Knob>(resident_knobs)}) {
+    for (const Knob& knob : knobs) {
+      const auto choice = std::ranges::find(plan.choices, knob.name, &Plan::Choice::name);
+      if (choice != plan.choices.end()) geometry.*knob.value = choice->value;
+    }
+  }
+  return geometry;
+}
+
+}  // namespace hingefit::cuda::fused

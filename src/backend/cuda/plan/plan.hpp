@@ -1,0 +1,56 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "backend/engine.hpp"
+#include "support/tuning.hpp"
+
+namespace hingefit::cuda {
+
+/// What there is to plan: a training, or a prediction if there is no job.
+struct Problem {
+  Architecture architecture{};
+  int members = 1;
+  const Job* job = nullptr;
+  Precision precision = Precision::fp32;  ///< The least allowed.
+  std::string engine{};
+  Tuning tuning{};
+};
+
+/// The piece of a prediction that plans are made for: enough rows to fill a GPU, in buffers of at most 2^24
+/// values.
+std::int64_t prediction_rows(const Problem& problem);
+
+/// How an engine will run a problem.
+struct Plan {
+  struct Choice {
+    std::string name;
+    int value = 0;
+    std::vector<int> candidates;
+  };
+
+  std::string_view engine{};
+  Precision precision = Precision::fp32;
+  std::string summary{};
+  double clocks = 0;  ///< An estimate of a step, or of a piece of a prediction, for ranking the engines.
+  std::vector<Choice> choices{};
+  std::vector<std::string> passed_over{};  ///< Why each other engine was not chosen.
+
+  /// Records a tunable choice, and returns `preferred` unless the user set another of the `candidates`.
+  int choose(const Tuning& tuning, std::string name, int preferred, std::vector<int> candidates);
+  [[nodiscard]] int operator[](std::string_view name) const;
+
+  /// One line, in which each choice reads `name=value (candidate|candidate)`.
+  [[nodiscard]] std::string describe() const;
+};
+
+struct Refusal {
+  std::string reason;
+};
+
+using PlanOrRefusal = std::variant<Plan, Refusal>;
+
+}  // namespace hingefit::cuda

@@ -1,0 +1,217 @@
+#include "backend/cuda/streaming_engine.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "backend/cuda/device_engine.hpp"
+#include "backend/cuda/own_rows.hpp"
+#include "backend/cuda/runtime/algorithms.hpp"
+#include "backend/cuda/runtime/sizes.hpp"
+#include "data/epoch_rows.hpp"
+#include "kernels/math/synthetic.hpp"
+
+namespace hingefit::cuda {
+namespace {
+
+// Rows of a source, chosen by a list.
+class ListedRows final : public RowSource {
+ public:
+  ListedRows(const RowSource& source, std::span<const std::int64_t> list)
+      : RowSource(shape_of(source, std::ssize(list))), source_(&source), list_(list) {}
+
+  void gather(std::span<const std::int64_t> rows, const RowBuffer& out) const override {
+    std::vector<std::int64_t> listed(rows.size());
+    std::ranges::transform(rows, listed.begin(), [this](std::int64_t row) { return list_[row]; });
+    source_->prefetch(listed);
+    source_->gather(listed, out);
+  }
+
+ private:
+  static RowShape shape_of(const RowSource& source, std::int64_t rows) {
+    RowShape shape = source.shape();
+    shape.rows = rows;
+    return shape;
+  }
+
+  const RowSource* source_;
+  std::span<const std::int64_t> list_;
+};
+
+// The GPU holds two windows of batches for each member, as [member][window][step][row]. While the engine
+// trains on one, a second stream fills the other. The batches are just those that any engine would take.
+class StreamingEngine final : public Engine {
+ public:
+  StreamingEngine(const Job& job, const RowSource& source, const Compute& compute, std::int64_t window_steps)
+      : job_(job),
+        source_(&source),
+        members_(std::ssize(job.members)),
+        window_steps_(window_steps),
+        step_rows_(job.sized_for_one_rank().batching.batch_size),
+        feeder_(compute.device.index) {
+    Job windowed = job;
+    windowed.batching = {.training_rows = 2 * window_steps * job.batching.batch_size,
+                         .batch_size = job.batching.batch_size,
+                         .shuffle = false};
+    // A member passes over what it holds out, which leads it to its own windows.
+    for (std::int64_t i = 0; i < members_; ++i)
+      windowed.members[i].held_out = {.first = 0, .count = i * member_rows()};
+    // The engine sets its fp16 scale by the rows that it starts with.
+    std::vector<std::int64_t> sample(members_ * member_rows());
+    const RowRange own = own_part(job.communicator, {.first = 0, .count = source.shape().rows});
+    for (std::int64_t i = 0; i < std::ssize(sample) && own.count > 0; ++i)
+      sample[i] = own.first + (i % own.count);
+    engine_ = start_engine(windowed, ListedRows(source, sample), compute, Holding::window);
+    if (const auto formula = source.formula()) upload_formula(*formula);
+  }
+
+  [[nodiscard]] EngineInfo info() const override {
+    EngineInfo info = engine_->info();
+    info.plan += device_batches_ ? "; rows are made on the GPU" : "; rows stream from the host";
+    return info;
+  }
+  void import_state(const TrainingState& state) override { engine_->import_state(state); }
+  [[nodiscard]] TrainingState export_state() override { return engine_->export_state(); }
+
+  void run(std::int64_t first_step, std::span<const StepScalars> steps, std::span<double> losses) override {
+    stream(job_.batching, first_step, false, steps, losses);
+  }
+
+  // Steps that change no weight give the losses; the optimiser's moments are then put back.
+  [[nodiscard]] std::vector<double> held_out_losses() override {
+    const std::int64_t rows = job_.members.front().held_out.count;
+    const math::Batching batching{.training_rows = rows, .batch_size = job_.batching.batch_size};
+    const TrainingState state = export_state();
+    const std::vector<StepScalars> steps(window_steps_ * 8, {.rate_factor = 0});
+    std::vector<double> losses(steps.size() * members_);
+    std::vector<double> means(members_, 0.0);
+    for (std::int64_t done = 0; done < batching.steps_per_epoch(); done += std::ssize(steps)) {
+      const std::int64_t count = std::min(std::ssize(steps), batching.steps_per_epoch() - done);
+      stream(batching, done, true, std::span(steps).first(count), losses);
+      for (std::int64_t i = 0; i < count; ++i) {
+        const double share =
+            static_cast<double>(batching.positions(done + i).count) / static_cast<double>(rows);
+        for (std::int64_t member = 0; member < members_; ++member)
+          means[member] += share * losses[(i * members_) + member];
+      }
+    }
+    import_state(state);
+    return means;
+  }
+
+ private:
+  [[nodiscard]] std::int64_t member_rows() const { return 2 * window_steps_ * step_rows_; }
+
+  void upload_formula(const RowFormula& formula) {
+    const auto copy = [this]<class T>(const T* values, std::int64_t count) -> T* {
+      if (count == 0) return nullptr;
+      T* own =
+          reinterpret_cast<T*>(constants_.emplace_back(feeder_.allocate<std::byte>(count * sizeof(T))).get());
+      feeder_.upload(own, values, count);
+      return own;
+    };
+    device_batches_ = feeder_.allocate<WindowBatch>(window_steps_);
+    math::SyntheticTask task = *formula.task;
+    task.teacher = copy(task.teacher, task.teacher_size());
+    maker_ = {.task = task,
+              .offsets = copy(formula.scaling.offsets, task.inputs),
+              .inverse_scales = copy(formula.scaling.inverse_scales, task.inputs),
+              .target_offset = formula.target_offset,
+              .target_inverse_scale = formula.target_inverse_scale,
+              .batching = job_.batching,
+              .members = copy(job_.members.data(), members_),
+              .batches = device_batches_.get(),
+              .step_rows = step_rows_,
+              .member_rows = member_rows()};
+    feeder_.wait();
+  }
+
+  void fill(std::span<const WindowBatch> batches, std::int64_t first_row) {
+    DeviceRows& rows = engine_->rows();
+    if (device_batches_) {
+      feeder_.upload(device_batches_.get(), batches.data(), std::ssize(batches));
+      make_window(feeder_, maker_, members_, std::ssize(batches), rows, first_row);
+      return feeder_.wait();
+    }
+    // Row 0 pads a short batch, and is not trained on.
+    std::vector<std::int64_t> list(batches.size() * step_rows_, 0);
+    for (std::int64_t member = 0; member < members_; ++member) {
+      for (auto next = list.begin(); const WindowBatch& batch : batches) {
+        const std::span own(std::exchange(next, next + step_rows_), batch.positions.count);
+        if (batch.is_held_out) {
+          std::iota(own.begin(), own.end(), job_.members[member].held_out.first + batch.positions.first);
+        } else {
+          choose_epoch_rows(*source_, job_.batching, job_.members[member], batch.epoch, batch.positions.first,
+                            own);
+        }
+      }
+      rows.upload(feeder_, ListedRows(*source_, list), {.first = 0, .count = std::ssize(list)},
+                  (member * member_rows()) + first_row);
+    }
+  }
+
+  void stream(const math::Batching& batching, std::int64_t first_step, bool is_held_out,
+              std::span<const StepScalars> scalars, std::span<double> losses) {
+    const CurrentGpu current(feeder_.gpu_index());
+    std::span<double> awaited;
+    for (std::int64_t done = 0, window = 0; done < std::ssize(scalars); done += window_steps_, window ^= 1) {
+      const std::int64_t count = std::min(window_steps_, std::ssize(scalars) - done);
+      const std::int64_t first_row = window * window_steps_ * step_rows_;
+      std::vector<WindowBatch> batches;
+      std::vector<Step> steps;
+      for (std::int64_t i = 0; i < count; ++i) {
+        const std::int64_t number = first_step + done + i;
+        Step& step = steps.emplace_back(engine_->describe_step(batching, number, scalars[done + i]));
+        batches.push_back({.positions = step.positions, .epoch = step.epoch, .is_held_out = is_held_out});
+        step.positions.first = first_row + (i * step_rows_);
+      }
+      fill(batches, first_row);
+      if (!awaited.empty()) engine_->finish_steps(awaited);
+      engine_->begin_steps(steps);
+      awaited = losses.subspan(done * members_, count * members_);
+    }
+    if (!awaited.empty()) engine_->finish_steps(awaited);
+  }
+
+  Job job_;
+  const RowSource* source_;
+  std::int64_t members_;
+  std::int64_t window_steps_;
+  std::int64_t step_rows_;
+  Context feeder_;
+  std::vector<DeviceBuffer<std::byte>> constants_;
+  DeviceBuffer<WindowBatch> device_batches_;
+  RowMaker maker_;
+  std::unique_ptr<DeviceEngine> engine_;
+};
+
+}  // namespace
+
+std::optional<std::int64_t> choose_window_steps(const Job& job, const RowSource& source,
+                                                Precision precision) {
+  std::size_t free = 0;
+  std::size_t total = 0;
+  check(cudaMemGetInfo(&free, &total), "asking for the free memory");
+  const RowShape& shape = source.shape();
+  const std::int64_t row_bytes =
+      (round_up<std::int64_t>(shape.inputs, 16) * bytes_per_value(precision)) + (4L * (shape.targets + 1));
+  const bool has_formula = source.formula().has_value();
+  // The GPU fills a window far sooner than the host does, so it needs a longer one to hide the waits.
+  const auto window_bytes =
+      static_cast<std::int64_t>(std::min<std::size_t>((has_formula ? 32 : 8) << 20, total / 16));
+  const std::int64_t rows_per_step = job.sized_for_one_rank().batching.batch_size * std::ssize(job.members);
+  const std::int64_t steps = std::clamp<std::int64_t>(
+      window_bytes / row_bytes / rows_per_step, 1, DeviceEngine::most_steps_at_once(std::ssize(job.members)));
+
+  const std::int64_t to_hold = has_own_rows(job) ? OwnRows(job, source).shape().rows : shape.rows;
+  const bool is_short = to_hold > static_cast<std::int64_t>(free / 2) / row_bytes;
+  const bool streams = (has_formula || is_short) && to_hold > 2 * steps * rows_per_step;
+  return on_any_rank(job.communicator, streams) ? std::optional(steps) : std::nullopt;
+}
+
+std::unique_ptr<Engine> make_streaming_engine(const Job& job, const RowSource& source, const Compute& compute,
+                                              std::int64_t window_steps) {
+  return std::make_unique<StreamingEngine>(job, source, compute, window_steps);
+}
+
+}  // namespace hingefit::cuda

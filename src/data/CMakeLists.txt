@@ -1,0 +1,29 @@
+hingefit_layer(data
+  SOURCES
+    binding.cpp
+    column_blocks.cpp
+    column_statistics.cpp
+    csv/cells.cpp
+    csv/dates.cpp
+    csv/filler.cpp
+    csv/footer.cpp
+    csv/identifiers.cpp
+    csv/layout.cpp
+    csv/notation.cpp
+    csv/reader.cpp
+    csv/records.cpp
+    csv/summaries.cpp
+    csv/type_inference.cpp
+    csv/walk.cpp
+    data_file.cpp
+    dataset.cpp
+    encoded_rows.cpp
+    encoding.cpp
+    epoch_rows.cpp
+    fit_encoding.cpp
+    label_codes.cpp
+    npy.cpp
+    on_demand.cpp
+    row_source.cpp
+    table.cpp
+  USES hingefit_nn hingefit_cpu_kernels FastFloat::fast_float)

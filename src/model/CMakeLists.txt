@@ -1,0 +1,24 @@
+hingefit_layer(model
+  SOURCES
+    evaluate.cpp
+    export/c_header.cpp
+    export/onnx.cpp
+    inspect/chart.cpp
+    inspect/formula.cpp
+    inspect/plot.cpp
+    inspect/polyline.cpp
+    intervals.cpp
+    jacobian.cpp
+    model.cpp
+    model_file.cpp
+    model_files.cpp
+    predict.cpp
+    predictor.cpp
+    synthetic.cpp
+  USES hingefit_backend)
+target_include_directories(hingefit_model SYSTEM PRIVATE ${protozero_INCLUDE_DIR})
+
+# These have no loop that matters, and much to inline.
+set_source_files_properties(export/c_header.cpp export/onnx.cpp inspect/chart.cpp inspect/formula.cpp inspect/plot.cpp
+                            PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
+set_source_files_properties(model_file.cpp PROPERTIES COMPILE_OPTIONS -O1 SKIP_PRECOMPILE_HEADERS ON)

@@ -1,0 +1,130 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "backend/choice.hpp"
+#include "data/binding.hpp"
+#include "data/on_demand.hpp"
+#include "hingefit/errors.hpp"
+#include "model/model.hpp"
+#include "support/statistics.hpp"
+#include "support/text.hpp"
+
+namespace hingefit {
+namespace {
+
+/// Keeps the log loss finite for a class that the model ruled out, or never saw.
+constexpr double least_probability = 1e-15;
+
+struct ClassScore {
+  std::int64_t right = 0;
+  std::int64_t unknown = 0;
+  double loss = 0;
+
+  void add(const Predictions& block, std::span<const std::int64_t> rows, const BoundColumn& target) {
+    for (const std::int64_t row : rows) {
+      const auto label = static_cast<int>(target[block.first_row + row]);
+      if (label < 0) ++unknown;
+      if (label == block.classes[row]) ++right;
+      loss -= std::log(std::max(label < 0 ? 0 : block.at(row, label), least_probability));
+    }
+  }
+};
+
+struct TargetScore {
+  Moments moments{};
+  long double squares = 0;
+  long double sizes = 0;
+  std::int64_t covered = 0;
+
+  void add(const Predictions& block, std::span<const std::int64_t> rows, const Table& table,
+           const BoundColumn& target, int column) {
+    std::vector<double> values;
+    values.reserve(rows.size());
+    for (const std::int64_t row : rows) {
+      values.push_back(target[block.first_row + row]);
+      check_magnitude(table, target.column(), block.first_row + row, values.back());
+      const long double error = block.at(row, column) - values.back();
+      squares += error * error;
+      sizes += std::abs(error);
+      const std::int64_t at = (row * block.columns) + column;
+      if (!block.lower.empty() && block.lower[at] <= values.back() && values.back() <= block.upper[at])
+        ++covered;
+    }
+    moments.add(values);
+  }
+};
+
+void summarize(std::span<const TargetScore> scores, Metrics& metrics) {
+  const auto rows = static_cast<long double>(metrics.rows);
+  long double squares = 0;
+  long double sizes = 0;
+  long double unexplained = 0;
+  int varying = 0;
+  for (const TargetScore& score : scores) {
+    squares += score.squares;
+    sizes += score.sizes;
+    const long double deviation = score.moments.deviation();
+    if (deviation == 0) continue;
+    unexplained += score.squares / (rows * deviation * deviation);
+    ++varying;
+  }
+  metrics.rmse = static_cast<double>(std::sqrt(squares / (rows * scores.size())));
+  metrics.mae = static_cast<double>(sizes / (rows * scores.size()));
+  if (varying > 0) metrics.r2 = static_cast<double>(1 - (unexplained / varying));
+}
+
+}  // namespace
+
+Metrics Model::evaluate(const Dataset& data, const PredictOptions& options) const {
+  const Table& table = data.table();
+  const bool classifies = task() == Task::classification;
+  Metrics metrics;
+  ClassScore class_score;
+  std::vector<TargetScore> scores(classifies ? 0 : data_->encoding.outputs());
+  std::vector<std::int64_t> rows;
+  // The device suits the whole table, though each part is predicted by itself.
+  PredictOptions settled = options;
+  settled.compute = compute_for_prediction(
+      {.architecture = data_->architecture, .parameters = data_->parameters}, table.rows, options.compute);
+  for_each_part(table, [&](const Table& part, std::int64_t /*first_row*/) {
+    const std::vector<BoundColumn> targets = Binding(data_->encoding.schema(), part, true).targets;
+    const auto add = [&](const Predictions& block) {
+      rows.clear();
+      for (std::int64_t row = 0; row < block.rows; ++row) {
+        const auto lacks = [&](const BoundColumn& target) {
+          return std::isnan(target[block.first_row + row]);
+        };
+        if (std::ranges::none_of(targets, lacks)) rows.push_back(row);
+      }
+      metrics.rows += std::ssize(rows);
+      if (classifies) class_score.add(block, rows, targets[0]);
+      for (int i = 0; i < std::ssize(scores); ++i) scores[i].add(block, rows, part, targets[i], i);
+    };
+    predict_blocks(Dataset(std::shared_ptr<const Table>(std::shared_ptr<void>(), &part)), add, settled);
+  });
+
+  table.check_files();
+  if (metrics.rows == 0) throw InputError(table.source + " has no row with a target");
+  if (options.on_warning && metrics.rows < table.rows) {
+    options.on_warning(fmt::format("left out {} with no target", counted(table.rows - metrics.rows, "row")));
+  }
+  if (options.on_warning && class_score.unknown > 0) {
+    options.on_warning(fmt::format("counted as wrong {} of a class that training never saw",
+                                   counted(class_score.unknown, "row")));
+  }
+  if (classifies) {
+    metrics.accuracy = static_cast<double>(class_score.right) / static_cast<double>(metrics.rows);
+    metrics.log_loss = class_score.loss / static_cast<double>(metrics.rows);
+  } else {
+    summarize(scores, metrics);
+  }
+  if (options.interval) {
+    double covered = 0;
+    for (const TargetScore& score : scores) covered += static_cast<double>(score.covered);
+    metrics.coverage = covered / static_cast<double>(metrics.rows * std::ssize(scores));
+  }
+  return metrics;
+}
+
+}  // namespace hingefit

@@ -1,0 +1,76 @@
+#include "model/intervals.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "hingefit/errors.hpp"
+
+namespace hingefit {
+namespace {
+
+// A new error is as likely to take any rank among the known ones.
+std::int64_t rank_for(double share, std::int64_t count) {
+  return static_cast<std::int64_t>(std::ceil((share * static_cast<double>(count + 1)) - 1e-9));
+}
+
+std::vector<double> margins_for(const Encoding& encoding, const std::vector<float>& errors, double share) {
+  std::vector<double> margins(errors.empty() ? 0 : encoding.outputs());
+  const std::int64_t count = std::ssize(errors) / encoding.outputs();
+  for (int t = 0; t < std::ssize(margins); ++t) {
+    const std::int64_t rank = std::clamp<std::int64_t>(rank_for(share, count), 1, count);
+    margins[t] = errors[(t * count) + rank - 1] * encoding.target_scale(t);
+  }
+  return margins;
+}
+
+}  // namespace
+
+Intervals::Intervals(const ModelData& model, double share) : model_(&model) {
+  if (std::isnan(share) || share <= 0 || share >= 1)
+    throw OptionError(fmt::format("--interval is {}; it must be between 0 and 1, such as 0.9", share));
+  if (model.encoding.task() != Task::regression)
+    throw OptionError("--interval is for numbers; classes have --probabilities");
+  if (model.errors.empty()) throw OptionError("--interval needs a model that was trained with held-out rows");
+  if (const std::int64_t count = std::ssize(model.errors) / model.encoding.outputs();
+      rank_for(share, count) > count) {
+    throw OptionError(
+        fmt::format("--interval {} is more than the model's {} held-out errors can vouch for", share, count));
+  }
+  margins_ = margins_for(model.encoding, model.errors, share);
+  forecast_margins_ = margins_for(model.encoding, model.forecast.errors, share);
+}
+
+void Intervals::add_to(Predictions& block, const Binding& binding, std::int64_t first_row) const {
+  const Schema& schema = model_->encoding.schema();
+  const bool is_line = model_->architecture.widths.size() == 2;
+  block.lower = block.upper = block.values;
+  for (std::int64_t row = 0; row < block.rows; ++row) {
+    double seconds_outside = 0;
+    double spans_outside = 0;
+    for (std::size_t i = 0; i < schema.inputs.size(); ++i) {
+      const ColumnEncoding& input = schema.inputs[i];
+      if (!input.range) continue;
+      const double distance = input.range->distance_to(binding.inputs[i][first_row + row]);
+      if (input.kind == ColumnKind::date && input.bounds && !forecast_margins_.empty()) {
+        seconds_outside = std::max(seconds_outside, distance);
+      } else {
+        spans_outside = std::max(spans_outside, distance / input.range->span());
+      }
+    }
+    for (int t = 0; t < block.columns; ++t) {
+      double margin = margins_[t];
+      if (seconds_outside > 0)
+        margin =
+            std::max(margin, forecast_margins_[t]) * (1 + (model_->forecast.growth[t] * seconds_outside));
+      // A line's error grows with its distance. A curve could do again all that it did within the range.
+      const double per_span = is_line ? margin : schema.targets[t].range.value_or(ValueRange()).span();
+      if (spans_outside > 0 && per_span > 0)
+        margin = std::min(margin + (spans_outside * per_span), max_magnitude);
+      block.lower[(row * block.columns) + t] -= margin;
+      block.upper[(row * block.columns) + t] += margin;
+    }
+  }
+}
+
+}  // namespace hingefit

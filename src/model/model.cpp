@@ -1,0 +1,77 @@
+#include "model/model.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "hingefit/errors.hpp"
+
+namespace hingefit {
+namespace {
+
+std::vector<ColumnInfo> describe(const std::vector<ColumnEncoding>& columns, ColumnRole role) {
+  std::vector<ColumnInfo> result;
+  result.reserve(columns.size());
+  for (const ColumnEncoding& column : columns) {
+    result.push_back({.name = column.name, .kind = column.kind, .role = role, .labels = column.labels});
+  }
+  return result;
+}
+
+void check_member(int member, int members) {
+  if (member < 0 || member >= members)
+    throw OptionError(fmt::format("there is no member {}; they count from 0 to {}", member, members - 1));
+}
+
+}  // namespace
+
+Task Model::task() const { return data_->encoding.task(); }
+std::vector<ColumnInfo> Model::inputs() const {
+  return describe(data_->encoding.schema().inputs, ColumnRole::input);
+}
+std::vector<ColumnInfo> Model::targets() const {
+  return describe(data_->encoding.schema().targets, ColumnRole::target);
+}
+const std::vector<std::string>& Model::labels() const { return data_->encoding.schema().targets[0].labels; }
+const std::vector<int>& Model::widths() const { return data_->architecture.widths; }
+Activation Model::activation() const { return data_->architecture.activation; }
+int Model::members() const { return data_->members(); }
+
+std::vector<LayerWeights> Model::layers(int member) const {
+  check_member(member, members());
+  const float* values = data_->member(member).data();
+  std::vector<LayerWeights> result;
+  for (const Layer& layer : data_->architecture.layers()) {
+    result.push_back({.inputs = layer.inputs,
+                      .outputs = layer.outputs,
+                      .weights = {values + layer.weight_offset, values + layer.bias_offset()},
+                      .biases = {values + layer.bias_offset(), values + layer.end()}});
+  }
+  return result;
+}
+
+Model Model::with_layers(std::span<const LayerWeights> layers, int member) const {
+  check_member(member, members());
+  const std::vector<Layer> shapes = data_->architecture.layers();
+  if (layers.size() != shapes.size())
+    throw InputError(fmt::format("the model has {} layers, but {} were given", shapes.size(), layers.size()));
+  std::vector<float> parameters = data_->parameters;
+  float* next = &parameters[member * data_->architecture.parameter_count()];
+  for (std::size_t k = 0; k < shapes.size(); ++k) {
+    const Layer& shape = shapes[k];
+    const LayerWeights& layer = layers[k];
+    if (layer.inputs != shape.inputs || layer.outputs != shape.outputs ||
+        std::ssize(layer.weights) != shape.weight_count() || std::ssize(layer.biases) != shape.outputs) {
+      throw InputError(fmt::format("layer {0} must have {1} x {2} weights and {1} biases", k, shape.outputs,
+                                   shape.inputs));
+    }
+    next = std::ranges::copy(layer.biases, std::ranges::copy(layer.weights, next).out).out;
+  }
+  if (!std::ranges::all_of(parameters, [](float value) { return std::isfinite(value); }))
+    throw InputError("a weight or a bias is not finite");
+  return make_model({.encoding = data_->encoding,
+                     .architecture = data_->architecture,
+                     .parameters = std::move(parameters)});
+}
+
+}  // namespace hingefit

@@ -1,0 +1,5 @@
+hingefit_layer(nn
+  SOURCES
+    architecture.cpp
+    schedule.cpp
+  USES hingefit_support)

@@ -1,0 +1,50 @@
+#include "nn/architecture.hpp"
+
+#include <fmt/format.h>
+
+#include "hingefit/errors.hpp"
+
+namespace hingefit {
+
+std::vector<Layer> Architecture::layers() const {
+  std::vector<Layer> result;
+  std::int64_t offset = 0;
+  for (std::size_t i = 1; i < widths.size(); ++i) {
+    result.push_back({.inputs = widths[i - 1], .outputs = widths[i], .weight_offset = offset});
+    offset = result.back().end();
+  }
+  return result;
+}
+
+std::int64_t Architecture::parameter_count() const { return layers().back().end(); }
+
+std::int64_t Architecture::weight_count() const {
+  std::int64_t weights = 0;
+  for (const Layer& layer : layers()) weights += layer.weight_count();
+  return weights;
+}
+
+double Architecture::training_flops_per_row() const {
+  // Nothing is propagated back through the first layer.
+  return static_cast<double>((6 * weight_count()) - (2 * layers().front().weight_count()));
+}
+
+void check_size(const Architecture& architecture, std::int64_t members) {
+  const auto layers = std::ssize(architecture.widths) - 1;
+  if (layers < 1) throw OptionError("a network needs at least two widths: its inputs and its outputs");
+  if (layers > max_layers) throw OptionError(fmt::format("{} layers; the limit is {}", layers, max_layers));
+  for (const int width : architecture.widths) {
+    if (width < 1 || width > max_width) {
+      throw OptionError(fmt::format("a layer's width is {}; it must be from 1 to {}", width, max_width));
+    }
+  }
+  if (members < 1 || members > max_members) {
+    throw OptionError(fmt::format("--models is {}; it must be from 1 to {}", members, max_members));
+  }
+  if (architecture.parameter_count() > max_parameters / members) {
+    throw OptionError(fmt::format("{} x {} parameters; the limit is {} in all", members,
+                                  architecture.parameter_count(), max_parameters));
+  }
+}
+
+}  // namespace hingefit
