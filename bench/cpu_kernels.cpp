@@ -57,12 +57,12 @@ struct Workbench {
 
   void forward() const { kernels->forward(network, model.parameters, tile); }
   void forward_and_loss() const {
-    kernels->forward_for_training(network, model.parameters, tile);
+    kernels->forward_for_backward(network, model.parameters, tile, {});
     kernels->loss(network, problem.job.loss, 1.0F / tile_rows, tile);
   }
   void backward() const { kernels->backward(network, model, tile, false, gradient); }
   void update() const {
-    const math::Update<float> rule(problem.job.optimizer, 0, {});
+    const math::Update<float> rule(problem.job.optimizer, 0, {}, {});
     for (const Block& block : blocks) {
       kernels->update(block, {.first = gradient + block.offset}, rule, model);
       kernels->transpose(network, block, model);

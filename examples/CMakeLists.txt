@@ -4,7 +4,7 @@ project(hingefit_examples LANGUAGES CXX)
 
 find_package(hingefit REQUIRED)
 
-foreach(name surrogate stream)
+foreach(name surrogate stream signed_distance oscillator)
   add_executable(${name} ${name}.cpp)
   target_link_libraries(${name} PRIVATE hingefit::hingefit)
 endforeach()

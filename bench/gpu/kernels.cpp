@@ -95,9 +95,9 @@ void gather(::benchmark::State& state) {
                             .target_count = 1,
                             .batching = {.training_rows = rows, .batch_size = bench.rows},
                             .members = bench.uploaded(std::vector<Member>(1))};
-  const Batch batch(bench.context, bench.launcher, source, bench.rows);
+  const GatheredBatch batch(bench.context, bench.launcher, bench.width, 1, bench.rows);
   const Step* step = bench.uploaded(std::vector{Step{.positions = {.first = 0, .count = bench.rows}}});
-  bench.time(4L * bench.rows * bench.width, [&] { batch.gather(step, 0); });
+  bench.time(4L * bench.rows * bench.width, [&] { std::ignore = batch.gather({.data = source, .step = step}, 0); });
 }
 
 void activate(::benchmark::State& state, Activation activation) {
@@ -123,7 +123,7 @@ void loss(::benchmark::State& state) {
       10, LossArguments{.sweep = sweep,
                         .layer = {.sums = bench.matrix<float>(bench.rows), .biases = bench.matrix<float>(1)},
                         .objective = bench.objective(sweep, bench.width),
-                        .normalisers = nullptr,
+                        .softmaxes = nullptr,
                         .out = bench.grads(sweep)});
 }
 
@@ -150,7 +150,7 @@ void sum_and_update(::benchmark::State& state) {
   const StepSums sums{.layers = {{.weights = bench.partials(bench.rows, size),
                                   .biases = bench.partials(bench.rows, bench.width)}},
                       .loss = bench.partials(bench.rows, 1)};
-  const std::vector<UpdatePiece> pieces = cut_into_pieces(networks.layout(), sums);
+  const std::vector<UpdatePiece> pieces = cut_into_pieces(networks.layout(), sums, {});
   const UpdateArguments arguments{
       .pieces = bench.uploaded(pieces),
       .piece_count = static_cast<int>(pieces.size()),

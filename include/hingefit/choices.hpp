@@ -8,8 +8,20 @@
 
 namespace hingefit {
 
-enum class Activation : std::uint8_t { sigmoid, hard_sigmoid, relu, tanh, silu };
-enum class Loss : std::uint8_t { mse, mae, huber, cross_entropy };
+enum class Activation : std::uint8_t {
+  sigmoid,
+  hard_sigmoid,
+  relu,
+  tanh,
+  silu,
+  gelu,
+  softplus,
+  leaky_relu,
+  sine
+};
+/// What follows the last layer.
+enum class OutputActivation : std::uint8_t { none, sigmoid, exp, softplus };
+enum class Loss : std::uint8_t { mse, mae, huber, cross_entropy, poisson, gamma, relative_mse, quantile };
 enum class Optimizer : std::uint8_t { sgd, adam, adamw, lbfgs };
 enum class Schedule : std::uint8_t { constant, linear, cosine, exponential };
 enum class Precision : std::uint8_t { fp64, fp32, tf32, fp16, bf16 };
@@ -31,11 +43,17 @@ struct Spellings;
 
 template <>
 struct Spellings<Activation> {
-  static constexpr std::array all{"sigmoid", "hard-sigmoid", "relu", "tanh", "silu"};
+  static constexpr std::array all{"sigmoid", "hard-sigmoid", "relu",       "tanh", "silu",
+                                  "gelu",    "softplus",     "leaky-relu", "sine"};
+};
+template <>
+struct Spellings<OutputActivation> {
+  static constexpr std::array all{"none", "sigmoid", "exp", "softplus"};
 };
 template <>
 struct Spellings<Loss> {
-  static constexpr std::array all{"mse", "mae", "huber", "cross-entropy"};
+  static constexpr std::array all{"mse",     "mae",   "huber",        "cross-entropy",
+                                  "poisson", "gamma", "relative-mse", "quantile"};
 };
 template <>
 struct Spellings<Optimizer> {

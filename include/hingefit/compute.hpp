@@ -8,7 +8,12 @@
 #include "hingefit/api.hpp"
 #include "hingefit/choices.hpp"
 
+struct CUstream_st;
+
 namespace hingefit {
+
+/// The same type as cudaStream_t.
+using CudaStream = CUstream_st*;
 
 struct HINGEFIT_API Device {
   /// `automatic` is the first GPU if there is one, and otherwise the CPU. Predicting and evaluating

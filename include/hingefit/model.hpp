@@ -20,7 +20,7 @@ struct Predictions {
   std::int64_t first_row = 0;
   std::int64_t rows = 0;
   int columns = 0;
-  /// [row][column]: each target in its own units, or each class's probability.
+  /// [row][column]: each target in its own units, or each of its quantiles, or each class's probability.
   std::vector<double> values{};
   /// For classification, each row's likeliest class, as an index into Model::labels().
   std::vector<int> classes{};
@@ -33,7 +33,8 @@ struct Predictions {
   }
 };
 
-/// In the data's own units. With several targets, `rmse` and `mae` pool them and `r2` is their mean.
+/// In the data's own units. With several targets, `rmse` and `mae` pool them and `r2` is their mean. Of
+/// quantiles, they take the one nearest the median.
 struct Metrics {
   std::int64_t rows = 0;  ///< Those that have a target.
   std::optional<double> rmse{};
@@ -42,7 +43,11 @@ struct Metrics {
   std::optional<double> accuracy{};  ///< From 0 to 1.
   std::optional<double> log_loss{};
   /// The share of targets inside their intervals, if PredictOptions::interval is set.
+  /// For a model of several quantiles, the share between the outer two.
   std::optional<double> coverage{};
+  /// For a model that was trained on poisson, gamma, relative_mse or quantile: that loss, and its mean.
+  std::optional<Loss> loss{};
+  std::optional<double> mean_loss{};
 };
 
 struct PredictOptions {
@@ -60,6 +65,14 @@ struct LayerWeights {
   int outputs = 0;
   std::vector<float> weights{};  ///< [output][input]
   std::vector<float> biases{};
+};
+
+/// Rows in the units of a model's networks.
+struct EncodedData {
+  std::int64_t rows = 0;
+  std::vector<float> features{};  ///< [row][feature]
+  /// [row][output], scaled, or each row's class as an index. Empty if the data has none.
+  std::vector<float> targets{};
 };
 
 struct ModelData;
@@ -81,6 +94,12 @@ class HINGEFIT_API Model {
   /// Encoded inputs, each hidden layer, outputs.
   [[nodiscard]] const std::vector<int>& widths() const;
   [[nodiscard]] Activation activation() const;
+  [[nodiscard]] OutputActivation output_activation() const;
+  /// Empty unless it was trained on Loss::quantile.
+  [[nodiscard]] const std::vector<double>& quantiles() const;
+  /// One for each column of predictions: the targets' names, those with a level as in `price_q0.9`, or the
+  /// classes.
+  [[nodiscard]] std::vector<std::string> output_names() const;
   [[nodiscard]] int members() const;
 
   [[nodiscard]] std::vector<LayerWeights> layers(int member = 0) const;
@@ -88,10 +107,14 @@ class HINGEFIT_API Model {
   /// finite and have the shapes of layers().
   [[nodiscard]] Model with_layers(std::span<const LayerWeights> layers, int member = 0) const;
 
-  /// [output][input]: the derivatives of predict()'s values at one row, in the data's own units. The row is
-  /// as for a Predictor. The derivative by a category, a missing value or an input that has levelled off is
-  /// 0, and at a kink it is one side's.
-  [[nodiscard]] std::vector<double> jacobian(std::span<const double> row) const;
+  /// [row][output][input]: the derivatives of predict()'s values, in the data's own units. The rows lie one
+  /// after another, as for a Predictor. The derivative by a category, a missing value or an input that has
+  /// levelled off is 0, and at a kink it is one side's.
+  [[nodiscard]] std::vector<double> jacobian(std::span<const double> rows, const Compute& compute = {}) const;
+  void jacobian(std::span<const float> rows, std::span<float> results, const Compute& compute = {}) const;
+
+  /// For a Network that was made from this model. If the data has targets, rows that lack one are left out.
+  [[nodiscard]] EncodedData encode(const Dataset& data) const;
 
   /// Reads a CSV or NPY file as the training data was read, whatever the file alone would suggest.
   [[nodiscard]] Dataset read(const std::filesystem::path& path, const DataOptions& options = {}) const;

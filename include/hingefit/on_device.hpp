@@ -7,8 +7,8 @@
 // host nor waits, though the first call of each object also sets up libraries and graphs. The stream must not
 // be under capture. One thread at a time may use an object.
 //
-// The model's inputs must all be numbers with plain features and no flag for missing values, or the
-// constructors throw UnsupportedError. A NaN input counts as missing; other values are not checked.
+// A row is as for a Predictor: a category is its code, a date its seconds since 1970, which need doubles, and
+// NaN is missing. Values are not checked.
 
 #include <cstdint>
 #include <memory>
@@ -17,12 +17,7 @@
 #include "hingefit/model.hpp"
 #include "hingefit/trainer.hpp"
 
-struct CUstream_st;
-
 namespace hingefit {
-
-/// The same type as cudaStream_t.
-using CudaStream = CUstream_st*;
 
 class HINGEFIT_API DevicePredictor {
  public:
@@ -31,8 +26,9 @@ class HINGEFIT_API DevicePredictor {
   DevicePredictor& operator=(DevicePredictor&&) noexcept;
   ~DevicePredictor();
 
-  /// A row of `results` holds each target, or each class's probability.
+  /// A row of `results` holds each of Model::output_names().
   void predict(const float* inputs, std::int64_t rows, float* results, CudaStream stream);
+  void predict(const double* inputs, std::int64_t rows, float* results, CudaStream stream);
 
  private:
   struct State;
@@ -51,6 +47,8 @@ class HINGEFIT_API DeviceTrainer {
   /// One step of the optimiser. A class is given as its index in Model::labels(). If `losses` is set, it gets
   /// each member's loss from before the step, on standardised targets.
   void step(const float* inputs, const float* targets, std::int64_t rows, CudaStream stream,
+            double* losses = nullptr);
+  void step(const double* inputs, const float* targets, std::int64_t rows, CudaStream stream,
             double* losses = nullptr);
 
   /// For the steps that follow.

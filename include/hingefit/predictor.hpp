@@ -19,7 +19,7 @@ class HINGEFIT_API Predictor {
   /// Values in a row, in the order of Model::inputs(). A category is its label if all its labels are numbers,
   /// and otherwise the label's index. NaN is missing.
   [[nodiscard]] int inputs() const;
-  /// Values in a result: each target in its own units, or each class's probability.
+  /// Values in a result: each target in its own units, each of its quantiles, or each class's probability.
   [[nodiscard]] int outputs() const;
 
   /// Predicts one row, or several that lie one after another. Throws InputError if the sizes do not match or

@@ -16,9 +16,11 @@ namespace hingefit {
 struct Recipe {
   std::vector<int> hidden{};
   Activation activation = Activation::relu;
+  OutputActivation output_activation = OutputActivation::none;
   Features features = Features::plain;
   Loss loss = Loss::mse;
   double huber_delta = 1;
+  std::vector<double> quantiles{};
   Optimizer optimizer = Optimizer::adam;
   double learning_rate = 1e-3;
   Schedule schedule = Schedule::constant;
@@ -26,6 +28,8 @@ struct Recipe {
   double momentum = 0;
   double beta2 = 0.999;
   double weight_decay = 0;
+  std::vector<ParameterGroup> parameter_groups{};
+  double dropout = 0;
   std::int64_t batch_size = 1;
   std::int64_t epochs = 0;
   int models = 1;

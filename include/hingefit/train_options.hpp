@@ -14,6 +14,8 @@
 #include "hingefit/communicator.hpp"
 #include "hingefit/compute.hpp"
 #include "hingefit/dataset.hpp"
+#include "hingefit/model.hpp"
+#include "hingefit/parameter_group.hpp"
 
 namespace hingefit {
 
@@ -63,12 +65,18 @@ struct Checkpointing {
 struct TrainOptions {
   Preset preset = Preset::automatic;
   std::optional<Task> task{};
+  /// Goes on from this model's weights, and keeps its networks, columns and scaling.
+  std::optional<Model> init{};
 
   Hidden hidden{};
   std::optional<Activation> activation{};
+  /// By default none, or exp for a loss that needs positive outputs.
+  std::optional<OutputActivation> output_activation{};
   std::optional<Features> features{};
   std::optional<Loss> loss{};
   std::optional<double> huber_delta{};  ///< In standard deviations of the target, unless scaling is off.
+  /// The levels for Loss::quantile, rising; by default the median. Each target gets an output for each.
+  std::vector<double> quantiles{};
 
   std::optional<Optimizer> optimizer{};
   std::optional<double> learning_rate{};
@@ -77,6 +85,8 @@ struct TrainOptions {
   std::optional<double> momentum{};  ///< SGD's momentum, or Adam's beta1.
   std::optional<double> beta2{};
   std::optional<double> weight_decay{};
+  std::vector<ParameterGroup> parameter_groups{};
+  std::optional<double> dropout{};  ///< The chance that a step leaves out each hidden unit, for each row.
 
   std::optional<std::int64_t> batch_size{};
   std::optional<std::int64_t> epochs{};

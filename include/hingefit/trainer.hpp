@@ -3,14 +3,17 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <vector>
 
 #include "hingefit/api.hpp"
 #include "hingefit/model.hpp"
+#include "hingefit/parameter_group.hpp"
 
 namespace hingefit {
 
 /// What is unset is as in the plain preset.
 struct TrainerOptions {
+  /// By default the model's own, if that was poisson, gamma, relative_mse or quantile.
   std::optional<Loss> loss{};
   std::optional<double> huber_delta{};
   Optimizer optimizer = Optimizer::adam;  ///< Any but lbfgs.
@@ -18,6 +21,8 @@ struct TrainerOptions {
   std::optional<double> momentum{};
   std::optional<double> beta2{};
   std::optional<double> weight_decay{};
+  std::vector<ParameterGroup> parameter_groups{};
+  std::optional<double> dropout{};
   Compute compute{.device = Device::cpu()};
 };
 

@@ -27,8 +27,8 @@ struct VerifyOptions {
   std::function<void(const Check&)> on_check{};
 };
 
-/// Trains and predicts a table of small cases on each usable engine, in each of its precisions.
-/// Throws DeviceError if the device that was named is missing.
+/// Trains, predicts and differentiates a table of small cases on each usable engine, in each of its
+/// precisions. Throws DeviceError if the device that was named is missing.
 HINGEFIT_API std::vector<Check> verify(const VerifyOptions& options = {});
 
 }  // namespace hingefit

@@ -20,62 +20,68 @@ namespace hingefit::cpu::HWY_NAMESPACE {
 template <class Act>
 struct TimesDerivative {
   const float* values;
+  const float* derivatives;
   float* grads;
   std::int64_t stride;
 
   static TimesDerivative of(const PackedLayer& layer, const Panel& panel, Tile tile) {
     return {.values = tile.at(layer.out) + panel.first_column,
-            .grads = tile.at(layer.grad) + panel.first_column,
+            .derivatives = tile.at(layer.derivative) + panel.first_column,
+            .grads = tile.grads(layer.grad) + panel.first_column,
             .stride = layer.out.stride};
   }
   [[nodiscard]] static Lanes start(int /*column*/) { return Lanes(0); }
   Lanes finish(std::int64_t row, int column, Lanes sum) const {
     const std::int64_t at = (row * stride) + column;
-    const Lanes grad =
-        sum * (Act::derivative_needs_input ? load(grads + at) : Act::derivative(Lanes(0), load(values + at)));
-    store(grad, grads + at);
-    return grad;
+    if constexpr (Act::traits.needs_input) {
+      sum = sum * load(derivatives + at);
+    } else {
+      sum = sum * Act::derivative(Lanes(0), load(values + at));
+    }
+    store(sum, grads + at);
+    return sum;
   }
 };
+
+template <class Use>
+inline void with_derivative(const PackedNetwork& network, Use use) {
+  if (network.keeps_derivatives) return use(math::KeptDerivative{});
+  math::with_derivative(network.activation, use);
+}
+
+// The gradients of a layer's sums times its weights, for one panel of its inputs.
+inline Matmul backward_matmul(const PackedNetwork& network, const PackedModel& model,
+                              const PackedLayer& layer, const Panel& panel, Tile tile) {
+  const bool is_output = &layer == &network.layers.back();
+  return {.a = tile.grads(layer.grad),
+          .a_row_stride = is_output ? 1 : layer.grad.stride,
+          .a_depth_stride = is_output ? layer.grad.stride : 1,
+          .b = is_output ? model.parameters + layer.panels.front().offset + panel.first_column
+                         : model.transposed + panel.transposed,
+          .b_stride = is_output ? network.output_stride : panel.vectors * lanes,
+          .rows = tile.rows,
+          .depth = layer.outputs,
+          .vectors = panel.vectors};
+}
 
 // Turns the gradients of layer `index` into those of the layer before it.
 inline void pass_grads_back(const PackedNetwork& network, const PackedModel& model, int index, Tile tile) {
-  const PackedLayer& layer = network.layers[index];
   const PackedLayer& before = network.layers[index - 1];
-  const bool is_output = &layer == &network.layers.back();
   for (const Panel& panel : before.panels) {
-    const Matmul matmul{.a = tile.at(layer.grad),
-                        .a_row_stride = is_output ? 1 : layer.grad.stride,
-                        .a_depth_stride = is_output ? layer.grad.stride : 1,
-                        .b = is_output ? model.parameters + layer.panels.front().offset + panel.first_column
-                                       : model.transposed + panel.transposed,
-                        .b_stride = is_output ? network.output_stride : panel.vectors * lanes,
-                        .rows = tile.rows,
-                        .depth = layer.outputs,
-                        .vectors = panel.vectors};
-    math::with_activation(network.activation, [&]<class Act>(Act) {
-      multiply(matmul, TimesDerivative<Act>::of(before, panel, tile));
-    });
+    const Matmul matmul = backward_matmul(network, model, network.layers[index], panel, tile);
+    with_derivative(network,
+                    [&]<class Act>(Act) { multiply(matmul, TimesDerivative<Act>::of(before, panel, tile)); });
   }
 }
 
-// Writing, rather than adding, is adding to a row of zeros that every row shares: the kernel has no branch.
-struct Accumulate {
-  const float* before;
-  std::int64_t before_stride;
-  float* out;
-  std::int64_t stride;
-
-  static Accumulate into(float* out, std::int64_t stride, bool add) {
-    alignas(64) static constexpr std::array<float, std::size_t{panel_vectors} * lanes> zeros{};
-    return {
-        .before = add ? out : zeros.data(), .before_stride = add ? stride : 0, .out = out, .stride = stride};
+// The same with no activation: gives the gradients of the layer's inputs.
+inline void input_gradient(const PackedNetwork& network, const PackedModel& model, int index, Tile tile) {
+  const PackedLayer& layer = network.layers[index];
+  for (const Panel& panel : index == 0 ? network.input_panels : network.layers[index - 1].panels) {
+    multiply(backward_matmul(network, model, layer, panel, tile),
+             Accumulate::into(tile.grads(layer.in) + panel.first_column, layer.in.stride, false));
   }
-  [[nodiscard]] static Lanes start(int /*column*/) { return Lanes(0); }
-  void finish(std::int64_t row, int column, Lanes sum) const {
-    store(sum + load(before + (row * before_stride) + column), out + (row * stride) + column);
-  }
-};
+}
 
 inline void hidden_gradient(const PackedLayer& layer, const Block& block, Tile tile, bool add,
                             float* gradient, bool has_bias_sums) {
@@ -84,7 +90,7 @@ inline void hidden_gradient(const PackedLayer& layer, const Block& block, Tile t
   const Matmul matmul{.a = tile.at(layer.in) + block.first_row,
                       .a_row_stride = 1,
                       .a_depth_stride = layer.in.stride,
-                      .b = tile.at(layer.grad) + panel.first_column,
+                      .b = tile.grads(layer.grad) + panel.first_column,
                       .b_stride = layer.grad.stride,
                       .rows = block.rows,
                       .depth = tile.rows,
@@ -102,7 +108,7 @@ inline float* output_bias_gradient(const PackedNetwork& network, Tile tile, bool
   const std::int64_t floats = layer.panels.front().offset - network.output_biases;
   for (std::int64_t i = 0; i < floats && !add; i += lanes) store(Lanes(0), gradient + i);
   for (int output = 0; output < layer.outputs; ++output) {
-    const float* grads = tile.at(layer.grad) + (output * layer.grad.stride);
+    const float* grads = tile.grads(layer.grad) + (output * layer.grad.stride);
     Lanes sum(0);
     for (int row = 0; row < tile.rows; row += lanes) sum = sum + load(grads + row);
     gradient[output] += sum_of_lanes(sum);
@@ -120,12 +126,11 @@ inline void clear_padding(const PackedNetwork& network, int outputs, float* grad
   }
 }
 
-inline void output_gradient(const PackedNetwork& network, const Block& block, Tile tile, bool add,
-                            float* gradient) {
+inline void output_weight_gradient(const PackedNetwork& network, const Block& block, Tile tile, bool add,
+                                   float* gradient) {
   const PackedLayer& layer = network.layers.back();
-  if (block.first_row == 0) gradient = output_bias_gradient(network, tile, add, gradient);
   for (const Panel& panel : layer.panels) {
-    multiply({.a = tile.at(layer.grad) + (block.first_row * layer.grad.stride),
+    multiply({.a = tile.grads(layer.grad) + (block.first_row * layer.grad.stride),
               .a_row_stride = layer.grad.stride,
               .a_depth_stride = 1,
               .b = tile.at(layer.in) + panel.first_column,
@@ -136,6 +141,12 @@ inline void output_gradient(const PackedNetwork& network, const Block& block, Ti
              Accumulate::into(gradient + panel.first_column, network.output_stride, add));
   }
   clear_padding(network, block.rows, gradient);
+}
+
+inline void output_gradient(const PackedNetwork& network, const Block& block, Tile tile, bool add,
+                            float* gradient) {
+  if (block.first_row == 0) gradient = output_bias_gradient(network, tile, add, gradient);
+  output_weight_gradient(network, block, tile, add, gradient);
 }
 
 inline void gradient(const PackedNetwork& network, const Block& block, Tile tile, bool add, float* out) {
@@ -154,7 +165,7 @@ template <class Act, int Vectors>
   const PackedLayer& output = network.layers.back();
   const auto times_derivative = TimesDerivative<Act>::of(*(network.layers.end() - 2), panel, tile);
   const std::int64_t weights_at = output.panels.front().offset + panel.first_column;
-  const float* errors = tile.at(output.grad);
+  const float* errors = tile.grads(output.grad);
   std::array<Lanes, Vectors> weights;
   std::array<Lanes, Vectors> weight_sums;
   std::array<Lanes, Vectors> bias_sums;
@@ -196,7 +207,7 @@ inline void backward(const PackedNetwork& network, const PackedModel& model, Til
     const PackedLayer& layer = network.layers[index];
     for (int i = 0; const Panel& panel : layer.panels) {
       if (is_fused) {
-        math::with_activation(network.activation, [&]<class Act>(Act) {
+        with_derivative(network, [&]<class Act>(Act) {
           with_width(panel.vectors, [&](auto vectors) {
             pass_single_output<Act, vectors()>(network, model, panel, tile, add, gradient);
           });

@@ -11,8 +11,10 @@
 
 // After foreach_target.h.
 #include "kernels/cpu/backward-inl.hpp"
+#include "kernels/cpu/copy-inl.hpp"
 #include "kernels/cpu/forward-inl.hpp"
 #include "kernels/cpu/loss-inl.hpp"
+#include "kernels/cpu/second_order-inl.hpp"
 #include "kernels/cpu/synthetic-inl.hpp"
 #include "kernels/cpu/update-inl.hpp"
 
@@ -82,11 +84,16 @@ constexpr Kernels kernels{.target = HWY_TARGET,
                           .make_rows = make_rows,
                           .standardize_floats = standardize<float>,
                           .standardize_doubles = standardize<double>,
-                          .forward = forward<false>,
-                          .forward_for_training = forward<true>,
+                          .forward = forward,
+                          .forward_for_backward = forward_for_backward,
                           .loss = loss,
                           .backward = backward,
                           .gradient = gradient,
+                          .enter_output_grads = enter_output_grads,
+                          .input_gradient = input_gradient,
+                          .forward_tangents = forward_tangents,
+                          .backward_with_tangents = backward_with_tangents,
+                          .copy_matrix = copy_matrix,
                           .update = update,
                           .transpose = transpose,
                           .saturate = saturate};

@@ -6,6 +6,7 @@
 
 #include "kernels/cpu/gather.hpp"
 #include "kernels/cpu/packed_network.hpp"
+#include "kernels/math/dropout.hpp"
 #include "kernels/math/losses.hpp"
 #include "kernels/math/optimizers.hpp"
 #include "kernels/math/row_order.hpp"
@@ -45,7 +46,8 @@ struct Kernels {
 
   void (*forward)(const PackedNetwork& network, const float* parameters, Tile tile);
   /// The same, keeping whatever the backward pass needs.
-  void (*forward_for_training)(const PackedNetwork& network, const float* parameters, Tile tile);
+  void (*forward_for_backward)(const PackedNetwork& network, const float* parameters, Tile tile,
+                               const math::Dropout& masks);
 
   /// Returns the sum of the weighted loss terms, and leaves `scale` times their derivatives as the output
   /// gradients.
@@ -58,6 +60,21 @@ struct Kernels {
 
   /// Writes the tile's gradient for `block` to `gradient`, or adds it to what is there.
   void (*gradient)(const PackedNetwork& network, const Block& block, Tile tile, bool add, float* gradient);
+
+  /// In place of loss(): takes a caller's gradients, which are in the output layer's, through its activation.
+  void (*enter_output_grads)(const PackedNetwork& network, Tile tile);
+  /// From the gradients of a layer's sums to those of its inputs.
+  void (*input_gradient)(const PackedNetwork& network, const PackedModel& model, int layer, Tile tile);
+
+  /// From the inputs' tangents to the outputs', for a tile that has been forward.
+  void (*forward_tangents)(const PackedNetwork& network, const float* parameters, Tile tile,
+                           TangentTile tangent);
+  /// Works the gradients of the outputs and of their tangents back to the first layer. It adds to `gradient`,
+  /// unless that is null.
+  void (*backward_with_tangents)(const PackedNetwork& network, const PackedModel& model, Tile tile,
+                                 TangentTile tangent, bool has_output_grads, float* gradient);
+
+  void (*copy_matrix)(const MatrixCopy& copy);
 
   /// Adds the gradients in order, and applies the optimiser.
   void (*update)(const Block& block, const PartialGradients& gradients, const math::Update<float>& rule,

@@ -40,6 +40,8 @@ struct Condition {
 
 inline Lanes load(const float* aligned) { return hn::Load(Floats(), aligned); }
 inline void store(Lanes x, float* aligned) { hn::Store(x.v, Floats(), aligned); }
+inline Lanes load_unaligned(const float* from) { return hn::LoadU(Floats(), from); }
+inline void store_unaligned(Lanes x, float* to) { hn::StoreU(x.v, Floats(), to); }
 inline float sum_of_lanes(Lanes x) { return hn::GetLane(hn::SumOfLanes(Floats(), x.v)); }
 inline Condition first_lanes(int count) { return {hn::FirstN(Floats(), count < lanes ? count : lanes)}; }
 
@@ -100,6 +102,14 @@ inline Lanes logistic(Lanes x) {
 
 inline Lanes tanh(Lanes x) { return multiply_add(logistic(x + x), Lanes(2), Lanes(-1)); }
 
+/// Calls use(offset, column) for the vectors that cover `lines` lines of `length` floats.
+template <class Use>
+inline void for_each_vector(int lines, int length, std::int64_t stride, Use use) {
+  for (std::int64_t line = 0; line < lines; ++line) {
+    for (int column = 0; column < length; column += lanes) use((line * stride) + column, column);
+  }
+}
+
 using Square = std::array<Lanes, lanes>;
 
 #if HWY_TARGET == HWY_SCALAR
@@ -122,11 +132,12 @@ inline Lanes sum_each(Square rows) {
   return rows[0];
 }
 
-/// Copies a square of `lanes` by `lanes` values, with rows and columns exchanged.
-inline void transpose_square(const float* from, std::int64_t from_stride, float* to, std::int64_t to_stride) {
+/// Copies or adds a square of `lanes` by `lanes` values, with rows and columns exchanged.
+inline void transpose_square(const float* from, std::int64_t from_stride, float* to, std::int64_t to_stride,
+                             bool adds = false) {
   Square rows;
 #pragma GCC unroll 16
-  for (int i = 0; i < lanes; ++i) rows[i] = load(from + (i * from_stride));
+  for (int i = 0; i < lanes; ++i) rows[i] = load_unaligned(from + (i * from_stride));
 #pragma GCC unroll 4
   for (int round = 1; round < lanes; round *= 2) {
     Square next;
@@ -139,7 +150,8 @@ inline void transpose_square(const float* from, std::int64_t from_stride, float*
     for (int i = 0; i < lanes; ++i) rows[i] = next[i];
   }
 #pragma GCC unroll 16
-  for (int i = 0; i < lanes; ++i) store(rows[i], to + (i * to_stride));
+  for (int i = 0; i < lanes; ++i)
+    store_unaligned(adds ? rows[i] + load_unaligned(to + (i * to_stride)) : rows[i], to + (i * to_stride));
 }
 
 }  // namespace hingefit::cpu::HWY_NAMESPACE

@@ -29,26 +29,19 @@ struct LossColumn {
     return term.value;
   }
 
-  [[nodiscard]] Lanes regression(Loss kind, Lanes huber_delta) const {
+  [[nodiscard]] Lanes regression(const math::LossSettings& settings) const {
     Lanes sum(0);
-    for (int i = 0; i < count; ++i) {
-      sum =
-          sum + settle(i, math::regression_term(kind, output(i) - load(targets + (i * stride)), huber_delta));
-    }
+    for (int i = 0; i < count; ++i)
+      sum = sum + settle(i, settings.term(i, output(i), load(targets + (i * stride))));
     return sum;
   }
 
   [[nodiscard]] Lanes cross_entropy() const {
-    Lanes largest = output(0);
-    for (int i = 1; i < count; ++i) largest = maximum(largest, output(i));
-    Lanes total(0);
-    for (int i = 0; i < count; ++i) total = total + exp(output(i) - largest);
+    const auto softmax = math::Softmax<Lanes>::of(count, [&](int i) HWY_ATTR { return output(i); });
     const Lanes target = load(targets);
     Lanes sum(0);
-    for (int i = 0; i < count; ++i) {
-      const Lanes is_target = select(equal(target, Lanes(i)), Lanes(1), Lanes(0));
-      sum = sum + settle(i, math::cross_entropy_term(output(i) - largest, total, is_target));
-    }
+    for (int i = 0; i < count; ++i)
+      sum = sum + settle(i, softmax.term(output(i), select(equal(target, Lanes(i)), Lanes(1), Lanes(0))));
     return sum;
   }
 };
@@ -72,9 +65,7 @@ struct LossColumn {
                             .count = layer.outputs,
                             .present = first_lanes(tile.rows - row),
                             .derivative_scale = weight * Lanes(scale)};
-    const Lanes terms = settings.kind == Loss::cross_entropy
-                            ? column.cross_entropy()
-                            : column.regression(settings.kind, Lanes(settings.huber_delta));
+    const Lanes terms = settings.classifies() ? column.cross_entropy() : column.regression(settings);
     sum = sum + select(column.present, terms * weight, Lanes(0));
   }
   return sum_of_lanes(sum);

@@ -86,6 +86,24 @@ inline void multiply(const Matmul& matmul, const Ends& ends) {
   with_width(matmul.vectors, [&](auto vectors) { multiply_panel<vectors()>(matmul, ends); });
 }
 
+// Writing, rather than adding, is adding to a row of zeros that every row shares: the kernel has no branch.
+struct Accumulate {
+  const float* before;
+  std::int64_t before_stride;
+  float* out;
+  std::int64_t stride;
+
+  static Accumulate into(float* out, std::int64_t stride, bool add) {
+    alignas(64) static constexpr std::array<float, std::size_t{panel_vectors} * lanes> zeros{};
+    return {
+        .before = add ? out : zeros.data(), .before_stride = add ? stride : 0, .out = out, .stride = stride};
+  }
+  [[nodiscard]] static Lanes start(int /*column*/) { return Lanes(0); }
+  void finish(std::int64_t row, int column, Lanes sum) const {
+    store(sum + load(before + (row * before_stride) + column), out + (row * stride) + column);
+  }
+};
+
 template <int Vectors, class Ends>
 [[gnu::flatten]] void sum_panel_rows(const Matmul& matmul, const Ends& ends) {
   std::array<Lanes, Vectors> sums;

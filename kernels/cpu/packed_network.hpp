@@ -33,8 +33,10 @@ struct PackedLayer {
   std::vector<Panel> panels{};
   TileMatrix in{};
   TileMatrix out{};
-  TileMatrix
-      grad{};  ///< May be the same memory as `out`. SiLU's derivatives wait here for the backward pass.
+  // These have the shape of `out`, and may share its memory or one another's.
+  TileMatrix grad{};
+  TileMatrix derivative{};  ///< Of the activation, where the forward pass keeps it.
+  TileMatrix second_derivative{};
 };
 
 /// Consecutive parameters that are updated together: rows of one panel, or of the output layer. The block
@@ -46,10 +48,15 @@ struct Block {
   int rows = 0;
   std::int64_t offset = 0;
   std::int64_t size = 0;
+  std::int64_t biases = 0;  ///< The floats of them that open it.
 };
 
 struct PackedNetwork {
   Activation activation = Activation::relu;
+  OutputActivation output = OutputActivation::none;  ///< A training leaves it to the loss.
+  bool keeps_derivatives = false;  ///< Otherwise they follow from the hidden layers' values.
+  bool keeps_second_derivatives = false;
+  std::vector<Panel> input_panels{};  ///< Empty unless the inputs' gradients are wanted.
   std::vector<PackedLayer> layers{};  ///< The last is the output layer.
   std::int64_t output_biases = 0;
   std::int64_t output_stride = 0;  ///< Between two outputs' rows of weights.
@@ -67,8 +74,28 @@ struct PackedNetwork {
 struct Tile {
   float* memory = nullptr;
   int rows = 0;
+  float* scratch =
+      memory;  ///< Laid out as `memory`. Gradients that go elsewhere leave the values for another pass.
 
   [[nodiscard]] float* at(const TileMatrix& matrix) const { return memory + matrix.offset; }
+  [[nodiscard]] float* grads(const TileMatrix& matrix) const { return scratch + matrix.offset; }
+};
+
+/// The tangents of a tile's values, and their gradients.
+struct TangentTile : Tile {
+  float* sums = nullptr;  ///< The tangents from before each activation, laid out likewise.
+};
+
+/// A copy between row-major matrices that may lie anywhere.
+struct MatrixCopy {
+  const float* from;
+  std::int64_t from_stride;
+  float* to;
+  std::int64_t to_stride;
+  int rows;  ///< Of `from`.
+  int columns;
+  bool transposes = false;
+  bool adds = false;
 };
 
 /// One model's arrays. All but `transposed` share the parameters' layout.

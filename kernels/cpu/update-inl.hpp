@@ -39,10 +39,12 @@ namespace hingefit::cpu::HWY_NAMESPACE {
 // last.
 [[gnu::flatten]] inline void transpose(const PackedNetwork& network, const Block& block,
                                        const PackedModel& model) {
-  if (block.layer == 0 || block.layer + 1 == std::ssize(network.layers)) return;
+  const std::vector<Panel>& below =
+      block.layer == 0 ? network.input_panels : network.layers[block.layer - 1].panels;
+  if (below.empty() || block.layer + 1 == std::ssize(network.layers)) return;
   const Panel& panel = network.layers[block.layer].panels[block.panel];
   const std::int64_t width = panel.vectors * lanes;
-  const Panel* to = network.layers[block.layer - 1].panels.data();
+  const Panel* to = below.data();
   for (int row = block.first_row; row < block.first_row + block.rows; row += lanes) {
     while (row >= to->first_column + (to->vectors * lanes)) ++to;
     const std::int64_t to_width = to->vectors * lanes;

@@ -2,23 +2,16 @@
 
 // Between a caller's packed rows on the GPU, in the data's units, and an engine's.
 
-#include "kernels/cuda/step.hpp"
+#include "kernels/cuda/flat.cuh"
 #include "kernels/cuda/vectors.cuh"
 #include "kernels/math/column_code.hpp"
 
 namespace hingefit::cuda {
 
-struct CodingKernel {
-  static constexpr int max_threads = 256;
-  static constexpr int min_blocks = 1;
-
-  __device__ static int64_t thread() { return (int64_t{blockIdx.x} * max_threads) + threadIdx.x; }
-};
-
-/// A thread takes a pair of an engine's padded inputs, in a few rows. There are fewer than 2^31 values in
-/// all.
+/// For inputs that are plain numbers. A thread takes a pair of an engine's padded inputs, in a few rows.
+/// There are fewer than 2^31 values in all.
 template <class T>
-struct EncodeInputs : CodingKernel {
+struct EncodeInputs : FlatKernel {
   const float* source;
   const math::ColumnCode* codes;
   int width;
@@ -51,12 +44,37 @@ struct EncodeInputs : CodingKernel {
   }
 };
 
-/// A thread for each target. It also describes the step: an argument needs no host buffer to outlive the
-/// call.
-struct EncodeTargets : CodingKernel {
+/// For any inputs. A thread takes one input of one row, and writes all its features.
+template <class T>
+struct EncodeFeatures : FlatKernel {
+  const void* source;
+  bool has_doubles;
+  const math::InputCode* codes;
+  int width;
+  int features;
+  int stride;
+  int64_t count;
+  T* target;
+
+  __device__ void operator()() const {
+    if (thread() >= count) return;
+    const auto input = static_cast<int>(thread() % width);
+    T* row = target + (thread() / width * stride);
+    const auto write = [row](int slot, float feature) { store_one(row + slot, feature); };
+    const double given = has_doubles ? static_cast<const double*>(source)[thread()]
+                                     : static_cast<const float*>(source)[thread()];
+    codes[input].encode(codes[input].value_of(given, !has_doubles), write);
+    for (int slot = features + input; slot < stride; slot += width) write(slot, 0);
+  }
+};
+
+/// A thread for each of the engine's targets. It also describes the step: an argument needs no host buffer to
+/// outlive the call.
+struct EncodeTargets : FlatKernel {
   const float* source;
   const math::ColumnCode* codes;
   int width;
+  int repeats;
   int64_t count;
   float* target;
   Step step;
@@ -64,42 +82,28 @@ struct EncodeTargets : CodingKernel {
 
   __device__ void operator()() const {
     if (thread() == 0) *description = step;
-    if (thread() < count) target[thread()] = codes[thread() % width].encode(source[thread()]);
+    const int64_t from = thread() / repeats;
+    if (thread() < count) target[thread()] = codes[from % width].encode(source[from]);
   }
 };
 
-/// A thread for each row: the mean over the members of each target, or of each class's probability.
-struct DecodeOutputs : CodingKernel {
-  const float* outputs;           ///< [member][row][output]
-  const math::ColumnCode* codes;  ///< Null for classes.
+/// A thread for each row.
+struct DecodeOutputs : FlatKernel {
+  const float* outputs;  ///< [member][row][output]
+  math::OutputCode code;
+  const math::ColumnCode* targets;
   int members;
-  int width;
   int64_t rows;
   float* results;
 
   __device__ void operator()() const {
     if (thread() >= rows) return;
-    float* result = results + (thread() * width);
-    for (int i = 0; i < width; ++i) result[i] = 0;
-    for (int member = 0; member < members; ++member) {
-      const float* values = outputs + (((member * rows) + thread()) * width);
-      if (codes == nullptr) {
-        add_probabilities(values, result);
-      } else {
-        for (int i = 0; i < width; ++i) result[i] += values[i] / static_cast<float>(members);
-      }
-    }
-    for (int i = 0; i < width && codes != nullptr; ++i) result[i] = codes[i].decode(result[i]);
-  }
-
- private:
-  __device__ void add_probabilities(const float* logits, float* sums) const {
-    float largest = logits[0];
-    for (int i = 1; i < width; ++i) largest = fmaxf(largest, logits[i]);
-    float total = 0;
-    for (int i = 0; i < width; ++i) total += expf(logits[i] - largest);
-    for (int i = 0; i < width; ++i)
-      sums[i] += expf(logits[i] - largest) / (total * static_cast<float>(members));
+    float* result = results + (thread() * code.outputs);
+    code.average(outputs + (thread() * code.outputs), members, rows * code.outputs, result);
+    if (code.classifies) return;
+    code.sort_quantiles(result);
+    for (int i = 0; i < code.outputs; ++i)
+      result[i] = static_cast<float>(targets[i / code.quantiles].decode(result[i]));
   }
 };
 

@@ -5,6 +5,8 @@
 
 namespace hingefit::cuda {
 
+inline constexpr float log2_e = 1.4426950408889634F;  // NOLINT(modernize-use-std-numbers)
+
 template <class T>
 inline constexpr bool is_fp32 = std::is_same_v<T, float>;
 
@@ -19,6 +21,7 @@ struct Quick {
 
   friend __device__ Quick operator+(Quick a, Quick b) { return Quick(a.value + b.value); }
   friend __device__ Quick operator-(Quick a, Quick b) { return Quick(a.value - b.value); }
+  friend __device__ Quick operator-(Quick a) { return Quick(-a.value); }
   friend __device__ Quick operator*(Quick a, Quick b) { return Quick(a.value * b.value); }
   friend __device__ Quick operator/(Quick a, Quick b) { return Quick(a.value * reciprocal_approx(b.value)); }
   friend __device__ bool operator<(Quick a, Quick b) { return a.value < b.value; }
@@ -30,6 +33,9 @@ struct Quick {
   friend __device__ Quick maximum(Quick a, Quick b) { return Quick(math::maximum(a.value, b.value)); }
   friend __device__ Quick sqrt(Quick x) { return Quick(sqrt_approx(x.value)); }
 
+  friend __device__ Quick abs(Quick x) { return Quick(fabsf(x.value)); }
+  friend __device__ Quick exp(Quick x) { return Quick(exp2_approx(log2_e * x.value)); }
+
   friend __device__ Quick tanh(Quick x) {
     if constexpr (is_fp32<T>) {
       return Quick(tanhf(x.value));
@@ -40,7 +46,6 @@ struct Quick {
 
   friend __device__ Quick logistic(Quick x) {
     if constexpr (is_fp32<T>) {
-      constexpr float log2_e = 1.4426950408889634F;  // NOLINT(modernize-use-std-numbers)
       return Quick(reciprocal_approx(1 + exp2_approx(-log2_e * x.value)));
     } else {
       return Quick((0.5F * tanh_approx(0.5F * x.value)) + 0.5F);

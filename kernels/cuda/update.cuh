@@ -35,10 +35,11 @@ struct QuadState {
 template <class T>
 class QuadUpdate {
  public:
-  __device__ QuadUpdate(const UpdateArguments& update, int member, int64_t offset, bool is_wanted)
+  __device__ QuadUpdate(const UpdateArguments& update, int member, int64_t offset, math::TensorRates rates,
+                        bool is_wanted)
       : update_(update),
         at_((member * update.state.member_stride) + offset),
-        rule_(update.optimizer, update.members[member].learning_rate, update.step->scalars),
+        rule_(update.optimizer, update.members[member].learning_rate, update.step->scalars, rates),
         share_(static_cast<float>(update.step->term_share) * update.inverse_grad_scale) {
     if (!is_wanted || update.sums != nullptr) return;
     four_.parameters = load<4>(update.state.parameters + at_);
@@ -99,7 +100,7 @@ struct SumAndUpdate : UpdateArguments {
     const int thread = static_cast<int>(threadIdx.x);
     const int quad = thread & (piece.lanes - 1);
     const bool owner = thread < piece.quads;
-    QuadUpdate<T> own(*this, member, piece.offset + (4 * quad), owner);
+    QuadUpdate<T> own(*this, member, piece.offset + (4 * quad), piece.rates, owner);
     const int real = piece.columns - ((piece.first_column + (4 * quad)) % piece.row_stride);
     const int sharers = max_threads / piece.lanes;
     const int first_part = thread / piece.lanes;

@@ -19,6 +19,7 @@ struct UpdatePiece {
   int first_column;
   int row_stride;
   int columns;  ///< The rest of a row is padding, which stays zero whatever its gradient.
+  math::TensorRates rates;
 };
 
 struct UpdateArguments {

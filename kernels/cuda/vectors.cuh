@@ -5,6 +5,7 @@
 #include "hingefit/choices.hpp"
 #include "kernels/cuda/launch.cuh"
 #include "kernels/cuda/step.hpp"
+#include "kernels/math/losses.hpp"
 
 namespace hingefit::cuda {
 
@@ -68,6 +69,15 @@ __device__ __forceinline__ void store(T* target, const Floats<N>& values) {
   *reinterpret_cast<Vector<T, N>*>(target) = vector;
 }
 
+template <class T>
+__device__ __forceinline__ void store_one(T* target, float value) {
+  if constexpr (std::is_same_v<T, float>) {
+    *target = value;
+  } else {
+    *reinterpret_cast<uint16_t*>(target) = static_cast<uint16_t>(pack<T>(value, 0));
+  }
+}
+
 template <int N>
 __device__ __forceinline__ void operator+=(Floats<N>& sum, const Floats<N>& values) {
 #pragma unroll
@@ -99,13 +109,16 @@ __device__ __forceinline__ T sum_over_lanes(T value, int lanes = warp_size) {
 
 /// For each aligned group of `lanes` lanes, which share out logit(0) to logit(classes - 1).
 template <class Logit>
-__device__ __forceinline__ Normaliser normalise(int classes, int lane, int lanes, Logit logit) {
-  float largest = -INFINITY;
-  for (int i = lane; i < classes; i += lanes) largest = fmaxf(largest, logit(i));
-  for (int mask = 1; mask < lanes; mask *= 2) largest = fmaxf(largest, shuffle_xor(largest, mask));
-  float total = 0;
-  for (int i = lane; i < classes; i += lanes) total += expf(logit(i) - largest);
-  return {largest, sum_over_lanes(total, lanes)};
+__device__ __forceinline__ math::Softmax<float> shared_softmax(int classes, int lane, int lanes,
+                                                               Logit logit) {
+  return math::Softmax<float>::of(
+      [&](auto visit) {
+        for (int i = lane; i < classes; i += lanes) visit(logit(i));
+      },
+      [&](float value, auto combine) {
+        for (int mask = 1; mask < lanes; mask *= 2) value = combine(value, shuffle_xor(value, mask));
+        return value;
+      });
 }
 
 /// The sum over the block, in a fixed order, for thread 0. Uses one T of shared memory per warp.

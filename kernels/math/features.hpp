@@ -27,6 +27,10 @@ HINGEFIT_FORMULA float ramp(float z, float low, float high) {
 /// Small beside a ramp, so that a network turns to the waves only for what the ramps cannot explain.
 inline constexpr float wave_amplitude = 0.125F;
 
+/// Each frequency has two waves, a quarter of a turn apart.
+inline constexpr int wave_phases = 2;
+HINGEFIT_FORMULA float wave_phase(int index) { return 0.25F * static_cast<float>(index); }
+
 /// A triangle wave with a crest at each whole number of `turns`, which must not be negative.
 HINGEFIT_FORMULA float wave(float turns) {
   const float phase = turns - static_cast<float>(static_cast<int>(turns));

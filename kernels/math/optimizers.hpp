@@ -1,25 +1,55 @@
 #pragma once
 
-// SGD with momentum, Adam and AdamW, with PyTorch's formulas, as one update rule.
+// First-order optimisers, with PyTorch's formulas, as one update rule.
 
-#include "hingefit/choices.hpp"
-#include "kernels/math/primitives.hpp"
+#include "kernels/math/list.hpp"
+#include "kernels/math/optimizers/adam.hpp"
+#include "kernels/math/optimizers/adamw.hpp"
+#include "kernels/math/optimizers/sgd.hpp"
 
 namespace hingefit::math {
+
+/// L-BFGS has no rule for a kernel: it asks an engine for gradients.
+using Optimizers = List<Adam, AdamW, Sgd>;
+
+HINGEFIT_FORMULA OptimizerTraits traits_of(Optimizer optimizer) {
+  return dispatch(Optimizers{}, optimizer, []<class Formula>(Formula) {
+    constexpr OptimizerTraits traits = Formula::traits;  // A GPU cannot refer to the member itself.
+    return traits;
+  });
+}
 
 struct OptimizerSettings {
   Optimizer kind = Optimizer::adam;
   double beta1 = 0.9;  ///< SGD's momentum.
   double beta2 = 0.999;
   double epsilon = 1e-8;
-  double weight_decay = 0;
+  double weight_decay = 0;  ///< Of the tensors that are in no parameter group.
 };
 
-/// What changes from step to step. The host works it out, and every member of a group shares it.
+/// What changes from step to step. Every member of a group shares it.
 struct StepScalars {
   double rate_factor = 1;        ///< The schedule's multiplier for the learning rate.
   double mean_correction = 1;    ///< Adam's 1 / (1 - beta1^t), and 1 for SGD.
   double square_correction = 1;  ///< Adam's 1 / sqrt(1 - beta2^t).
+
+  /// Of step number `step`, from 0, given the logarithms of the betas.
+  HINGEFIT_FORMULA static StepScalars at(Optimizer kind, double log_beta1, double log_beta2,
+                                         std::int64_t step) {
+    if (!traits_of(kind).is_adaptive) return {};
+    // The power is skipped once it is too small to change the difference.
+    const auto correction = [step](double log_beta) {
+      const double exponent = log_beta * static_cast<double>(step + 1);
+      return exponent < -38 ? 1 : -1 / std::expm1(exponent);
+    };
+    return {.mean_correction = correction(log_beta1), .square_correction = sqrt(correction(log_beta2))};
+  }
+};
+
+/// What one tensor's parameter group says.
+struct TensorRates {
+  double rate_factor = 1;  ///< Multiplies the learning rate.
+  double weight_decay = 0;
 };
 
 /// One member's update for one step.
@@ -36,12 +66,14 @@ struct Update {
   T square_correction;
   T epsilon;
 
-  HINGEFIT_FORMULA Update(const OptimizerSettings& settings, double learning_rate, const StepScalars& step)
-      : adaptive(settings.kind != Optimizer::sgd),
-        step_size(learning_rate * step.rate_factor * step.mean_correction),
-        coupled_decay(settings.kind == Optimizer::adamw ? 0 : settings.weight_decay),
-        decoupled_decay(
-            settings.kind == Optimizer::adamw ? learning_rate * step.rate_factor * settings.weight_decay : 0),
+  HINGEFIT_FORMULA Update(const OptimizerSettings& settings, double learning_rate, const StepScalars& step,
+                          TensorRates rates)
+      : adaptive(traits_of(settings.kind).is_adaptive),
+        step_size(learning_rate * rates.rate_factor * step.rate_factor * step.mean_correction),
+        coupled_decay(traits_of(settings.kind).decouples_decay ? 0 : rates.weight_decay),
+        decoupled_decay(traits_of(settings.kind).decouples_decay
+                            ? learning_rate * rates.rate_factor * step.rate_factor * rates.weight_decay
+                            : 0),
         mean_keep(settings.beta1),
         mean_gain(adaptive ? 1 - settings.beta1 : 1),
         square_keep(settings.beta2),

@@ -9,10 +9,20 @@
 
 #ifdef __CUDACC__
 #define HINGEFIT_FORMULA __host__ __device__ __forceinline__
+// For a template whose callback may be of the host alone, or of the GPU alone.
+#define HINGEFIT_ANY_CALLER _Pragma("nv_exec_check_disable")
 #else
+#define HINGEFIT_ANY_CALLER
 // Inlining lets a formula take on the instruction set of the loop that calls it.
 #define HINGEFIT_FORMULA [[gnu::always_inline]] inline
 #endif
+
+#ifdef __CUDA_ARCH__
+#define HINGEFIT_NO_UNROLL _Pragma("unroll 1")
+#else
+#define HINGEFIT_NO_UNROLL
+#endif
+#define HINGEFIT_INLINE __attribute__((always_inline))
 
 namespace hingefit::math {
 

@@ -15,6 +15,11 @@ HINGEFIT_FORMULA T normal_from(T first, T second) {
   return sqrt(T(2) * abs(log(first))) * cos(T(6.283185307179586) * second);
 }
 
+// Forks of a member's seed. Those below these are its epochs' shuffles.
+inline constexpr std::uint64_t weights_fork = ~std::uint64_t{0};
+inline constexpr std::uint64_t sample_fork = weights_fork - 1;
+inline constexpr std::uint64_t dropout_fork = weights_fork - 2;
+
 class Random {
  public:
   Random() = default;

@@ -4,11 +4,14 @@ hingefit_layer(backend
     cpu/cpu_backend.cpp
     cpu/cpu_engine.cpp
     cpu/cpu_inference.cpp
+    cpu/cpu_network.cpp
     cpu/packing.cpp
     cpu/peak.cpp
     cpu/plan.cpp
-    reference/network.cpp
+    host_network.cpp
+    reference/reference_backend.cpp
     reference/reference_engine.cpp
+    reference/row_pass.cpp
   USES hingefit_data hingefit_cpu_kernels)
 
 # cuda_backend() is bound last: every program names hingefit_cuda, or the tests' emulated build of it.

@@ -6,9 +6,16 @@
 #include <string_view>
 #include <vector>
 
+#include "backend/device_calls.hpp"
 #include "backend/engine.hpp"
+#include "backend/network.hpp"
+#include "hingefit/errors.hpp"
 
 namespace hingefit {
+
+[[noreturn]] inline void refuse_device_pointers() {
+  throw OptionError("device pointers need the device cuda");
+}
 
 struct EngineKind {
   std::string_view name;
@@ -35,6 +42,19 @@ class Backend {
                                                             const Compute& compute) const = 0;
   [[nodiscard]] virtual std::unique_ptr<Inference> make_inference(const Networks& networks,
                                                                   const Compute& compute) const = 0;
+  [[nodiscard]] virtual std::unique_ptr<DifferentiableNetwork> make_network(const NetworkSpec& spec,
+                                                                            const Compute& compute) const = 0;
+
+  // For rows in device memory. Only a GPU has these.
+  [[nodiscard]] virtual std::unique_ptr<DeviceSteps> make_device_steps(const Job& /*job*/,
+                                                                       const Encoding& /*encoding*/,
+                                                                       const Compute& /*compute*/) const {
+    refuse_device_pointers();
+  }
+  [[nodiscard]] virtual std::unique_ptr<DevicePredictions> make_device_predictions(
+      const Networks& /*networks*/, const Encoding& /*encoding*/, const Compute& /*compute*/) const {
+    refuse_device_pointers();
+  }
 
   /// The most floating-point operations a second that the device is seen to do, in exactly
   /// `compute.precision`.

@@ -139,4 +139,8 @@ std::unique_ptr<Inference> make_inference(const Networks& networks, const Comput
   return choose_backend(compute).make_inference(networks, compute);
 }
 
+std::unique_ptr<DifferentiableNetwork> make_network(const NetworkSpec& spec, const Compute& compute) {
+  return choose_backend(compute).make_network(spec, compute);
+}
+
 }  // namespace hingefit

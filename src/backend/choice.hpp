@@ -19,6 +19,7 @@ Compute compute_for_prediction(const Networks& networks, std::int64_t rows, Comp
 
 std::unique_ptr<Engine> make_engine(const Job& job, const RowSource& source, const Compute& compute);
 std::unique_ptr<Inference> make_inference(const Networks& networks, const Compute& compute);
+std::unique_ptr<DifferentiableNetwork> make_network(const NetworkSpec& spec, const Compute& compute);
 
 /// It starts no GPU to find out.
 bool is_on_the_reference(const Compute& compute);

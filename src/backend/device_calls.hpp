@@ -1,49 +1,36 @@
 #pragma once
 
-// What a GPU's Engine and Inference add, for a caller that brings new rows to every call.
+// Training and prediction for a caller whose rows are in device memory, in the data's own units.
 
 #include <cstdint>
-#include <vector>
 
-#include "kernels/math/column_code.hpp"
-#include "kernels/math/optimizers.hpp"
-
-struct CUstream_st;
+#include "backend/engine.hpp"
 
 namespace hingefit {
 
-class RowSource;
+class Encoding;
 
-struct ColumnCodes {
-  std::vector<math::ColumnCode> inputs{};
-  std::vector<math::ColumnCode> targets{};
-  bool classifies = false;
-};
-
-/// Packed rows in device memory, which are ready once `stream` gets there.
+/// Packed rows, which are ready once `stream` gets there.
 struct CallerRows {
-  const float* inputs = nullptr;
+  const void* inputs = nullptr;
+  bool has_doubles = false;  ///< Of the inputs.
   const float* targets = nullptr;
   std::int64_t count = 0;
-  CUstream_st* stream = nullptr;
+  CudaStream stream = nullptr;
 };
 
 class DeviceSteps {
  public:
   virtual ~DeviceSteps() = default;
-  /// Uploads rows of the same shape over the engine's. False says that they need a new engine after all.
-  [[nodiscard]] virtual bool replace_rows(const RowSource& source) = 0;
-  /// Call before enqueue_step().
-  virtual void set_codes(const ColumnCodes& codes) = 0;
-  /// Replaces the engine's rows, of which the job must make one batch, and queues a step on them.
-  virtual void enqueue_step(const CallerRows& rows, const math::StepScalars& scalars, double* losses) = 0;
+  /// For its state. The job's rows must make one batch.
+  [[nodiscard]] virtual Engine& engine() = 0;
+  virtual void enqueue_step(const CallerRows& rows, std::int64_t number, const StepScalars& scalars,
+                            double* losses) = 0;
 };
 
 class DevicePredictions {
  public:
   virtual ~DevicePredictions() = default;
-  /// Call first.
-  virtual void set_codes(const ColumnCodes& codes) = 0;
   virtual void enqueue_predictions(const CallerRows& rows, float* results) = 0;
 };
 

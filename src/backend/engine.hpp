@@ -1,6 +1,6 @@
 #pragma once
 
-// The seam between the trainer and the hardware: a run of steps, for a group of models.
+// The seam for speed: a run of whole steps, for a group of models. backend/network.hpp is the other.
 
 #include <cstdint>
 #include <span>
@@ -8,6 +8,7 @@
 
 #include "data/row_source.hpp"
 #include "hingefit/compute.hpp"
+#include "kernels/math/dropout.hpp"
 #include "kernels/math/losses.hpp"
 #include "kernels/math/optimizers.hpp"
 #include "kernels/math/row_order.hpp"
@@ -29,6 +30,14 @@ struct Job {
   /// If set, gradients and losses are sums over its ranks. Each takes its own_part() of every batch, and of
   /// the held-out rows.
   Communicator* communicator = nullptr;
+  math::Dropout dropout{};  ///< After each hidden layer, in steps but not in held-out losses.
+  /// For each layer's weights, then its biases. Empty if there are no parameter groups.
+  std::vector<math::TensorRates> tensor_rates{};
+
+  [[nodiscard]] math::TensorRates rates_of(std::size_t tensor) const {
+    return tensor_rates.empty() ? math::TensorRates{.weight_decay = optimizer.weight_decay}
+                                : tensor_rates[tensor];
+  }
 
   /// The job with the largest part that any rank takes as its batch size, for planning and sizing.
   [[nodiscard]] Job sized_for_one_rank() const {
@@ -61,6 +70,13 @@ class Engine {
   /// batch's loss, from before its update, to `losses` as [step][member]. Results do not depend on how the
   /// steps are cut into runs.
   virtual void run(std::int64_t first_step, std::span<const StepScalars> steps, std::span<double> losses) = 0;
+
+  /// Writes each member's loss on the batch of `step`, and its gradient as [member][parameter], with no
+  /// weight decay, unless `gradients` is empty. It changes no state.
+  virtual void differentiate(std::int64_t step, std::span<double> losses, std::span<double> gradients) = 0;
+
+  /// Says that the source now holds other rows. False means that they need a new engine.
+  [[nodiscard]] virtual bool reload_rows(const RowSource& /*source*/) { return true; }
 
   /// Each member's loss on its own held-out rows, of which it must have some.
   [[nodiscard]] virtual std::vector<double> held_out_losses() = 0;

@@ -20,6 +20,10 @@ class NoCuda final : public Backend {
                                                           const Compute& /*compute*/) const override {
     throw DeviceError(reason);
   }
+  [[nodiscard]] std::unique_ptr<DifferentiableNetwork> make_network(
+      const NetworkSpec& /*spec*/, const Compute& /*compute*/) const override {
+    throw DeviceError(reason);
+  }
 };
 
 }  // namespace

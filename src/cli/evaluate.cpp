@@ -8,7 +8,7 @@ namespace hingefit::cli {
 namespace {
 
 void print_metrics(const Metrics& metrics) {
-  const auto print_if_set = [](const char* name, const std::optional<double>& value) {
+  const auto print_if_set = [](std::string_view name, const std::optional<double>& value) {
     if (value) print(fmt::format("{}: {:.6g}", name, *value));
   };
   print(fmt::format("rows: {}", metrics.rows));
@@ -17,6 +17,7 @@ void print_metrics(const Metrics& metrics) {
   print_if_set("r2", metrics.r2);
   print_if_set("accuracy", metrics.accuracy);
   print_if_set("log loss", metrics.log_loss);
+  if (metrics.loss) print_if_set(fmt::format("{} loss", name_of(*metrics.loss)), metrics.mean_loss);
   print_if_set("coverage", metrics.coverage);
 }
 

@@ -50,6 +50,15 @@ Json to_json(const Recipe& recipe) {
             {"models", recipe.models},
             {"held_out_rows", recipe.held_out_rows}};
   if (recipe.loss == Loss::huber) json["huber_delta"] = recipe.huber_delta;
+  if (recipe.output_activation != OutputActivation::none)
+    json["output_activation"] = name_of(recipe.output_activation);
+  if (!recipe.quantiles.empty()) json["quantiles"] = recipe.quantiles;
+  if (recipe.dropout > 0) json["dropout"] = recipe.dropout;
+  for (const ParameterGroup& group : recipe.parameter_groups) {
+    Json& entry = json["parameter_groups"].emplace_back(Json{{"parameters", group.parameters}});
+    add_if_set(entry, "learning_rate", group.learning_rate);
+    add_if_set(entry, "weight_decay", group.weight_decay);
+  }
   if (recipe.optimizer != Optimizer::sgd) json["beta2"] = recipe.beta2;
   if (recipe.input_noise > 0)
     json.update({{"input_noise", recipe.input_noise}, {"noisy_copies", recipe.noisy_copies}});
@@ -129,7 +138,9 @@ void print_json(const Model& model) {
   Json json{{"task", name_of(model.task())},
             {"widths", model.widths()},
             {"activation", name_of(model.activation())},
+            {"output_activation", name_of(model.output_activation())},
             {"members", model.members()}};
+  if (!model.quantiles().empty()) json["quantiles"] = model.quantiles();
   for (const auto& [key, columns] :
        {std::pair("inputs", model.inputs()), std::pair("targets", model.targets())}) {
     for (const ColumnInfo& column : columns)
@@ -153,6 +164,8 @@ void print_json(const Metrics& metrics) {
   if (metrics.rmse) json["r2"] = metrics.r2 ? Json(*metrics.r2) : Json();
   add_if_set(json, "accuracy", metrics.accuracy);
   add_if_set(json, "log_loss", metrics.log_loss);
+  if (metrics.loss) json["loss"] = name_of(*metrics.loss);
+  add_if_set(json, "mean_loss", metrics.mean_loss);
   add_if_set(json, "coverage", metrics.coverage);
   emit(json);
 }

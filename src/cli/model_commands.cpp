@@ -74,6 +74,9 @@ class Inspect final : public Command {
         name_of(model.task())));
     print_columns("inputs:", model.inputs());
     print_columns("targets:", model.targets());
+    if (model.output_activation() != OutputActivation::none)
+      print(fmt::format("output activation: {}", name_of(model.output_activation())));
+    if (!model.quantiles().empty()) print(fmt::format("quantiles: {}", fmt::join(model.quantiles(), ", ")));
     const std::vector<std::string> lines = formula(model);
     print(lines.empty() ? "formula: too long to read; export --format c writes it out" : "formula:");
     for (const std::string& line : lines) print("  " + line);

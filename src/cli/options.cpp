@@ -73,6 +73,25 @@ void parse(const std::string& text, std::uint64_t& value) { parse_whole(text, va
 void parse(const std::string& text, Device& value) { value = Device::parse(text); }
 void parse(const std::string& text, std::vector<std::string>& values) { values.push_back(text); }
 
+void parse(const std::string& text, std::vector<double>& values) {
+  values.clear();
+  for (const std::string& item : split(text)) parse(item, values.emplace_back());
+}
+
+void parse(const std::string& text, std::vector<ParameterGroup>& groups) {
+  constexpr const char* form = "a name and its settings, such as biases:weight-decay=0,learning-rate=0.01";
+  const std::size_t colon = text.find(':');
+  if (colon == std::string::npos) refuse(text, form);
+  ParameterGroup& group = groups.emplace_back(ParameterGroup{.parameters = text.substr(0, colon)});
+  for (const std::string& setting : split(text.substr(colon + 1))) {
+    const std::size_t equals = setting.find('=');
+    if (equals == std::string::npos) refuse(text, form);
+    const bool is_rate =
+        index_among(setting.substr(0, equals), std::array{"learning-rate", "weight-decay"}) == 0;
+    parse(setting.substr(equals + 1), is_rate ? group.learning_rate : group.weight_decay);
+  }
+}
+
 void parse(const std::string& text, std::filesystem::path& value) {
   if (text.empty()) refuse(text, "a path");
   value = text;

@@ -23,9 +23,11 @@ void parse(const std::string& text, int& value);
 void parse(const std::string& text, std::int64_t& value);
 void parse(const std::string& text, std::uint64_t& value);
 void parse(const std::string& text, std::vector<int>& values);
+void parse(const std::string& text, std::vector<double>& values);
 void parse(const std::string& text, Device& value);
-/// The option may be repeated.
+// These options may be repeated.
 void parse(const std::string& text, std::vector<std::string>& values);
+void parse(const std::string& text, std::vector<ParameterGroup>& groups);
 
 std::string alternatives(std::span<const char* const> names);
 std::size_t index_among(const std::string& text, std::span<const char* const> names);
@@ -63,7 +65,8 @@ class Options {
   Option& add(std::string name, std::string value_name, std::string help, T& field) {
     Option& option = custom(std::move(name), std::move(value_name), std::move(help),
                             [&field](const std::string& text) { parse(text, field); });
-    option.repeats = std::is_same_v<T, std::vector<std::string>>;
+    option.repeats =
+        std::is_same_v<T, std::vector<std::string>> || std::is_same_v<T, std::vector<ParameterGroup>>;
     return option;
   }
 

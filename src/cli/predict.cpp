@@ -69,9 +69,11 @@ class Predict final : public Command {
   void add_header(const Model& model, const Dataset& data) {
     const std::vector<std::string> kept = data.kept_names();
     kept_ = kept.size();
-    for (const ColumnInfo& target : model.targets()) {
-      const bool clashes = std::find(kept.begin(), kept.end(), target.name) != kept.end();
-      add_cell(csv_cell(clashes ? "predicted_" + target.name : target.name));
+    const bool classifies = model.task() == Task::classification;
+    for (const std::string& name :
+         classifies ? std::vector{model.targets().front().name} : model.output_names()) {
+      const bool clashes = std::find(kept.begin(), kept.end(), name) != kept.end();
+      add_cell(csv_cell(clashes ? "predicted_" + name : name));
     }
     for (const std::string& label : model.labels()) {
       if (probabilities_) add_cell(csv_cell("p_" + label));

@@ -68,6 +68,8 @@ class Train final : public TrainingCommand {
     declare_synthetic(options);
     declare_columns(options);
     options.group("Network");
+    options.add("--init", "MODEL", "Go on from this model, with its networks, columns and scaling",
+                init_path_);
     options.custom("--hidden", "WIDTHS", "Of the hidden layers, such as 64,64; or none",
                    [this](const std::string& text) { train_.hidden = parse_hidden(text); });
     options.choice<Activation>("--activation", "After each hidden layer", train_.activation);
@@ -90,10 +92,13 @@ class Train final : public TrainingCommand {
     const bool leads = !distributed_ || train_.communicator->rank() == 0;
     set_quiet(!leads);
     if (leads) check_outputs();
+    if (leads && !train_.checkpoint.path.empty())
+      check_output("--checkpoint", train_.checkpoint.path, {init_path_});
     Checkpointing& checkpoint = train_.checkpoint;
     if (checkpoint.path.empty()) {
       checkpoint = {.path = unused_path_beside(output_, ".checkpoint"), .only_when_cancelled = true};
     }
+    if (!init_path_.empty()) train_.init = Model::load(init_path_);
     const Dataset data = prepare();
     const TrainResult result = train(data, train_);
     if (result.report.ending == Ending::cancelled) {
@@ -119,6 +124,7 @@ class Train final : public TrainingCommand {
   }
 
  private:
+  std::filesystem::path init_path_;
   bool distributed_ = false;
 };
 

@@ -95,12 +95,19 @@ void TrainingCommand::declare_training(Options& options) {
   options.choice<Loss>("--loss", "What to minimise", train_.loss);
   options.add("--huber-delta", "X", "Where huber turns linear, in standard deviations of the target",
               train_.huber_delta);
+  options.add("--quantiles", "LEVELS", "For the quantile loss, such as 0.1,0.5,0.9 (default 0.5)",
+              train_.quantiles);
+  options.choice<OutputActivation>("--output-activation", "After the last layer", train_.output_activation);
   options.choice<Optimizer>("--optimizer", "How to step", train_.optimizer);
   options.choice<Schedule>("--schedule", "How the learning rate falls", train_.schedule);
   options.add("--warm-up", "SHARE", "Of all steps, over which the learning rate rises", train_.warm_up);
   options.add("--momentum", "X", "SGD's momentum, or Adam's beta1", train_.momentum);
   options.add("--beta2", "X", "Adam's beta2", train_.beta2);
   options.add("--weight-decay", "X", "As in PyTorch", train_.weight_decay);
+  options.add("--parameter-group", "NAME:SETTINGS",
+              "Such as biases:weight-decay=0 or layers.0:learning-rate=0; may be repeated",
+              train_.parameter_groups);
+  options.add("--dropout", "SHARE", "Of the hidden units, left out of each step", train_.dropout);
   options.custom("--batch-size", "N", "Rows per step, or full", [this](const std::string& text) {
     train_.batch_size = full_batch;
     if (text != "full") parse(text, train_.batch_size);
@@ -152,7 +159,15 @@ Dataset TrainingCommand::load() const {
   if (synthetic_rows_ || describes_synthetic_)
     throw OptionError("--rows, --inputs and --noise need --synthetic");
   if (data_path_.empty()) throw OptionError("DATA is required, or else --synthetic");
-  return read_data(data_path_, data_);
+  if (!train_.init) return read_data(data_path_, data_);
+  if (!data_.targets.empty() || !data_.categorical.empty() || !data_.numeric.empty())
+    throw OptionError(
+        "--init keeps the model's columns, so it does not go with --target, --categorical or --numeric");
+  Dataset data = train_.init->read(data_path_, data_);
+  if (!data_.weights.empty() &&
+      std::ranges::count(data.columns(), ColumnRole::weight, &ColumnInfo::role) == 0)
+    throw OptionError(fmt::format("--weights names the column {}, which the data lacks", data_.weights));
+  return data;
 }
 
 Dataset TrainingCommand::prepare() {
@@ -167,14 +182,16 @@ Dataset TrainingCommand::prepare() {
   if (train_.communicator == nullptr || train_.communicator->rank() == 0) describe_data(data, train_);
   if (!validation_path_.empty()) {
     // A model reads a file just as its training data was read, even before it has been trained.
-    const Model reader = train(data, {.preset = Preset::plain,
-                                      .task = train_.task,
-                                      .hidden = Hidden::none(),
-                                      .loss = train_.loss,
-                                      .epochs = 0,
-                                      .compute = {.device = Device::cpu()},
-                                      .communicator = train_.communicator})
-                             .model;
+    const Model reader = train_.init ? *train_.init
+                                     : train(data, {.preset = Preset::plain,
+                                                    .task = train_.task,
+                                                    .hidden = Hidden::none(),
+                                                    .output_activation = train_.output_activation,
+                                                    .loss = train_.loss,
+                                                    .epochs = 0,
+                                                    .compute = {.device = Device::cpu()},
+                                                    .communicator = train_.communicator})
+                                           .model;
     train_.validation = reader.read(validation_path_, {.target_file = validation_targets_,
                                                        .header = data_.header,
                                                        .delimiter = data_.delimiter,

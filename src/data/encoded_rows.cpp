@@ -136,7 +136,7 @@ EncodedRows EncodedRows::for_training(const Encoding& encoding, const Table& tab
 
   const RowShape shape{.rows = table.rows - std::ssize(gaps),
                        .inputs = encoding.features(),
-                       .targets = static_cast<int>(binding.targets.size()),
+                       .targets = encoding.row_targets(),
                        .weighted = weights != nullptr,
                        .block_bits = table.block_bits()};
   EncodedRows result(shape, encoding, table, std::move(binding));
@@ -229,12 +229,14 @@ void EncodedRows::gather_table_rows(std::span<const std::int64_t> rows, const Ro
   }
   encoding_->clamp_values(out.inputs, std::ssize(rows), out.input_stride);
   for (const int input : other_inputs_) {
+    const math::InputCode code = encoding_->input_code(input);
     for (std::int64_t i = 0; i < std::ssize(rows); ++i) {
-      encoding_->encode_input(input, binding_.inputs[input][rows[i]], out.inputs + (i * out.input_stride));
+      code.encode(binding_.inputs[input][rows[i]], [own = out.inputs + (i * out.input_stride)](
+                                                       int slot, float feature) { own[slot] = feature; });
     }
   }
   if (out.targets == nullptr) return;
-  for (int t = 0; t < shape().targets; ++t) {
+  for (int t = 0; t < std::ssize(binding_.targets); ++t) {
     const BoundColumn& target = binding_.targets[t];
     const double offset = encoding_->schema().targets[t].offset;
     const double inverse_scale = encoding_->schema().targets[t].inverse_scale();
@@ -252,6 +254,7 @@ void EncodedRows::gather_table_rows(std::span<const std::int64_t> rows, const Ro
       out.targets[(i * out.target_stride) + t] = column.encode_value(target[rows[i]]);
     }
   }
+  encoding_->repeat_targets(out.targets, std::ssize(rows), out.target_stride);
   if (!shape().weighted) return;
   for (std::size_t i = 0; i < rows.size(); ++i) {
     out.weights[i] = static_cast<float>(weights_[rows[i]] * inverse_mean_weight_);

@@ -12,34 +12,9 @@
 #include "nn/architecture.hpp"
 
 namespace hingefit {
-namespace {
-
-/// Writes the ramps and the waves, and returns where they end.
-float* encode_bends(const ColumnEncoding& column, float z, float* features) {
-  const float* knots = column.knots.data();
-  const int ramps = column.ramps();
-  int passed = 0;
-  for (int i = 0; i < ramps; ++i) {
-    features[i] = math::ramp(z, knots[i], knots[i + 1]);
-    passed += z >= knots[i + 1] ? 1 : 0;
-  }
-  // From 0 to 1: the mean of the ramps, plus a half.
-  const float within = passed < ramps ? features[passed] + 0.5F : 0;
-  const float rank = (static_cast<float>(passed) + within) / static_cast<float>(ramps);
-  features += ramps;
-  for (const float phase : wave_phases) {
-    for (const float turns : column.wave_turns) *features++ = math::wave((rank * turns) + phase);
-  }
-  return features;
-}
-
-}  // namespace
 
 double ColumnEncoding::bounded(double value) const {
-  const double distance = bounds ? bounds->distance_to(value) : 0;
-  if (!bounds || distance == 0) return value;
-  if (repeat > 0) value -= std::copysign(repeat * std::ceil(distance / repeat), value - bounds->high);
-  return std::clamp(value, bounds->low, bounds->high);
+  return bounds ? math::bounded(value, bounds->low, bounds->high, repeat) : value;
 }
 
 void ColumnEncoding::level_off() {
@@ -52,22 +27,21 @@ int ColumnEncoding::extra_features() const {
          (flags_missing ? 1 : 0);
 }
 
-void ColumnEncoding::encode_extras(double value, float* features) const {
-  const bool missing = std::isnan(value);
-  if (const int width = one_hot_width(); value >= 0 && value < width) {
-    std::fill_n(features, width, 0.0F);
-    features[static_cast<int>(value)] = 1;
-  } else {
-    std::copy_n(label_shares.begin(), width, features);
-  }
-  features += one_hot_width();
-  for (const double period : periods) {
-    const double angle = 2 * std::numbers::pi * (std::fmod(value, period) / period);
-    *features++ = missing ? 0 : static_cast<float>(std::sin(angle));
-    *features++ = missing ? 0 : static_cast<float>(std::cos(angle));
-  }
-  if (ramps() > 0) features = encode_bends(*this, encode_value(missing ? fill : value), features);
-  if (flags_missing) *features = missing ? 1 : 0;
+math::ColumnCode ColumnEncoding::code() const {
+  if (kind == ColumnKind::category) return {};
+  return {.offset = offset,
+          .scale = scale,
+          .inverse_scale = inverse_scale(),
+          .limit = limit,
+          .fill = fill,
+          .low = bounds ? bounds->low : -HUGE_VAL,
+          .high = bounds ? bounds->high : HUGE_VAL};
+}
+
+bool are_quantile_levels(std::span<const double> levels) {
+  return levels.size() <= math::max_loss_parameters &&
+         std::ranges::all_of(levels, [](double level) { return level > 0 && level < 1; }) &&
+         std::ranges::adjacent_find(levels, std::greater_equal()) == levels.end();
 }
 
 Encoding::Encoding(Schema schema, std::uint64_t data_digest)
@@ -102,11 +76,46 @@ Encoding::Encoding(Schema schema, std::uint64_t data_digest)
     }
   }
   plain_ = std::ranges::all_of(schema_.inputs, &ColumnEncoding::is_plain) && missing_.only_nan();
+  const bool classifies = task() == Task::classification;
+  const int quantiles = std::max(1, static_cast<int>(schema_.quantiles.size()));
+  output_code_ = {.outputs = static_cast<int>(classifies ? schema_.targets[0].labels.size()
+                                                         : schema_.targets.size() * quantiles),
+                  .classifies = classifies,
+                  .activation = schema_.output_activation,
+                  .quantiles = quantiles};
 }
 
-int Encoding::outputs() const {
-  return static_cast<int>(task() == Task::classification ? schema_.targets[0].labels.size()
-                                                         : schema_.targets.size());
+int Encoding::central_output(int target) const {
+  const std::vector<double>& levels = schema_.quantiles;
+  const auto nearest =
+      std::ranges::min_element(levels, {}, [](double level) { return std::abs(level - 0.5); });
+  return (target * output_code_.quantiles) + static_cast<int>(nearest - levels.begin());
+}
+
+math::LossSettings Encoding::loss_settings(Loss loss, double huber_delta) const {
+  math::LossSettings settings{
+      .kind = loss, .output = schema_.output_activation, .parameters = {static_cast<float>(huber_delta)}};
+  if (!schema_.quantiles.empty()) {
+    settings.parameter_count = output_code_.quantiles;
+    std::ranges::copy(schema_.quantiles, settings.parameters);
+  } else if (math::traits_of(loss).divides_by_parameter) {
+    // Targets that reach 0 have no relative error there, so they count as at least a tenth of their scale.
+    double least = 0.1;
+    for (const ColumnEncoding& target : schema_.targets)
+      least = std::min(least, target.range ? target.range->distance_to(0) * target.inverse_scale() : 0);
+    settings.parameters[0] = static_cast<float>(least == 0 ? 0.1 : std::max(least, 1e-9));
+  }
+  return settings;
+}
+
+double Encoding::loss_scale(Loss loss) const {
+  return schema_.targets.size() > 1 ? 1 : std::pow(schema_.targets[0].scale, math::traits_of(loss).degree);
+}
+
+void Encoding::repeat_targets(float* targets, std::int64_t count, std::int64_t stride) const {
+  for (std::int64_t row = 0; row < count && output_code_.quantiles > 1; ++row, targets += stride) {
+    for (int i = outputs() - 1; i > 0; --i) targets[i] = targets[i / output_code_.quantiles];
+  }
 }
 
 void Encoding::clamp_values(float* features, std::int64_t count, std::int64_t stride) const {
@@ -116,23 +125,36 @@ void Encoding::clamp_values(float* features, std::int64_t count, std::int64_t st
   }
 }
 
-void Encoding::encode_input(int input, double value, float* features) const {
-  const Slots& slots = slots_[input];
+math::InputCode Encoding::input_code(int input) const {
   const ColumnEncoding& column = schema_.inputs[input];
-  value = column.bounded(value);
-  if (slots.value >= 0) features[slots.value] = column.encode_value(std::isnan(value) ? column.fill : value);
-  column.encode_extras(value, features + slots.extras);
+  return {.number = column.code(),
+          .repeat = column.repeat,
+          .value_slot = slots_[input].value,
+          .extras_slot = slots_[input].extras,
+          .flags_missing = column.flags_missing,
+          .missing = missing_.numbers(),
+          .labels = slots_[input].value < 0 ? codes_[input].by_code() : std::span<const math::LabelCode>(),
+          .label_shares = std::span(column.label_shares).first(column.one_hot_width()),
+          .periods = column.periods,
+          .knots = column.knots,
+          .wave_turns = column.wave_turns};
 }
 
-std::vector<double> Encoding::feature_derivatives(int input, double value) const {
+void Encoding::encode_input(int input, double value, float* features) const {
+  input_code(input).encode(value, [features](int slot, float feature) { features[slot] = feature; });
+}
+
+void Encoding::feature_derivatives(int input, double value, std::vector<double>& derivatives) const {
   const ColumnEncoding& column = schema_.inputs[input];
+  derivatives.clear();
   const bool is_held = column.repeat == 0 && column.bounded(value) != value;
-  if (is_held) return {};
+  if (is_held) return;
   value = column.bounded(value);
   const double derivative =
       column.inverse_scale() *
       math::soft_limit_derivative((value - column.offset) * column.inverse_scale(), column.limit);
-  std::vector<double> derivatives{derivative};
+  derivatives.push_back(derivative);
+  if (column.extra_features() == 0) return;
   for (const double period : column.periods) {
     const double rate = 2 * std::numbers::pi / period;
     const double angle = rate * std::fmod(value, period);
@@ -148,13 +170,13 @@ std::vector<double> Encoding::feature_derivatives(int input, double value) const
     rank += (math::ramp(z, low, high) + 0.5) / column.ramps();
     rank_derivative += derivatives.back() / column.ramps();
   }
-  for (const float phase : wave_phases) {
+  for (int phase = 0; phase < math::wave_phases; ++phase) {
     for (const float turns : column.wave_turns)
-      derivatives.push_back(rank_derivative * turns *
-                            math::wave_derivative(static_cast<float>((rank * turns) + phase)));
+      derivatives.push_back(
+          rank_derivative * turns *
+          math::wave_derivative(static_cast<float>((rank * turns) + math::wave_phase(phase))));
   }
   if (column.flags_missing) derivatives.push_back(0);
-  return derivatives;
 }
 
 template <Real T>
@@ -176,13 +198,12 @@ void Encoding::encode_rows(const T* inputs, int count, float* features, std::int
         scaling());
   }
   if (plain_) clamp_values(features, count, feature_stride);
-  for (int row = 0; !plain_ && row < count; ++row, inputs += width, features += feature_stride) {
-    for (int i = 0; i < width; ++i) {
-      const bool is_number = slots_[i].value >= 0;
-      const double value = is_number ? inputs[i] : codes_[i].find(inputs[i], std::same_as<T, float>);
-      // A missing value's number may also be a label's index.
-      const bool is_missing = (is_number || value == unknown_label) && missing_.contains(inputs[i]);
-      encode_input(i, is_missing ? NAN : value, features);
+  for (int i = 0; !plain_ && i < width; ++i) {
+    const math::InputCode code = input_code(i);
+    for (std::int64_t row = 0; row < count; ++row) {
+      code.encode(
+          code.value_of(inputs[(row * width) + i], std::same_as<T, float>),
+          [own = features + (row * feature_stride)](int slot, float feature) { own[slot] = feature; });
     }
   }
 }
@@ -191,22 +212,12 @@ template void Encoding::encode_rows(const double*, int, float*, std::int64_t) co
 
 void Encoding::decode_row(const float* outputs, int members, std::int64_t member_stride,
                           double* values) const {
-  const int count = this->outputs();
-  if (task() == Task::regression) {
-    for (int i = 0; i < count; ++i) {
-      double sum = outputs[i];
-      for (int member = 1; member < members; ++member) sum += outputs[(member * member_stride) + i];
-      values[i] =
-          schema_.targets[i].offset + (schema_.targets[i].scale * (members == 1 ? sum : sum / members));
-    }
-    return;
-  }
-  std::fill_n(values, count, 0.0);
-  for (int member = 0; member < members; ++member, outputs += member_stride) {
-    const double largest = *std::max_element(outputs, outputs + count);
-    double total = 0;
-    for (int i = 0; i < count; ++i) total += std::exp(outputs[i] - largest);
-    for (int i = 0; i < count; ++i) values[i] += std::exp(outputs[i] - largest) / (total * members);
+  output_code_.average(outputs, members, member_stride, values);
+  if (output_code_.classifies) return;
+  output_code_.sort_quantiles(values);
+  for (const ColumnEncoding& target : schema_.targets) {
+    for (int i = 0; i < output_code_.quantiles; ++i, ++values)
+      *values = target.offset + (target.scale * *values);
   }
 }
 

@@ -6,7 +6,6 @@
 // Then, input by input, come the extra features: a category's one-hot labels, the sine and cosine of each of
 // a date's periods, a number's ramps and waves, and a flag for a missing value.
 
-#include <array>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -19,13 +18,10 @@
 #include "data/rules.hpp"
 #include "data/table.hpp"
 #include "hingefit/communicator.hpp"
-#include "kernels/math/features.hpp"
+#include "kernels/math/column_code.hpp"
 #include "kernels/math/scaling.hpp"
 
 namespace hingefit {
-
-/// In turns.
-inline constexpr std::array wave_phases{0.0F, 0.25F};
 
 struct ValueRange {
   double low = 0;
@@ -88,8 +84,9 @@ struct ColumnEncoding {
   [[nodiscard]] bool is_plain() const {
     return kind != ColumnKind::category && limit == 0 && repeat == 0 && extra_features() == 0;
   }
-  /// `value` is NaN if it is missing. For a category it is the label's index, or -1 for an unknown label.
-  void encode_extras(double value, float* features) const;
+  /// Whether it is a date that levels off or repeats after the training data, and so has forecast errors.
+  [[nodiscard]] bool is_forecast() const { return kind == ColumnKind::date && bounds; }
+  [[nodiscard]] math::ColumnCode code() const;
 };
 
 /// What a model remembers of its training data.
@@ -100,7 +97,13 @@ struct Schema {
   int width = 0;                          ///< All the training data's columns, with those that were unused.
   bool named = false;
   std::vector<std::string> missing{};
+  OutputActivation output_activation = OutputActivation::none;
+  std::vector<double> quantiles{};  ///< Rising. If there are any, each target has an output for each.
+  std::optional<Loss> loss{};       ///< Set if the outputs were shaped for it.
 };
+
+/// Whether they rise between 0 and 1, and are few enough.
+bool are_quantile_levels(std::span<const double> levels);
 
 using math::Scaling;
 using math::standardized;
@@ -117,10 +120,23 @@ class Encoding {
   [[nodiscard]] const Schema& schema() const { return schema_; }
   [[nodiscard]] Task task() const { return schema_.task; }
   [[nodiscard]] int features() const { return features_; }
-  /// Of the network: one per target, or one per class.
-  [[nodiscard]] int outputs() const;
-  /// An error of 1 in the network's units, in those of this target.
-  [[nodiscard]] double target_scale(int target) const { return schema_.targets[target].scale; }
+  /// Of the network: one per target, or per target and quantile, or per class.
+  [[nodiscard]] int outputs() const { return output_code_.outputs; }
+  [[nodiscard]] const math::OutputCode& output_code() const { return output_code_; }
+  /// For regression.
+  [[nodiscard]] const ColumnEncoding& target_of(int output) const {
+    return schema_.targets[output / output_code_.quantiles];
+  }
+  /// The target values in an encoded row, which has each target once for each quantile.
+  [[nodiscard]] int row_targets() const { return output_code_.classifies ? 1 : outputs(); }
+  /// The output that stands for a target: of its quantiles, the one nearest the median.
+  [[nodiscard]] int central_output(int target) const;
+  /// That loss on the networks' sums. `huber_delta` counts only for its own.
+  [[nodiscard]] math::LossSettings loss_settings(Loss loss, double huber_delta = 1) const;
+  /// From such a loss to one in the user's units, where there is such a factor.
+  [[nodiscard]] double loss_scale(Loss loss) const;
+  /// Spreads out the targets that open each of `count` rows.
+  void repeat_targets(float* targets, std::int64_t count, std::int64_t stride) const;
 
   /// A hash of every value that fit() met, in order. It is not part of a model file.
   [[nodiscard]] std::uint64_t data_digest() const { return data_digest_; }
@@ -147,11 +163,15 @@ class Encoding {
   [[nodiscard]] Scaling scaling() const { return {offsets_.data(), inverse_scales_.data(), fills_.data()}; }
   /// Applies the bounds to rows of features that have only been standardised.
   void clamp_values(float* features, std::int64_t count, std::int64_t stride) const;
-  /// Writes all the features of one input, given as for ColumnEncoding::encode_extras().
+  /// It points into the encoding.
+  [[nodiscard]] math::InputCode input_code(int input) const;
+  /// Whether each input is just one standardised value.
+  [[nodiscard]] bool is_plain() const { return plain_; }
+  /// Writes all the features of one input, given as InputCode::value_of() gives it.
   void encode_input(int input, double value, float* features) const;
-  /// The derivatives by one input of its features: its value's, and then its extras'. There are none
-  /// where a bound holds it. `value` is a number.
-  [[nodiscard]] std::vector<double> feature_derivatives(int input, double value) const;
+  /// Sets `derivatives` to those by one input of its features: its value's, and then its extras'. There are
+  /// none where a bound holds it. `value` is a number.
+  void feature_derivatives(int input, double value, std::vector<double>& derivatives) const;
   [[nodiscard]] const MissingValues& missing() const { return missing_; }
 
  private:
@@ -166,7 +186,8 @@ class Encoding {
   std::vector<float> highs_;
   std::vector<CodeIndex> codes_;  ///< For each input, if any is a category.
   int features_ = 0;
-  bool plain_ = false;  ///< Whether each input is just one standardised value.
+  bool plain_ = false;
+  math::OutputCode output_code_;
 };
 
 }  // namespace hingefit

@@ -1,7 +1,6 @@
 #include "data/label_codes.hpp"
 
 #include <algorithm>
-#include <cfloat>
 #include <numeric>
 #include <set>
 
@@ -35,19 +34,9 @@ bool holds_numbers(const ColumnEncoding& column) {
 
 CodeIndex::CodeIndex(const std::vector<double>& codes) {
   for (int i = 0; i < std::ssize(codes); ++i) {
-    if (!std::isnan(codes[i])) sorted_.emplace_back(codes[i], i);
+    if (!std::isnan(codes[i])) by_code_.push_back({codes[i], i});
   }
-  std::ranges::sort(sorted_);
-}
-
-double CodeIndex::find(double value, bool was_float) const {
-  const auto code_of = [was_float](const std::pair<double, int>& entry) {
-    const double code = entry.first;
-    return was_float && std::abs(code) <= FLT_MAX ? static_cast<float>(code) : code;
-  };
-  const auto found = std::ranges::lower_bound(sorted_, value, {}, code_of);
-  const auto matches = [&](auto entry) { return entry != sorted_.end() && code_of(*entry) == value; };
-  return matches(found) && !matches(found + 1) ? found->second : unknown_label;
+  std::ranges::sort(by_code_, {}, &math::LabelCode::code);
 }
 
 }  // namespace hingefit

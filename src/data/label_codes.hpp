@@ -3,14 +3,15 @@
 // The numbers that stand for a category's labels, wherever a row is only numbers: in a matrix, a Predictor or
 // an exported model. They are the labels themselves if all are numbers, and otherwise the labels' indices.
 
-#include <utility>
 #include <vector>
+
+#include "kernels/math/column_code.hpp"
 
 namespace hingefit {
 
 struct ColumnEncoding;
 
-inline constexpr double unknown_label = -1;
+using math::unknown_label;
 
 /// A category's labels as numbers, or none unless each is a different number.
 std::vector<double> label_numbers(const ColumnEncoding& column);
@@ -26,11 +27,13 @@ class CodeIndex {
   /// A code of NaN is none.
   explicit CodeIndex(const std::vector<double>& codes);
 
-  /// The index of the one label with this code, or unknown_label. A `value` that `was_float` has lost digits.
-  [[nodiscard]] double find(double value, bool was_float) const;
+  [[nodiscard]] double find(double value, bool was_float) const {
+    return math::find_label(by_code_, value, was_float);
+  }
+  [[nodiscard]] std::span<const math::LabelCode> by_code() const { return by_code_; }
 
  private:
-  std::vector<std::pair<double, int>> sorted_;
+  std::vector<math::LabelCode> by_code_;
 };
 
 }  // namespace hingefit

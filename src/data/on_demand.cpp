@@ -33,9 +33,7 @@ Table table_with(const RowProvider& provider, std::span<const std::int64_t> rows
 class OnDemandRows final : public RowSource {
  public:
   OnDemandRows(const Encoding& encoding, const Table& table)
-      : RowSource({.rows = table.rows,
-                   .inputs = encoding.features(),
-                   .targets = static_cast<int>(encoding.schema().targets.size())}),
+      : RowSource({.rows = table.rows, .inputs = encoding.features(), .targets = encoding.row_targets()}),
         encoding_(&encoding),
         table_(&table) {
     const RowProvider& provider = table.on_demand->provider;
@@ -75,7 +73,7 @@ class OnDemandRows final : public RowSource {
     const bool has_classes = schema.task == Task::classification;
     const bool is_plain = std::ranges::all_of(schema.inputs, &ColumnEncoding::is_plain) &&
                           (has_classes ? target.label_values == std::vector{0.0, 1.0} : target.is_plain());
-    if (table_->on_demand->formula == nullptr || !is_plain) return std::nullopt;
+    if (table_->on_demand->formula == nullptr || !is_plain || shape().targets > 1) return std::nullopt;
     return RowFormula{.task = table_->on_demand->formula,
                       .scaling = encoding_->scaling(),
                       .target_offset = has_classes ? 0 : target.offset,
@@ -96,11 +94,12 @@ class OnDemandRows final : public RowSource {
 
   void encode_targets(std::span<const std::int64_t> rows, const float* targets, const RowBuffer& out) const {
     const bool has_classes = encoding_->task() == Task::classification;
-    for (int t = 0; t < shape().targets; ++t) {
+    const auto count = static_cast<int>(encoding_->schema().targets.size());
+    for (int t = 0; t < count; ++t) {
       const ColumnEncoding& column = encoding_->schema().targets[t];
       const std::vector<double>& labels = column.label_values;
       for (std::int64_t i = 0; i < std::ssize(rows); ++i) {
-        const float value = targets[(i * shape().targets) + t];
+        const float value = targets[(i * count) + t];
         if (!std::isfinite(value)) refuse(rows[i], "a target that is not finite", value);
         const auto label = std::ranges::lower_bound(labels, value);
         if (has_classes && (label == labels.end() || *label != value)) {
@@ -110,6 +109,7 @@ class OnDemandRows final : public RowSource {
             has_classes ? static_cast<float>(label - labels.begin()) : column.encode_value(value);
       }
     }
+    encoding_->repeat_targets(out.targets, std::ssize(rows), out.target_stride);
   }
 
   const Encoding* encoding_;

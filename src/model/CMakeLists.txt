@@ -12,6 +12,7 @@ hingefit_layer(model
     model.cpp
     model_file.cpp
     model_files.cpp
+    network.cpp
     predict.cpp
     predictor.cpp
     synthetic.cpp

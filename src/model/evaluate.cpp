@@ -36,9 +36,11 @@ struct TargetScore {
   long double squares = 0;
   long double sizes = 0;
   std::int64_t covered = 0;
+  long double losses = 0;  ///< Of the model's own loss, if it has one.
 
   void add(const Predictions& block, std::span<const std::int64_t> rows, const Table& table,
-           const BoundColumn& target, int column) {
+           const BoundColumn& target, const Encoding& encoding, int index) {
+    const int column = encoding.central_output(index);
     std::vector<double> values;
     values.reserve(rows.size());
     for (const std::int64_t row : rows) {
@@ -52,6 +54,25 @@ struct TargetScore {
         ++covered;
     }
     moments.add(values);
+    if (const auto loss = encoding.schema().loss) add_losses(block, rows, values, encoding, *loss, index);
+  }
+
+  void add_losses(const Predictions& block, std::span<const std::int64_t> rows,
+                  const std::vector<double>& values, const Encoding& encoding, Loss loss, int index) {
+    const math::LossSettings settings = encoding.loss_settings(loss);
+    const ColumnEncoding& target = encoding.schema().targets[index];
+    const int count = encoding.output_code().quantiles;
+    const int first = index * count;
+    const double gain = std::pow(target.scale, math::traits_of(loss).degree) / count;
+    for (std::size_t i = 0; i < rows.size(); ++i) {
+      const auto scaled = [&](double value) { return (value - target.offset) * target.inverse_scale(); };
+      for (int column = first; column < first + count; ++column)
+        losses += gain *
+                  settings.term_of_output(column, scaled(block.at(rows[i], column)), scaled(values[i])).value;
+      if (count > 1 && block.at(rows[i], first) <= values[i] &&
+          values[i] <= block.at(rows[i], first + count - 1))
+        ++covered;
+    }
   }
 };
 
@@ -81,7 +102,7 @@ Metrics Model::evaluate(const Dataset& data, const PredictOptions& options) cons
   const bool classifies = task() == Task::classification;
   Metrics metrics;
   ClassScore class_score;
-  std::vector<TargetScore> scores(classifies ? 0 : data_->encoding.outputs());
+  std::vector<TargetScore> scores(classifies ? 0 : data_->encoding.schema().targets.size());
   std::vector<std::int64_t> rows;
   // The device suits the whole table, though each part is predicted by itself.
   PredictOptions settled = options;
@@ -99,7 +120,8 @@ Metrics Model::evaluate(const Dataset& data, const PredictOptions& options) cons
       }
       metrics.rows += std::ssize(rows);
       if (classifies) class_score.add(block, rows, targets[0]);
-      for (int i = 0; i < std::ssize(scores); ++i) scores[i].add(block, rows, part, targets[i], i);
+      for (int i = 0; i < std::ssize(scores); ++i)
+        scores[i].add(block, rows, part, targets[i], data_->encoding, i);
     };
     predict_blocks(Dataset(std::shared_ptr<const Table>(std::shared_ptr<void>(), &part)), add, settled);
   });
@@ -119,7 +141,14 @@ Metrics Model::evaluate(const Dataset& data, const PredictOptions& options) cons
   } else {
     summarize(scores, metrics);
   }
-  if (options.interval) {
+  metrics.loss = data_->encoding.schema().loss;
+  if (metrics.loss) {
+    long double losses = 0;
+    for (const TargetScore& score : scores) losses += score.losses;
+    metrics.mean_loss =
+        static_cast<double>(losses / static_cast<long double>(metrics.rows * std::ssize(scores)));
+  }
+  if (options.interval || quantiles().size() > 1) {
     double covered = 0;
     for (const TargetScore& score : scores) covered += static_cast<double>(score.covered);
     metrics.coverage = covered / static_cast<double>(metrics.rows * std::ssize(scores));

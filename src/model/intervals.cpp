@@ -19,7 +19,7 @@ std::vector<double> margins_for(const Encoding& encoding, const std::vector<floa
   const std::int64_t count = std::ssize(errors) / encoding.outputs();
   for (int t = 0; t < std::ssize(margins); ++t) {
     const std::int64_t rank = std::clamp<std::int64_t>(rank_for(share, count), 1, count);
-    margins[t] = errors[(t * count) + rank - 1] * encoding.target_scale(t);
+    margins[t] = errors[(t * count) + rank - 1] * encoding.target_of(t).scale;
   }
   return margins;
 }
@@ -31,6 +31,9 @@ Intervals::Intervals(const ModelData& model, double share) : model_(&model) {
     throw OptionError(fmt::format("--interval is {}; it must be between 0 and 1, such as 0.9", share));
   if (model.encoding.task() != Task::regression)
     throw OptionError("--interval is for numbers; classes have --probabilities");
+  if (!model.encoding.schema().quantiles.empty())
+    throw OptionError(
+        "--interval is not for a model of quantiles, whose predictions are the bounds themselves");
   if (model.errors.empty()) throw OptionError("--interval needs a model that was trained with held-out rows");
   if (const std::int64_t count = std::ssize(model.errors) / model.encoding.outputs();
       rank_for(share, count) > count) {
@@ -44,6 +47,7 @@ Intervals::Intervals(const ModelData& model, double share) : model_(&model) {
 void Intervals::add_to(Predictions& block, const Binding& binding, std::int64_t first_row) const {
   const Schema& schema = model_->encoding.schema();
   const bool is_line = model_->architecture.widths.size() == 2;
+  const math::ActivationTraits output = math::traits_of(schema.output_activation);
   block.lower = block.upper = block.values;
   for (std::int64_t row = 0; row < block.rows; ++row) {
     double seconds_outside = 0;
@@ -52,7 +56,7 @@ void Intervals::add_to(Predictions& block, const Binding& binding, std::int64_t 
       const ColumnEncoding& input = schema.inputs[i];
       if (!input.range) continue;
       const double distance = input.range->distance_to(binding.inputs[i][first_row + row]);
-      if (input.kind == ColumnKind::date && input.bounds && !forecast_margins_.empty()) {
+      if (input.is_forecast() && !forecast_margins_.empty()) {
         seconds_outside = std::max(seconds_outside, distance);
       } else {
         spans_outside = std::max(spans_outside, distance / input.range->span());
@@ -67,8 +71,13 @@ void Intervals::add_to(Predictions& block, const Binding& binding, std::int64_t 
       const double per_span = is_line ? margin : schema.targets[t].range.value_or(ValueRange()).span();
       if (spans_outside > 0 && per_span > 0)
         margin = std::min(margin + (spans_outside * per_span), max_magnitude);
-      block.lower[(row * block.columns) + t] -= margin;
-      block.upper[(row * block.columns) + t] += margin;
+      const math::ColumnCode code = schema.targets[t].code();
+      const std::int64_t at = (row * block.columns) + t;
+      block.lower[at] = std::isinf(output.low) ? block.values[at] - margin
+                                               : std::max(block.values[at] - margin, code.decode(output.low));
+      block.upper[at] = std::isinf(output.high)
+                            ? block.values[at] + margin
+                            : std::min(block.values[at] + margin, code.decode(output.high));
     }
   }
 }

@@ -18,12 +18,12 @@ std::vector<ColumnInfo> describe(const std::vector<ColumnEncoding>& columns, Col
   return result;
 }
 
+}  // namespace
+
 void check_member(int member, int members) {
   if (member < 0 || member >= members)
     throw OptionError(fmt::format("there is no member {}; they count from 0 to {}", member, members - 1));
 }
-
-}  // namespace
 
 Task Model::task() const { return data_->encoding.task(); }
 std::vector<ColumnInfo> Model::inputs() const {
@@ -35,6 +35,16 @@ std::vector<ColumnInfo> Model::targets() const {
 const std::vector<std::string>& Model::labels() const { return data_->encoding.schema().targets[0].labels; }
 const std::vector<int>& Model::widths() const { return data_->architecture.widths; }
 Activation Model::activation() const { return data_->architecture.activation; }
+OutputActivation Model::output_activation() const { return data_->encoding.schema().output_activation; }
+const std::vector<double>& Model::quantiles() const { return data_->encoding.schema().quantiles; }
+std::vector<std::string> Model::output_names() const {
+  std::vector<std::string> names = labels();
+  for (const ColumnEncoding& target : data_->encoding.schema().targets) {
+    if (task() == Task::regression && quantiles().empty()) names.push_back(target.name);
+    for (const double level : quantiles()) names.push_back(fmt::format("{}_q{}", target.name, level));
+  }
+  return names;
+}
 int Model::members() const { return data_->members(); }
 
 std::vector<LayerWeights> Model::layers(int member) const {
@@ -72,6 +82,14 @@ Model Model::with_layers(std::span<const LayerWeights> layers, int member) const
   return make_model({.encoding = data_->encoding,
                      .architecture = data_->architecture,
                      .parameters = std::move(parameters)});
+}
+
+Model trained_model(Encoding encoding, const Architecture& architecture, std::vector<float> parameters) {
+  if (!std::ranges::all_of(parameters, [](float value) { return std::isfinite(value); }))
+    throw DivergenceError(
+        "training diverged: a weight is not finite; check the rows, or try a lower learning rate");
+  return make_model(
+      {.encoding = std::move(encoding), .architecture = architecture, .parameters = std::move(parameters)});
 }
 
 }  // namespace hingefit

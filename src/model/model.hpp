@@ -42,4 +42,10 @@ struct ModelData {
 
 inline Model make_model(ModelData data) { return Model(std::make_shared<const ModelData>(std::move(data))); }
 
+/// Throws DivergenceError unless the parameters are finite.
+Model trained_model(Encoding encoding, const Architecture& architecture, std::vector<float> parameters);
+
+/// Throws OptionError unless there is such a member.
+void check_member(int member, int members);
+
 }  // namespace hingefit

@@ -136,6 +136,10 @@ Json describe(const Schema& schema) {
             {"columns", schema.width},
             {"named", schema.named},
             {"missing", schema.missing}};
+  if (schema.output_activation != OutputActivation::none)
+    json["output_activation"] = name_of(schema.output_activation);
+  if (!schema.quantiles.empty()) json["quantiles"] = schema.quantiles;
+  if (schema.loss) json["loss"] = name_of(*schema.loss);
   for (const ColumnEncoding& input : schema.inputs) json["inputs"].push_back(describe(input));
   for (const ColumnEncoding& target : schema.targets) json["targets"].push_back(describe(target));
   return json;
@@ -164,30 +168,22 @@ Schema parse_schema(const Json& json) {
                        : target.kind == ColumnKind::number,
             "targets");
   }
+  if (json.contains("output_activation"))
+    schema.output_activation = choice_in<OutputActivation>(json, "output_activation");
+  if (json.contains("loss")) schema.loss = choice_in<Loss>(json, "loss");
+  read_if_there(json, "quantiles", schema.quantiles);
+  require(
+      are_quantile_levels(schema.quantiles) && schema.quantiles.empty() == (schema.loss != Loss::quantile),
+      "quantiles");
+  require(schema.loss != Loss::cross_entropy &&
+              !(classifies && (schema.loss || schema.output_activation != OutputActivation::none)),
+          "loss");
   return schema;
 }
 
-/// Where one tensor of the file lies in each member's parameters.
-struct Part {
-  std::string name;
-  std::vector<std::int64_t> shape;
-  std::int64_t offset;
-  std::int64_t count;
-};
-
-std::vector<Part> parts_of(const Architecture& architecture, int members) {
-  std::vector<Part> parts;
-  int index = 0;
-  for (const Layer& layer : architecture.layers()) {
-    parts.push_back({fmt::format("layers.{}.weight", index),
-                     {layer.outputs, layer.inputs},
-                     layer.weight_offset,
-                     layer.weight_count()});
-    parts.push_back(
-        {fmt::format("layers.{}.bias", index), {layer.outputs}, layer.bias_offset(), layer.outputs});
-    ++index;
-  }
-  for (Part& part : parts) {
+std::vector<ParameterTensor> parts_of(const Architecture& architecture, int members) {
+  std::vector<ParameterTensor> parts = architecture.tensors();
+  for (ParameterTensor& part : parts) {
     if (members > 1) part.shape.insert(part.shape.begin(), members);
   }
   return parts;
@@ -254,16 +250,16 @@ ModelData parse_model(const TensorFile& contents) {
           "widths");
 
   // The shapes are checked first, so that the file's own size bounds the memory.
-  const std::vector<Part> parts = parts_of(architecture, members);
+  const std::vector<ParameterTensor> parts = parts_of(architecture, members);
   std::size_t bytes = 0;
-  for (const Part& part : parts) {
+  for (const ParameterTensor& part : parts) {
     const Tensor& tensor = contents.tensors.at(part.name);
     require(!tensor.doubles && tensor.shape == part.shape, "a tensor's shape");
     bytes += tensor.bytes.size();
   }
   model.parameters.resize(bytes / sizeof(float));
   const std::int64_t stride = architecture.parameter_count();
-  for (const Part& part : parts) {
+  for (const ParameterTensor& part : parts) {
     const char* values = contents.tensors.at(part.name).bytes.data();
     const std::size_t size = part.count * sizeof(float);
     for (int member = 0; member < members; ++member) {
@@ -298,7 +294,7 @@ void write_model(const ModelData& model, OutputFile& output) {
   TensorFile contents{
       .metadata = {{"network", network.dump()}, {"encoding", describe(model.encoding.schema()).dump()}}};
   if (!model.history.empty()) contents.metadata["history"] = describe(model.history);
-  const std::vector<Part> parts = parts_of(architecture, members);
+  const std::vector<ParameterTensor> parts = parts_of(architecture, members);
   const std::int64_t stride = architecture.parameter_count();
   std::vector<std::vector<float>> values(parts.size());
   for (std::size_t i = 0; i < parts.size(); ++i) {

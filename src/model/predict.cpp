@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "backend/choice.hpp"
 #include "data/encoded_rows.hpp"
@@ -20,9 +21,8 @@ ValueRange usual_range(const ColumnEncoding& input) {
   if (!input.range) return {.low = -max_magnitude, .high = max_magnitude};
   // Dates that level off are validated a quarter of the way ahead.
   const double ahead = input.range->span() / 4;
-  return input.kind == ColumnKind::date && input.bounds
-             ? ValueRange{input.range->low - ahead, input.range->high + ahead}
-             : input.range->with_margin();
+  return input.is_forecast() ? ValueRange{input.range->low - ahead, input.range->high + ahead}
+                             : input.range->with_margin();
 }
 
 /// Refuses infinite inputs, and counts those that training did not prepare the model for.
@@ -180,6 +180,28 @@ Predictions Model::predict(const Dataset& data, const PredictOptions& options) c
   };
   predict_blocks(data, append, options);
   return all;
+}
+
+EncodedData Model::encode(const Dataset& data) const {
+  const Encoding& encoding = data_->encoding;
+  EncodedData encoded;
+  for_each_part(data.table(), [&](const Table& part, std::int64_t /*first_row*/) {
+    const bool has_targets = !match_columns(encoding.schema(), part).targets.empty();
+    const EncodedRows rows =
+        has_targets ? EncodedRows::for_training(encoding, part) : EncodedRows::for_prediction(encoding, part);
+    rows.check_magnitudes();
+    const RowShape& shape = rows.shape();
+    const std::int64_t first = std::exchange(encoded.rows, encoded.rows + shape.rows);
+    encoded.features.resize(encoded.rows * shape.inputs);
+    encoded.targets.resize(encoded.rows * shape.targets);
+    std::vector<float> weights(shape.weighted ? shape.rows : 0);
+    rows.read({.first = 0, .count = shape.rows},
+              {encoded.features.data() + (first * shape.inputs), shape.inputs,
+               has_targets ? encoded.targets.data() + (first * shape.targets) : nullptr, shape.targets,
+               weights.data()});
+  });
+  data.table().check_files();
+  return encoded;
 }
 
 Predictions Model::predict(const MatrixView& inputs, const PredictOptions& options) const {

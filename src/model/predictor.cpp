@@ -4,12 +4,12 @@
 
 #include <algorithm>
 #include <array>
-#include <limits>
 
 #include "backend/cpu/cpu_inference.hpp"
 #include "backend/cpu/packing.hpp"
 #include "backend/cpu/plan.hpp"
 #include "hingefit/errors.hpp"
+#include "model/finite_rows.hpp"
 #include "model/model.hpp"
 
 namespace hingefit {
@@ -84,7 +84,7 @@ class Predictor::Prepared {
  private:
   template <Real T>
   void predict_alone(std::span<const T> rows, std::int64_t count, std::span<T> results) const {
-    check_finite(rows);
+    check_finite(rows, inputs_);
     if (scratch_floats_ <= stack_floats && outputs_ <= stack_results) {
       alignas(64) std::array<float, stack_floats> scratch;
       std::array<double, stack_results> decoded;
@@ -98,16 +98,6 @@ class Predictor::Prepared {
     capacity = std::max(capacity, scratch_floats_);
     decoded.resize(std::max<std::size_t>(decoded.size(), outputs_));
     predict_in(scratch.data(), decoded.data(), rows.data(), count, results.data());
-  }
-
-  template <Real T>
-  void check_finite(std::span<const T> values) const {
-    const auto is_infinite = [](T value) { return std::abs(value) == std::numeric_limits<T>::infinity(); };
-    int found = 0;  // Not stopping early lets the loop vectorise.
-    for (const T value : values) found |= is_infinite(value) ? 1 : 0;
-    if (found == 0) return;
-    const auto at = std::ranges::find_if(values, is_infinite) - values.begin();
-    throw InputError(fmt::format("input {} of row {} is infinite", (at % inputs_) + 1, (at / inputs_) + 1));
   }
 
   template <Real T>

@@ -16,6 +16,20 @@ std::vector<Layer> Architecture::layers() const {
   return result;
 }
 
+std::vector<ParameterTensor> Architecture::tensors() const {
+  std::vector<ParameterTensor> result;
+  for (int index = 0; const Layer& layer : layers()) {
+    result.push_back({fmt::format("layers.{}.weight", index),
+                      {layer.outputs, layer.inputs},
+                      layer.weight_offset,
+                      layer.weight_count()});
+    result.push_back(
+        {fmt::format("layers.{}.bias", index), {layer.outputs}, layer.bias_offset(), layer.outputs});
+    ++index;
+  }
+  return result;
+}
+
 std::int64_t Architecture::parameter_count() const { return layers().back().end(); }
 
 std::int64_t Architecture::weight_count() const {

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include "hingefit/choices.hpp"
+#include "hingefit/errors.hpp"
 
 namespace hingefit {
 
@@ -18,6 +20,14 @@ struct Layer {
   [[nodiscard]] std::int64_t end() const { return bias_offset() + outputs; }
 };
 
+/// A layer's weights or its biases, under the name that the model file and parameter groups use.
+struct ParameterTensor {
+  std::string name{};
+  std::vector<std::int64_t> shape{};
+  std::int64_t offset = 0;
+  std::int64_t count = 0;
+};
+
 struct Architecture {
   std::vector<int> widths{};                 ///< Inputs, each hidden layer, outputs.
   Activation activation = Activation::relu;  ///< Follows every layer but the last.
@@ -25,6 +35,8 @@ struct Architecture {
   [[nodiscard]] int inputs() const { return widths.front(); }
   [[nodiscard]] int outputs() const { return widths.back(); }
   [[nodiscard]] std::vector<Layer> layers() const;
+  /// Each layer's weights, then its biases.
+  [[nodiscard]] std::vector<ParameterTensor> tensors() const;
   [[nodiscard]] std::int64_t parameter_count() const;
   /// The parameters that are not biases.
   [[nodiscard]] std::int64_t weight_count() const;
@@ -39,5 +51,12 @@ inline constexpr std::int64_t max_parameters = std::int64_t{1} << 30;  ///< Over
 
 /// Throws OptionError unless `members` such networks are within the limits above.
 void check_size(const Architecture& architecture, std::int64_t members);
+
+/// Throws OptionError for a number that was cast to an enumeration, and is none of its values.
+template <class Choice>
+void check_choice(Choice choice, const std::string& name) {
+  if (static_cast<std::size_t>(choice) >= Spellings<Choice>::all.size())
+    throw OptionError(name + " has no known value");
+}
 
 }  // namespace hingefit

@@ -4,15 +4,6 @@
 #include <numbers>
 
 namespace hingefit {
-namespace {
-
-// 1 / (1 - beta^t). The power is skipped once it is too small to change the difference.
-double bias_correction(double log_beta, std::int64_t step) {
-  const double exponent = log_beta * static_cast<double>(step + 1);
-  return exponent < -38 ? 1 : -1 / std::expm1(exponent);
-}
-
-}  // namespace
 
 double RateSchedule::factor(std::int64_t step) const {
   if (step < warm_up_steps) return static_cast<double>(step + 1) / static_cast<double>(warm_up_steps);
@@ -34,10 +25,8 @@ std::vector<math::StepScalars> step_scalars(const math::OptimizerSettings& optim
   const double log_beta2 = std::log(optimizer.beta2);
   std::vector<math::StepScalars> steps(count);
   for (std::int64_t i = 0; i < count; ++i) {
+    steps[i] = math::StepScalars::at(optimizer.kind, log_beta1, log_beta2, first_step + i);
     steps[i].rate_factor = schedule.factor(first_step + i);
-    if (optimizer.kind == Optimizer::sgd) continue;
-    steps[i].mean_correction = bias_correction(log_beta1, first_step + i);
-    steps[i].square_correction = std::sqrt(bias_correction(log_beta2, first_step + i));
   }
   return steps;
 }

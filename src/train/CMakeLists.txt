@@ -3,6 +3,7 @@ hingefit_layer(train
     auto_recipes.cpp
     checkpoint.cpp
     checkpoint_file.cpp
+    continuation.cpp
     extrapolation.cpp
     features.cpp
     fingerprint.cpp
@@ -10,8 +11,10 @@ hingefit_layer(train
     folds.cpp
     initialization.cpp
     lbfgs.cpp
+    network_optimizer.cpp
     on_device.cpp
     options.cpp
+    outputs.cpp
     polyline.cpp
     recipe.cpp
     row_groups.cpp

@@ -38,6 +38,8 @@ std::vector<CandidateSpec> specs_for(TrainingContext& training) {
       {{128, 128}, Activation::relu, Features::waves, 4e-3, 3},
       {{128, 128}, Activation::relu, Features::detail, 4e-3, 3},
   };
+  // Large steps would undo what a model has learnt.
+  if (options.init) return {{*options.hidden.widths, *options.activation, Features::plain, 2e-3, 0}};
   // A network that the caller gave is trained as it is, and may well be too small to need reining in.
   if (options.hidden.widths) return {{*options.hidden.widths, Activation::silu, Features::plain, 1e-2, 0.2}};
   if (options.features) return {specs[1 + static_cast<int>(*options.features)]};
@@ -52,7 +54,9 @@ std::vector<CandidateSpec> specs_for(TrainingContext& training) {
       training.folds().rows() * encoding.features() <= most_values_to_copy_with_noise) {
     specs.push_back({{width, width, width}, Activation::silu, Features::plain, 8e-3, 2, true});
   }
-  if (options.activation) specs.erase(specs.begin());
+  // These ask for hidden layers.
+  if (options.activation || options.dropout.value_or(0) > 0 || !options.parameter_groups.empty())
+    specs.erase(specs.begin());
   return specs;
 }
 
@@ -118,7 +122,7 @@ void set_length(Recipe& recipe, const TrainingContext& training, const Candidate
 // allows.
 Group sole_group(TrainingContext& training, const CandidateSpec& spec) {
   const TrainOptions& options = training.options();
-  Group group{.encoding = training.features().make(spec.features, options.scaling && !spec.hidden.empty()),
+  Group group{.encoding = training.encoding_for(spec.features, options.scaling && !spec.hidden.empty()),
               .recipe = recipe_of(training, spec),
               .selection = Selection::best_together};
   const double affordable = cycles_to_spend(training) / 2 / static_cast<double>(training.folds().rows());
@@ -150,7 +154,7 @@ std::vector<Group> auto_candidates(TrainingContext& training) {
             : 1 + (rows_to_compare / std::max<std::int64_t>(training.validated_rows(), 1));
     // Robust scaling would bend a straight line.
     const bool is_robust = training.options().scaling && !recipe.hidden.empty();
-    candidates.push_back({.encoding = training.features().make(recipe.features, is_robust),
+    candidates.push_back({.encoding = training.encoding_for(recipe.features, is_robust),
                           .recipe = recipe,
                           .members = specs.size() == 1 ? recipe.models
                                                        : static_cast<int>(std::min<std::int64_t>(

@@ -7,6 +7,7 @@
 
 #include "data/column_statistics.hpp"
 #include "data/on_demand.hpp"
+#include "model/model.hpp"
 #include "support/checksum.hpp"
 #include "support/ranks.hpp"
 #include "support/text.hpp"
@@ -33,6 +34,8 @@ Fingerprint::Settings given_options(const TrainOptions& options) {
   add("--preset", std::optional(options.preset));
   add("--task", requested_task(options));
   add("--activation", options.activation);
+  add("--output-activation", options.output_activation);
+  add("--dropout", options.dropout);
   add("--features", options.features);
   add("--loss", options.loss);
   add("--huber-delta", options.huber_delta);
@@ -52,6 +55,18 @@ Fingerprint::Settings given_options(const TrainOptions& options) {
   add("--precision", std::optional(options.compute.precision));
   if (const auto& widths = options.hidden.widths)
     settings["--hidden"] = widths->empty() ? "none" : fmt::to_string(fmt::join(*widths, ","));
+  if (!options.quantiles.empty()) settings["--quantiles"] = fmt::to_string(fmt::join(options.quantiles, ","));
+  for (const ParameterGroup& group : options.parameter_groups) {
+    settings["--parameter-group"] +=
+        fmt::format("{}:learning-rate={},weight-decay={} ", group.parameters,
+                    group.learning_rate.value_or(NAN), group.weight_decay.value_or(NAN));
+  }
+  if (options.init) {
+    const std::vector<float>& parameters = options.init->data().parameters;
+    Checksum checksum;
+    checksum.add({reinterpret_cast<const char*>(parameters.data()), parameters.size() * sizeof(float)});
+    settings["--init"] = "the weights with hash " + checksum.text();
+  }
   if (options.split != Split::random) settings["--split"] = name_of(options.split);
   if (!options.split_column.empty()) settings["--split-column"] = options.split_column;
   if (!options.shuffle) settings["--no-shuffle"] = "set";

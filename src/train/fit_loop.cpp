@@ -31,13 +31,13 @@ double mean(std::span<const double> values) {
 bool is_finite(double value) { return std::isfinite(value); }
 
 // About the most that predicting zero for a row could cost.
-double loss_of_knowing_nothing(const RowSource& rows, Loss loss) {
-  if (loss == Loss::cross_entropy) return 1;
+double loss_of_knowing_nothing(const RowSource& rows, const math::LossSettings& loss) {
+  if (loss.classifies()) return 1;
   const DenseRows sample = sample_rows(rows, 64, math::Random(0));
   double largest = 1;
   for (std::int64_t i = 0; i < sample.shape().rows; ++i) {
     for (const double target : std::span(sample.row(i) + sample.shape().inputs, sample.shape().targets)) {
-      largest = std::max(largest, loss == Loss::mse ? target * target : std::abs(target));
+      largest = std::max(largest, loss.term<double>(0, 0, target).value);
     }
   }
   return largest;
@@ -218,15 +218,14 @@ void FitLoop::keep_if_better(const std::vector<double>& parameters, const std::v
 
 // A training can blow up without ever overflowing, or in its very last update.
 void FitLoop::check_final_weights() {
-  const double bearable =
-      1000 * std::max(state_.first_loss, loss_of_knowing_nothing(*rows_, job_->loss.kind));
+  const double bearable = 1000 * std::max(state_.first_loss, loss_of_knowing_nothing(*rows_, job_->loss));
   if (*state_.last_epoch_loss > bearable) diverged(*state_.last_epoch_loss);
   if (settings_.converged_after) return;  // A line search never goes uphill.
   if (settings_.keeps_best && mean(state_.best.losses) <= bearable) return;
 
-  // A step that changes no weight gives the loss of one batch, which varies more than an epoch's.
+  // One batch's loss varies more than an epoch's.
   std::vector<double> losses(job_->members.size());
-  engine_->run(state_.step, std::vector{StepScalars{.rate_factor = 0}}, losses);
+  engine_->differentiate(state_.step, losses, {});
   if (const double loss = mean(losses); std::isnan(loss) || loss > 100 * bearable) diverged(loss);
 }
 

@@ -2,23 +2,15 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 #include <numeric>
 
+#include "nn/initialization.hpp"
 #include "train/polyline.hpp"
 #include "train/training_rows.hpp"
 
 namespace hingefit {
 namespace {
-
-// Forks of a member's seed below these are its epochs' shuffles.
-constexpr std::uint64_t weights_fork = ~std::uint64_t{0};
-constexpr std::uint64_t sample_fork = weights_fork - 1;
-
-// The width of the part in which an activation is steep, or 0 if it never levels off.
-double ramp_width(Activation activation) {
-  if (activation == Activation::sigmoid || activation == Activation::hard_sigmoid) return 6;
-  return activation == Activation::tanh ? 3 : 0;
-}
 
 // Scales each unit's weights, and sets its bias so that it bends at its own quantile of the sample.
 void spread_bends(const Architecture& architecture, const DenseRows& sample, std::span<double> parameters) {
@@ -26,7 +18,7 @@ void spread_bends(const Architecture& architecture, const DenseRows& sample, std
   const std::int64_t rows = sample.shape().rows;
   // With few inputs, ramps can lie side by side across the data, which spans about 3.5 deviations.
   const double side_by_side = std::pow(std::min(layer.outputs, 16), 1.0 / layer.inputs);
-  const double width = ramp_width(architecture.activation);
+  const double width = math::traits_of(architecture.activation).steep_width;
   const double deviation = width > 0 ? width * side_by_side / 3.5 : 1;
 
   std::vector<double> sums(rows);
@@ -51,25 +43,32 @@ void spread_bends(const Architecture& architecture, const DenseRows& sample, std
   }
 }
 
-void initialize(const Architecture& architecture, const DenseRows& sample, math::Random random,
-                std::span<double> parameters) {
-  const double width = ramp_width(architecture.activation);
-  const bool centres_on_half = width == 6;
-  for (const Layer& layer : architecture.layers()) {
-    const bool is_output = layer.end() == std::ssize(parameters);
-    // Hidden layers roughly keep the spread of their inputs.
-    const double gain = is_output ? 0.5 : (width > 0 ? 0.8 * width : 2);
-    for (std::int64_t unit = 0; unit < layer.outputs; ++unit) {
-      double sum = 0;
-      for (std::int64_t i = layer.weight_offset + (unit * layer.inputs), end = i + layer.inputs; i < end;
-           ++i) {
-        parameters[i] = random.symmetric(i) * gain / std::sqrt(layer.inputs);
-        sum += parameters[i];
-      }
-      parameters[layer.bias_offset() + unit] = centres_on_half && layer.weight_offset > 0 ? -sum / 2 : 0;
-    }
+// A relative loss is all but blind to outputs that are too low, and huge for those too high, so the outputs
+// start at the best constant. It is found by ternary search.
+double best_constant(const math::LossSettings& loss, const DenseRows& sample, int output) {
+  const auto loss_at = [&](double sum) {
+    double total = 0;
+    for (std::int64_t row = 0; row < std::min<std::int64_t>(sample.shape().rows, 256); ++row)
+      total += loss.term<double>(output, sum, sample.row(row)[sample.shape().inputs + output]).value;
+    return total;
+  };
+  double low = -20;
+  double high = 20;
+  while (high - low > 0.01) {
+    const double third = (high - low) / 3;
+    loss_at(low + third) < loss_at(high - third) ? high -= third : low += third;
   }
-  if (architecture.widths.size() > 2) spread_bends(architecture, sample, parameters);
+  return std::midpoint(low, high);
+}
+
+void fit_first_layer(const Architecture& architecture, const DenseRows& sample,
+                     std::span<double> parameters) {
+  if (architecture.widths.size() == 2) return;
+  if (math::traits_of(architecture.activation).frequency == 0)
+    return spread_bends(architecture, sample, parameters);
+  // Standardised inputs that are spread evenly reach this far, where the frequency is meant for 1.
+  for (double& weight : parameters.first(architecture.layers().front().weight_count()))
+    weight /= std::numbers::sqrt3;
 }
 
 }  // namespace
@@ -82,19 +81,26 @@ std::vector<double> initial_parameters(const Job& job, const RowSource& source, 
   const std::int64_t work_per_row = members * first.outputs * (first.inputs + 100L);
   const std::int64_t sample_size = std::clamp<std::int64_t>(20'000'000 / work_per_row, 16, 1024);
   const DenseRows sample =
-      sample_rows(source, sample_size, math::Random(job.members.front().seed).fork(sample_fork));
+      sample_rows(source, sample_size, math::Random(job.members.front().seed).fork(math::sample_fork));
 
   std::vector<double> parameters(members * count);
   for (std::int64_t member = 0; member < members; ++member) {
-    initialize(job.architecture, sample, math::Random(job.members[member].seed).fork(weights_fork),
-               std::span(parameters).subspan(member * count, count));
+    const std::span own = std::span(parameters).subspan(member * count, count);
+    draw_parameters(job.architecture, job.members[member].seed, own);
+    fit_first_layer(job.architecture, sample, own);
   }
-  const bool traces =
-      follows_curve && draws_polyline(job.architecture) && job.loss.kind != Loss::cross_entropy;
+  const int outputs = job.architecture.outputs();
+  for (int output = 0; output < outputs && math::traits_of(job.loss.kind).divides_by_parameter; ++output) {
+    const double constant = best_constant(job.loss, sample, output);
+    for (std::int64_t member = 1; member <= members; ++member)
+      parameters[(member * count) - outputs + output] += constant;
+  }
+  const bool traces = follows_curve && draws_polyline(job.architecture) && !job.loss.classifies() &&
+                      job.loss.output == OutputActivation::none;
   for (std::int64_t member = 0; member < members && traces; ++member) {
     const Member& own = job.members[member];
     trace_polyline(job.architecture,
-                   sample_rows(source, 8192, math::Random(own.seed).fork(sample_fork), own.held_out),
+                   sample_rows(source, 8192, math::Random(own.seed).fork(math::sample_fork), own.held_out),
                    std::span(parameters).subspan(member * count, count));
   }
   for (double& parameter : parameters) parameter = static_cast<float>(parameter);

@@ -6,9 +6,9 @@
 #include <cmath>
 #include <exception>
 #include <limits>
-#include <numeric>
 
 #include "backend/choice.hpp"
+#include "train/continuation.hpp"
 
 namespace hingefit {
 namespace {
@@ -18,22 +18,13 @@ constexpr double infinity = std::numeric_limits<double>::infinity();
 constexpr double most_work_in_double = 250'000;
 constexpr std::size_t patience = 100;  // Iterations that gain no more than noise.
 
-void import_parameters(Engine& engine, std::span<const double> parameters) {
-  const std::vector<double> zeros(parameters.size(), 0.0);
-  engine.import_state(
-      {.parameters = {parameters.begin(), parameters.end()}, .means = zeros, .squares = zeros});
-}
-
-// One member's part of a run.
 class Descent {
  public:
-  Descent(Engine& engine, std::span<double> parameters, double weight_decay)
-      : engine_(&engine),
+  Descent(const LossAndGradient& objective, std::span<double> parameters, Precision precision)
+      : objective_(&objective),
         best_(parameters),
-        weight_decay_(weight_decay),
-        roundoff_(engine.info().precision == Precision::fp64 ? 0 : std::numeric_limits<float>::epsilon()) {}
+        roundoff_(precision == Precision::fp64 ? 0 : std::numeric_limits<float>::epsilon()) {}
 
-  /// The loss before each iteration, then after the last. There are fewer than asked for if it converged.
   std::vector<double> run(std::int64_t iterations) {
     // The library may be built for vector instructions, which need this padding and its own allocator.
     const auto size = static_cast<int>((best_.size() + 15) / 16 * 16);
@@ -53,7 +44,7 @@ class Descent {
       if (lbfgs(size, x.get(), nullptr, evaluate, progress, this, &settings) == LBFGSERR_OUTOFMEMORY)
         throw std::bad_alloc();
       if (failure_) std::rethrow_exception(failure_);
-      if (best_loss_ >= before * (1 - 1e-9) || !std::isfinite(best_loss_)) break;
+      if (before - best_loss_ <= 1e-9 * std::abs(best_loss_) || !std::isfinite(best_loss_)) break;
     }
     return losses_;
   }
@@ -84,15 +75,12 @@ class Descent {
   }
 
   // How far rounding moves the loss: each error is off by about the roundoff.
-  [[nodiscard]] double noise() const { return roundoff_ * (std::sqrt(best_loss_) + best_loss_); }
+  [[nodiscard]] double noise() const {
+    return roundoff_ * (std::sqrt(std::abs(best_loss_)) + std::abs(best_loss_));
+  }
 
-  // A step of plain SGD that goes nowhere leaves the gradient in its momentum.
   double loss_and_gradient(std::span<const double> x, double* gradient) {
-    import_parameters(*engine_, x);
-    double loss = 0;
-    engine_->run(0, std::array{StepScalars{.rate_factor = 0}}, {&loss, 1});
-    std::ranges::copy(engine_->export_state().means, gradient);
-    loss += weight_decay_ / 2 * std::inner_product(x.begin(), x.end(), x.begin(), 0.0);
+    const double loss = (*objective_)(x, {gradient, x.size()});
     if (losses_.empty()) losses_.push_back(loss);
     if (loss < best_loss_) {
       best_loss_ = loss;
@@ -101,9 +89,8 @@ class Descent {
     return std::isnan(loss) ? infinity : loss;
   }
 
-  Engine* engine_;
+  const LossAndGradient* objective_;
   std::span<double> best_;
-  double weight_decay_;
   double roundoff_;
   // On a plateau, a step gains less than the noise, and only the gradient can validate it. Taking the noise
   // off the loss at each iteration lets such steps pass, as Hager and Zhang's approximate Wolfe conditions
@@ -116,8 +103,14 @@ class Descent {
 
 }  // namespace
 
-LbfgsEngine::LbfgsEngine(const Job& job, const RowSource& rows, Compute compute)
-    : weight_decay_(job.optimizer.weight_decay) {
+std::vector<double> descend(const LossAndGradient& objective, std::span<double> parameters,
+                            Precision precision, std::int64_t iterations) {
+  return Descent(objective, parameters, precision).run(iterations);
+}
+
+LbfgsEngine::LbfgsEngine(const Job& job, const RowSource& rows, Compute compute) {
+  for (std::size_t i = 0; const ParameterTensor& tensor : job.architecture.tensors())
+    decays_.insert(decays_.end(), tensor.count, job.rates_of(i++).weight_decay);
   // A row's fixed costs are those of about this many parameters.
   const double work = static_cast<double>(job.batching.training_rows) *
                       static_cast<double>(job.architecture.parameter_count() + 20);
@@ -130,7 +123,6 @@ LbfgsEngine::LbfgsEngine(const Job& job, const RowSource& rows, Compute compute)
       std::clamp(affordable / static_cast<double>(job.members.size()), 10.0, 1000.0));
 
   Job single = job;
-  single.optimizer = {.kind = Optimizer::sgd, .beta1 = 0, .weight_decay = weight_decay_};
   for (const Member& member : job.members) {
     single.members = {member};
     members_.push_back(make_engine(single, rows, compute));
@@ -142,13 +134,27 @@ std::span<double> LbfgsEngine::parameters(std::size_t member) {
   return std::span(state_.parameters).subspan(member * count, count);
 }
 
+Engine& LbfgsEngine::loaded(std::size_t member, std::span<const double> parameters) {
+  members_[member]->import_state(starting_state(parameters));
+  return *members_[member];
+}
+
 void LbfgsEngine::run(std::int64_t /*first_step*/, std::span<const StepScalars> steps,
                       std::span<double> losses) {
   std::int64_t most_used = 1;
   bool converged = true;
   for (std::size_t member = 0; member < members_.size(); ++member) {
+    const auto objective = [&](std::span<const double> x, std::span<double> gradient) {
+      double loss = 0;
+      loaded(member, x).differentiate(0, {&loss, 1}, gradient);
+      for (std::size_t i = 0; i < x.size(); ++i) {
+        loss += decays_[i] / 2 * x[i] * x[i];
+        gradient[i] += decays_[i] * x[i];
+      }
+      return loss;
+    };
     const std::vector<double> own =
-        Descent(*members_[member], parameters(member), weight_decay_).run(std::ssize(steps));
+        descend(objective, parameters(member), info().precision, std::ssize(steps));
     for (std::size_t i = 0; i < steps.size(); ++i)
       losses[(i * members_.size()) + member] = own[std::min(i, own.size() - 1)];
     most_used = std::max(most_used, std::min(std::ssize(own), std::ssize(steps)));
@@ -158,11 +164,17 @@ void LbfgsEngine::run(std::int64_t /*first_step*/, std::span<const StepScalars> 
   converged_after_ = converged ? std::optional(most_used) : std::nullopt;
 }
 
+void LbfgsEngine::differentiate(std::int64_t step, std::span<double> losses, std::span<double> gradients) {
+  const std::size_t count = gradients.size() / members_.size();
+  for (std::size_t member = 0; member < members_.size(); ++member)
+    loaded(member, parameters(member))
+        .differentiate(step, losses.subspan(member, 1), gradients.subspan(member * count, count));
+}
+
 std::vector<double> LbfgsEngine::held_out_losses() {
   std::vector<double> losses;
   for (std::size_t member = 0; member < members_.size(); ++member) {
-    import_parameters(*members_[member], parameters(member));
-    losses.push_back(members_[member]->held_out_losses().front());
+    losses.push_back(loaded(member, parameters(member)).held_out_losses().front());
   }
   return losses;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -7,6 +8,14 @@
 #include "backend/engine.hpp"
 
 namespace hingefit {
+
+/// Returns the loss at some parameters, and writes its gradient.
+using LossAndGradient = std::function<double(std::span<const double> parameters, std::span<double> gradient)>;
+
+/// L-BFGS from `parameters`, where it leaves the best. The objective computes in `precision`. Returns the
+/// loss before each iteration, then after the last; there are fewer than asked for if it converged.
+std::vector<double> descend(const LossAndGradient& objective, std::span<double> parameters,
+                            Precision precision, std::int64_t iterations);
 
 /// L-BFGS behind the engine seam, with another engine for its losses and gradients. A step is an iteration.
 /// The curvature that it has learnt lasts for one run, so unlike other engines it depends on where runs are
@@ -20,6 +29,7 @@ class LbfgsEngine final : public Engine {
   void import_state(const TrainingState& state) override { state_ = state; }
   [[nodiscard]] TrainingState export_state() override { return state_; }
   void run(std::int64_t first_step, std::span<const StepScalars> steps, std::span<double> losses) override;
+  void differentiate(std::int64_t step, std::span<double> losses, std::span<double> gradients) override;
   [[nodiscard]] std::vector<double> held_out_losses() override;
 
   [[nodiscard]] std::int64_t steps_per_run() const { return steps_per_run_; }
@@ -28,9 +38,11 @@ class LbfgsEngine final : public Engine {
 
  private:
   [[nodiscard]] std::span<double> parameters(std::size_t member);
+  /// A member's engine, with these parameters.
+  Engine& loaded(std::size_t member, std::span<const double> parameters);
 
   std::vector<std::unique_ptr<Engine>> members_;
-  double weight_decay_;
+  std::vector<double> decays_;  ///< For each parameter.
   std::int64_t steps_per_run_;
   TrainingState state_;
   std::optional<std::int64_t> converged_after_;

@@ -1,10 +1,14 @@
 #include "train/options.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
+#include <algorithm>
 #include <cmath>
 
+#include "data/encoding.hpp"
 #include "hingefit/errors.hpp"
+#include "nn/architecture.hpp"
 
 namespace hingefit {
 namespace {
@@ -31,6 +35,19 @@ void check_combinations(const TrainOptions& options) {
         "lbfgs takes every row at each step and finds its own step length, so it has no --batch-size, "
         "--learning-rate, --schedule, --warm-up, --momentum or --beta2");
   }
+  if (!options.quantiles.empty() && options.loss != Loss::quantile)
+    throw OptionError("--quantiles needs --loss quantile");
+  if (!are_quantile_levels(options.quantiles)) {
+    throw OptionError(fmt::format("--quantiles is {}; they must rise between 0 and 1, and be at most {}",
+                                  fmt::join(options.quantiles, ","), math::max_loss_parameters));
+  }
+  const bool has_group_rates = std::ranges::any_of(
+      options.parameter_groups, [](const ParameterGroup& group) { return group.learning_rate.has_value(); });
+  if (options.optimizer == Optimizer::lbfgs && (options.dropout.value_or(0) > 0 || has_group_rates)) {
+    throw OptionError(
+        "lbfgs needs the same loss at every step, and finds its own step length, so it has no --dropout and "
+        "no learning rate for a --parameter-group");
+  }
   const bool splits = options.split != Split::random;
   if (options.validation && (splits || options.held_out.value_or(0) > 0)) {
     throw OptionError(
@@ -46,6 +63,9 @@ void check_combinations(const TrainOptions& options) {
 }  // namespace
 
 std::optional<Task> requested_task(const TrainOptions& options) {
+  if (options.init) return options.init->task();
+  if (!options.loss && options.output_activation.value_or(OutputActivation::none) != OutputActivation::none)
+    return options.task.value_or(Task::regression);
   if (!options.loss) return options.task;
   const Task implied = *options.loss == Loss::cross_entropy ? Task::classification : Task::regression;
   if (options.task.value_or(implied) != implied) {
@@ -60,6 +80,7 @@ void check_options(const TrainOptions& options) {
     throw OptionError("--optimizer lbfgs runs in one process; leave out --distributed");
   }
   const auto positive = [](double x) { return x > 0; };
+  const auto not_negative = [](double x) { return x >= 0; };
   const auto share = [](double x) { return x >= 0 && x < 1; };
   constexpr std::string_view share_rule = "at least 0 and less than 1";
   require(options.learning_rate, "learning-rate", positive, "above 0");
@@ -67,13 +88,25 @@ void check_options(const TrainOptions& options) {
   require(options.batch_size, "batch-size", positive, "at least 1");
   require(options.patience, "patience", positive, "at least 1");
   require(options.models, "models", positive, "at least 1");
-  require(options.weight_decay, "weight-decay", [](double x) { return x >= 0; }, "at least 0");
+  require(options.weight_decay, "weight-decay", not_negative, "at least 0");
   require(
       options.epochs, "epochs", [](double x) { return x >= 0 && x <= most_epochs; }, "from 0 to a billion");
   require(options.momentum, "momentum", share, share_rule);
   require(options.beta2, "beta2", share, share_rule);
   require(options.warm_up, "warm-up", share, share_rule);
   require(options.held_out, "held-out", share, share_rule);
+  require(options.dropout, "dropout", share, share_rule);
+  for (const ParameterGroup& group : options.parameter_groups) {
+    require(group.learning_rate, "parameter-group's learning-rate", not_negative, "at least 0");
+    require(group.weight_decay, "parameter-group's weight-decay", not_negative, "at least 0");
+  }
+  const auto check_if_set = [](const auto& choice, const char* name) {
+    if (choice) check_choice(*choice, name);
+  };
+  check_if_set(options.activation, "--activation");
+  check_if_set(options.output_activation, "--output-activation");
+  check_if_set(options.loss, "--loss");
+  check_if_set(options.optimizer, "--optimizer");
   check_combinations(options);
 }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "hingefit/errors.hpp"
+#include "nn/parameter_groups.hpp"
 
 namespace hingefit {
 
@@ -17,12 +18,12 @@ Recipe plain_defaults(Optimizer optimizer) {
             .batch_size = full_batch,
             .epochs = 5000};
   }
-  const bool is_sgd = optimizer == Optimizer::sgd;
+  const math::OptimizerTraits traits = math::traits_of(optimizer);
   return {.hidden = {64},
           .optimizer = optimizer,
-          .learning_rate = is_sgd ? 1e-2 : 1e-3,
-          .momentum = is_sgd ? 0 : 0.9,
-          .weight_decay = optimizer == Optimizer::adamw ? 0.01 : 0,
+          .learning_rate = traits.learning_rate,
+          .momentum = traits.momentum,
+          .weight_decay = traits.weight_decay,
           .batch_size = 32,
           .epochs = 100};
 }
@@ -49,6 +50,8 @@ Recipe overridden(Recipe defaults, const TrainOptions& options, Task task, std::
           .momentum = options.momentum.value_or(defaults.momentum),
           .beta2 = options.beta2.value_or(defaults.beta2),
           .weight_decay = options.weight_decay.value_or(defaults.weight_decay),
+          .parameter_groups = options.parameter_groups,
+          .dropout = options.dropout.value_or(defaults.dropout),
           .batch_size = std::min(options.batch_size.value_or(defaults.batch_size), rows - held_out_rows),
           .epochs = options.epochs.value_or(defaults.epochs),
           .models = options.models.value_or(defaults.models),
@@ -66,10 +69,22 @@ Architecture architecture_of(const Recipe& recipe, const Encoding& encoding) {
   return architecture;
 }
 
-double loss_scale(const Encoding& encoding, Loss loss) {
-  if (loss == Loss::cross_entropy || encoding.outputs() > 1) return 1;
-  const double scale = encoding.target_scale(0);
-  return loss == Loss::mae ? scale : scale * scale;
+math::OptimizerSettings optimizer_of(const Recipe& recipe) {
+  return {.kind = recipe.optimizer,
+          .beta1 = recipe.momentum,
+          .beta2 = recipe.beta2,
+          .weight_decay = recipe.weight_decay};
+}
+
+Job job_of(const Recipe& recipe, const Architecture& architecture, const Encoding& encoding) {
+  Job job{.architecture = architecture,
+          .loss = encoding.loss_settings(recipe.loss, recipe.huber_delta),
+          .optimizer = optimizer_of(recipe),
+          .dropout = math::Dropout(architecture.widths.size() > 2 ? recipe.dropout : 0)};
+  if (!recipe.parameter_groups.empty())
+    job.tensor_rates =
+        tensor_rates(architecture, recipe.parameter_groups, recipe.learning_rate, recipe.weight_decay);
+  return job;
 }
 
 }  // namespace hingefit

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "backend/engine.hpp"
 #include "data/encoding.hpp"
 #include "hingefit/train.hpp"
 #include "nn/architecture.hpp"
@@ -17,7 +18,9 @@ Recipe overridden(Recipe defaults, const TrainOptions& options, Task task, std::
 /// Throws OptionError if the networks would be too large.
 Architecture architecture_of(const Recipe& recipe, const Encoding& encoding);
 
-/// From a loss in the network's units to one in the user's, where there is such a factor.
-double loss_scale(const Encoding& encoding, Loss loss);
+math::OptimizerSettings optimizer_of(const Recipe& recipe);
+
+/// With its batching and members still to be set. Throws OptionError.
+Job job_of(const Recipe& recipe, const Architecture& architecture, const Encoding& encoding);
 
 }  // namespace hingefit

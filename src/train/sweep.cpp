@@ -22,6 +22,7 @@ TrainOptions shared_options(const SweepOptions& options) {
   if (shared.patience || shared.held_out == 0 || !shared.checkpoint.path.empty()) {
     throw OptionError("a sweep needs held-out rows, and has no --patience or --checkpoint");
   }
+  if (shared.init) throw OptionError("a sweep trains new networks, so it has no --init");
   for (const double rate : options.learning_rates)
     check_options({.optimizer = shared.optimizer, .learning_rate = rate});
   if (!shared.validation) shared.held_out = shared.held_out.value_or(0.2);
@@ -38,6 +39,7 @@ class Sweep {
   void add(const std::vector<int>& hidden, Activation activation, const std::vector<double>& rates) {
     if (cancelled_) return;
     Group group = training_.plain_group(recipe_for(hidden, activation));
+    if (hidden.empty()) group.recipe.parameter_groups.clear();  // They may name layers that a line lacks.
     group.learning_rates = or_else(rates, {group.recipe.learning_rate});
     group.members_per_fold = group.members = static_cast<int>(group.learning_rates.size());
     group.selection = Selection::last;
@@ -84,7 +86,7 @@ class Sweep {
       one.group.members = 1;
       one.report.recipe.learning_rate = all.group.learning_rates[member];
       one.validation = training_.validate(one.group, rows, one.parameters);
-      const double scale = loss_scale(one.group.encoding, one.group.recipe.loss);
+      const double scale = one.group.encoding.loss_scale(one.group.recipe.loss);
       one.report.training_loss = training_.training_loss(one.group, *rows.training, one.parameters);
       rows_.push_back({.recipe = one.report.recipe,
                        .parameters = size,

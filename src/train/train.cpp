@@ -1,6 +1,7 @@
 #include "hingefit/train.hpp"
 
 #include "train/auto_recipes.hpp"
+#include "train/continuation.hpp"
 #include "train/extrapolation.hpp"
 #include "train/options.hpp"
 #include "train/recipe.hpp"
@@ -41,7 +42,7 @@ FitResult train_automatically(TrainingContext& training) {
     const Group& group = trained.group;
     tried.push_back(
         {.recipe = group.recipe,
-         .held_out_loss = trained.validation.loss() * loss_scale(group.encoding, group.recipe.loss)});
+         .held_out_loss = trained.validation.loss() * group.encoding.loss_scale(group.recipe.loss)});
     if (!best || is_better(trained, *best)) best = std::move(trained);
   }
   best->report.candidates = std::move(tried);
@@ -58,13 +59,14 @@ FitResult train_automatically(TrainingContext& training) {
 
 }  // namespace
 
-TrainResult train(const Dataset& data, const TrainOptions& options) {
+TrainResult train(const Dataset& data, const TrainOptions& given) {
+  const TrainOptions options = with_init_applied(given);
   const auto run = [&] {
     TrainingContext training(data, options);
     if (!chooses_recipe(options))
       return training.result_of(training.fit(training.plain_group(training.plain_recipe())));
     FitResult trained = train_automatically(training);
-    if (!was_cancelled(trained)) prepare_to_extrapolate(training, trained);
+    if (!was_cancelled(trained) && !options.init) prepare_to_extrapolate(training, trained);
     return training.result_of(std::move(trained));
   };
   return checked_afterwards(run, [&] { check_files(data.table(), options); });

@@ -8,9 +8,11 @@
 #include "data/on_demand.hpp"
 #include "hingefit/errors.hpp"
 #include "support/ranks.hpp"
+#include "train/continuation.hpp"
 #include "train/initialization.hpp"
 #include "train/lbfgs.hpp"
 #include "train/options.hpp"
+#include "train/outputs.hpp"
 #include "train/recipe.hpp"
 #include "train/targets.hpp"
 #include "train/training_rows.hpp"
@@ -42,10 +44,19 @@ Compute compute_for_validating(const TrainOptions& options) {
 Encoding fit_encoding(const Table& table, const TrainOptions& options, const SavedTraining& saved,
                       const Warn& warn) {
   require_same_training(options, table);
+  if (options.init) {
+    const Encoding& own = options.init->data().encoding;
+    const Encoding open = unbounded(own);
+    const EncodedRows rows = checked_rows(open, sample_of(table), options.loss.value_or(Loss::mse));
+    Schema schema = own.schema();
+    widen_ranges(schema, rows, sample_of(table));
+    return Encoding(std::move(schema), rows.digest(options.communicator));
+  }
   std::optional<Task> task = requested_task(options);
   if (!task && saved.rules() == Rules::current) task = choose_task(table, options, options.communicator).task;
-  return Encoding::fit(sample_of(table), task, options.scaling, warn, options.communicator,
-                       options.compute.threads, saved.rules());
+  return with_outputs_for(Encoding::fit(sample_of(table), task, options.scaling, warn, options.communicator,
+                                        options.compute.threads, saved.rules()),
+                          options, warn);
 }
 
 std::optional<EncodedRows> checked_validation(const TrainOptions& options, const Encoding& encoding,
@@ -65,11 +76,10 @@ std::unique_ptr<RowSource> in_encoding(const Encoding& encoding, const Table& ta
                          : std::make_unique<EncodedRows>(scanned.in_encoding(encoding));
 }
 
-FitState fresh_state(const Job& job, const RowSource& rows, bool follows_curve) {
-  FitState state{.networks = {.parameters = initial_parameters(job, rows, follows_curve)}};
-  state.networks.means.assign(state.networks.parameters.size(), 0.0);
-  state.networks.squares = state.networks.means;
-  return state;
+FitState fresh_state(const Job& job, const RowSource& rows, const TrainOptions& options) {
+  if (options.init) return {.networks = starting_state<float>(options.init->data().parameters)};
+  const bool follows_curve = options.preset == Preset::automatic || job.optimizer.kind == Optimizer::lbfgs;
+  return {.networks = starting_state<double>(initial_parameters(job, rows, follows_curve))};
 }
 
 std::unique_ptr<Engine> engine_for(const Job& job, const RowSource& rows, const TrainOptions& options,
@@ -139,7 +149,7 @@ TrainingContext::TrainingContext(const Dataset& data, const TrainOptions& option
         "the checkpoint is from an earlier release, so the training goes on with that release's choice of "
         "rows, "
         "folds and loss; to get this one's, delete it");
-  } else if (!options.loss) {
+  } else if (!options.loss && !options.init) {
     refuse_missing_codes(encoding_.schema(), sample_of(*table_), rows_);
   }
 }
@@ -165,7 +175,16 @@ const FeatureMaker& TrainingContext::features() {
 
 Recipe TrainingContext::recipe_from(Recipe defaults) const {
   if (limits_target_) defaults.loss = Loss::huber;
-  return overridden(std::move(defaults), *options_, encoding_.task(), folds_.rows(), folds_.held_out_rows());
+  Recipe recipe =
+      overridden(std::move(defaults), *options_, encoding_.task(), folds_.rows(), folds_.held_out_rows());
+  recipe.output_activation = encoding_.schema().output_activation;
+  recipe.quantiles = encoding_.schema().quantiles;
+  return recipe;
+}
+
+Encoding TrainingContext::encoding_for(Features kind, bool is_robust) {
+  return options_->init || (kind == Features::plain && !is_robust) ? encoding_
+                                                                   : features().make(kind, is_robust);
 }
 
 Recipe TrainingContext::plain_recipe() const {
@@ -173,10 +192,7 @@ Recipe TrainingContext::plain_recipe() const {
 }
 
 Group TrainingContext::plain_group(const Recipe& recipe) {
-  return {
-      .encoding = recipe.features == Features::plain ? encoding_ : features().make(recipe.features, false),
-      .recipe = recipe,
-      .members = recipe.models};
+  return {.encoding = encoding_for(recipe.features, false), .recipe = recipe, .members = recipe.models};
 }
 
 std::unique_ptr<RowSource> TrainingContext::training_rows(const Group& group) const {
@@ -195,16 +211,11 @@ GroupRows TrainingContext::rows_of(const Group& group) const {
 
 Job TrainingContext::job_of(const Group& group) const {
   const Recipe& recipe = group.recipe;
-  Job job{.architecture = architecture_of(recipe, group.encoding),
-          .loss = {.kind = recipe.loss, .huber_delta = recipe.huber_delta},
-          .optimizer = {.kind = recipe.optimizer,
-                        .beta1 = recipe.momentum,
-                        .beta2 = recipe.beta2,
-                        .weight_decay = recipe.weight_decay},
-          .batching = {.training_rows = (folds_.positions() - folds_.held_out_rows()) * recipe.noisy_copies,
-                       .batch_size = recipe.batch_size,
-                       .shuffle = options_->shuffle},
-          .communicator = options_->communicator};
+  Job job = hingefit::job_of(recipe, architecture_of(recipe, group.encoding), group.encoding);
+  job.batching = {.training_rows = (folds_.positions() - folds_.held_out_rows()) * recipe.noisy_copies,
+                  .batch_size = recipe.batch_size,
+                  .shuffle = options_->shuffle};
+  job.communicator = options_->communicator;
   for (int i = 0; i < group.members; ++i) {
     const int member = group.first_member + i;
     const RowRange fold = folds_.held_out(member / group.members_per_fold);
@@ -257,7 +268,7 @@ double TrainingContext::training_loss(const Group& group, const RowSource& rows,
                                                       rows.shape().block_bits > 0 ? 2048 : 20'000);
   const auto sample =
       drawn_rows(rows, count, math::Random(0), shares_a_fold ? folds_.held_out(0) : RowRange());
-  return validate_together(group, *sample, parameters).loss() * loss_scale(group.encoding, group.recipe.loss);
+  return validate_together(group, *sample, parameters).loss() * group.encoding.loss_scale(group.recipe.loss);
 }
 
 FitSettings TrainingContext::settings_of(const Group& group, const Job& job) {
@@ -276,7 +287,7 @@ FitSettings TrainingContext::settings_of(const Group& group, const Job& job) {
           together && !recipe.patience ? std::max<std::int64_t>(recipe.epochs / checks_per_fit, 1) : 1,
       .stands_alone = total_fits_ == 1,
       .keeps_best = validated_rows() > 0 && group.selection != Selection::last,
-      .loss_scale = loss_scale(group.encoding, recipe.loss),
+      .loss_scale = group.encoding.loss_scale(recipe.loss),
       .averages_weights = together && validated_rows() > 0,
       .check_rows = [this] { check_files(*table_, *options_); },
       .on_epoch = options_->on_epoch};
@@ -329,10 +340,7 @@ FitResult TrainingContext::fit(Group group) {
                      .rows = folds_.rows()};
   if (state) resumed_steps_ += state->step;
   if (!state || !state->finished) {
-    const bool follows_curve =
-        options_->preset == Preset::automatic || group.recipe.optimizer == Optimizer::lbfgs;
-    FitLoop fit(*engine, job, rows, settings,
-                state ? std::move(*state) : fresh_state(job, rows, follows_curve));
+    FitLoop fit(*engine, job, rows, settings, state ? std::move(*state) : fresh_state(job, rows, *options_));
     checkpointer_.run(fit, report.engine);
     state = fit.take_state();
   }
@@ -363,15 +371,19 @@ TrainResult TrainingContext::result_of(FitResult trained) {
     report.training_loss = training_loss(group, *rows, trained.parameters);
   }
   if (const auto scored = std::ssize(trained.validation.row_losses); scored > 0) {
-    report.held_out_loss = trained.validation.loss() * loss_scale(group.encoding, group.recipe.loss);
+    report.held_out_loss = trained.validation.loss() * group.encoding.loss_scale(group.recipe.loss);
     report.judged_rows = options_->validation ? scored : std::min(scored, folds_.rows());
   }
-  Model model = make_model({.encoding = group.encoding,
-                            .architecture = architecture_of(group.recipe, group.encoding),
-                            .parameters = std::move(trained.parameters),
-                            .errors = trained.validation.ranked_errors(),
-                            .history = loss_curves(report),
-                            .forecast = std::move(trained.forecast)});
+  // A model that was trained before may have met the held-out rows, whose errors would then promise too much.
+  const bool has_intervals =
+      group.encoding.schema().quantiles.empty() && (!options_->init || options_->validation);
+  Model model =
+      make_model({.encoding = group.encoding,
+                  .architecture = architecture_of(group.recipe, group.encoding),
+                  .parameters = std::move(trained.parameters),
+                  .errors = has_intervals ? trained.validation.ranked_errors() : std::vector<float>(),
+                  .history = loss_curves(report),
+                  .forecast = has_intervals ? std::move(trained.forecast) : ForecastErrors()});
   report.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
   return {.model = std::move(model), .report = std::move(report)};
 }

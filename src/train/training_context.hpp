@@ -70,6 +70,8 @@ class TrainingContext {
   /// How many rows each member is scored on.
   [[nodiscard]] std::int64_t validated_rows() const;
   [[nodiscard]] const FeatureMaker& features();
+  /// With these features, or as it is in the model that the training goes on from.
+  [[nodiscard]] Encoding encoding_for(Features kind, bool is_robust);
 
   [[nodiscard]] Recipe recipe_from(Recipe defaults) const;
   [[nodiscard]] Recipe plain_recipe() const;

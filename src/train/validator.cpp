@@ -17,24 +17,18 @@ void score(const Validator& validator, const DenseRows& rows, std::span<const fl
            Validation& validation, std::vector<float>& weights) {
   const RowShape& shape = rows.shape();
   const int width = validator.architecture.outputs();
-  std::vector<double> probabilities(width);
+  const math::OutputCode& code = validator.encoding->output_code();
+  std::vector<double> means(width);
   for (std::int64_t row = 0; row < shape.rows; ++row) {
     const float* targets = rows.row(row) + shape.inputs;
     const double weight = shape.weighted ? targets[shape.targets] : 1;
-    double loss = 0;
-    if (validator.loss.kind == Loss::cross_entropy) {
-      validator.encoding->decode_row(&outputs[row * width], members, shape.rows * width,
-                                     probabilities.data());
-      // The floor keeps one row of a class that its fold alone has from deciding everything.
-      loss = -std::log(std::max(probabilities[static_cast<int>(targets[0])], 1e-6));
-    }
-    for (int t = 0; t < width && validator.loss.kind != Loss::cross_entropy; ++t) {
-      double sum = 0;
-      for (int member = 0; member < members; ++member)
-        sum += outputs[(((member * shape.rows) + row) * width) + t];
-      const double error = (sum / members) - targets[t];
-      if (weight > 0) validation.errors.push_back(static_cast<float>(error));
-      loss += math::regression_term(validator.loss.kind, error, validator.loss.huber_delta).value / width;
+    code.average(&outputs[row * width], members, shape.rows * width, means.data());
+    code.sort_quantiles(means.data());
+    // The floor keeps one row of a class that its fold alone has from deciding everything.
+    double loss = code.classifies ? -std::log(std::max(means[static_cast<int>(targets[0])], 1e-6)) : 0;
+    for (int t = 0; t < width && !code.classifies; ++t) {
+      if (weight > 0) validation.errors.push_back(static_cast<float>(means[t] - targets[t]));
+      loss += validator.loss.term_of_output<double>(t, means[t], targets[t]).value / width;
     }
     validation.row_losses.push_back(loss * weight);
     weights.push_back(static_cast<float>(weight));

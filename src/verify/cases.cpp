@@ -1,8 +1,14 @@
 #include "verify/cases.hpp"
 
-namespace hingefit::conformance {
+#include <algorithm>
 
-const std::vector<Case>& cases() {
+#include "kernels/math/losses.hpp"
+
+namespace hingefit::conformance {
+namespace {
+
+// Shapes, batches and settings that have their own paths through the kernels.
+std::vector<Case> chosen_cases() {
   using enum Activation;
   using enum Loss;
   using math::OptimizerSettings;
@@ -16,7 +22,7 @@ const std::vector<Case>& cases() {
   };
 
   // clang-format off
-  static const std::vector<Case> table{
+  return {
       {.name = "linear", .architecture = net(relu, {5, 2}), .optimizer = sgd, .rows = 40, .batch_size = 40},
       {.name = "linear_classes", .architecture = net(relu, {9, 3}), .loss = cross_entropy, .rows = 50,
        .batch_size = 32, .held_out = 9},
@@ -62,6 +68,12 @@ const std::vector<Case>& cases() {
        .batch_size = 32, .steps = 4, .members = 3, .held_out = 25},
       {.name = "group_of_shallow", .architecture = net(sigmoid, {3, 10, 1}), .rows = 48, .batch_size = 20,
        .steps = 7, .members = 5, .held_out = 12, .weighted = true},
+      {.name = "dropout", .architecture = net(tanh, {5, 33, 17, 2}), .rows = 70, .batch_size = 40, .members = 2,
+       .held_out = 10, .dropout = 0.25},
+      {.name = "dropout_shallow", .architecture = net(relu, {5, 33, 1}), .rows = 40, .batch_size = 40, .steps = 2,
+       .dropout = 0.5},
+      {.name = "parameter_groups", .architecture = net(tanh, {5, 18, 17, 2}), .optimizer = adamw, .rows = 40,
+       .batch_size = 40, .steps = 2, .has_groups = true},
       // These have Adam's usual epsilon.
       {.name = "exact_shallow", .architecture = net(relu, {20, 130, 1}), .optimizer = {}, .rows = 128,
        .batch_size = 128, .steps = 1, .exact = true},
@@ -73,6 +85,46 @@ const std::vector<Case>& cases() {
        .batch_size = 64, .steps = 1, .members = 2, .weighted = true, .exact = true},
   };
   // clang-format on
+}
+
+// Whatever formula those leave out gets a case, so a new one needs no line here.
+std::vector<Case> with_every_formula(std::vector<Case> table) {
+  // One hidden layer and two take different kernels.
+  const Architecture shallow{.widths = {4, 18, 3}, .activation = Activation::tanh};
+  const Architecture deep{.widths = {4, 18, 17, 3}, .activation = Activation::tanh};
+  const auto add_missing = [&]<class Choice>(Choice /*type*/, auto field, auto adjust) {
+    for (std::size_t i = 0; i < Spellings<Choice>::all.size(); ++i) {
+      const auto choice = static_cast<Choice>(i);
+      if (std::ranges::any_of(table, [&](Case& spec) { return field(spec) == choice; })) continue;
+      Case spec{.name = std::string(name_of(choice)),
+                .architecture = table.size() % 2 == 0 ? shallow : deep,
+                .rows = 35,
+                .batch_size = 35,
+                .steps = 2,
+                .held_out = 5};
+      std::ranges::replace(spec.name, '-', '_');
+      field(spec) = choice;
+      adjust(spec);
+      table.push_back(std::move(spec));
+    }
+  };
+  add_missing(Activation{}, [](Case& spec) -> auto& { return spec.architecture.activation; }, [](Case&) {});
+  add_missing(
+      Loss{}, [](Case& spec) -> auto& { return spec.loss; },
+      [](Case& spec) {
+        spec.loss_parameters = {0.25, 0.5, 0.875};
+        if (math::traits_of(spec.loss).domain != math::TargetDomain::any) spec.output = OutputActivation::exp;
+      });
+  add_missing(
+      OutputActivation{}, [](Case& spec) -> auto& { return spec.output; },
+      [](Case& spec) { spec.name += "_output"; });
+  return table;
+}
+
+}  // namespace
+
+const std::vector<Case>& cases() {
+  static const std::vector<Case> table = with_every_formula(chosen_cases());
   return table;
 }
 

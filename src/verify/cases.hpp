@@ -16,7 +16,9 @@ inline constexpr double adam_epsilon = 1e-2;
 struct Case {
   std::string name{};
   Architecture architecture{};
+  OutputActivation output = OutputActivation::none;
   Loss loss = Loss::mse;
+  std::vector<float> loss_parameters{1.25};
   math::OptimizerSettings optimizer{.kind = Optimizer::adam, .epsilon = adam_epsilon};
   std::int64_t rows = 1;  ///< Training rows.
   std::int64_t batch_size = 1;
@@ -25,6 +27,8 @@ struct Case {
   std::int64_t held_out = 0;  ///< Further rows, different for each member.
   bool weighted = false;
   bool shuffle = true;
+  double dropout = 0;
+  bool has_groups = false;  ///< Each tensor then has a rate and decay of its own, and some are frozen.
   /// One step of a ReLU network on small whole numbers, which 16 bits hold exactly, so that every precision
   /// must meet fp32's tolerance. The batch's terms must be a power of two, and then a gradient of 0 is exact
   /// too.

@@ -1,33 +1,11 @@
 #pragma once
 
-#include <vector>
-
-#include "backend/engine.hpp"
 #include "hingefit/verify.hpp"
-#include "verify/cases.hpp"
+#include "verify/problem.hpp"
 
 namespace hingefit::conformance {
 
-/// A case's random data and starting weights.
-struct Problem {
-  Job job;
-  DenseRows rows;
-  TrainingState start;
-  std::vector<StepScalars> steps;
-
-  Problem(const Case& spec, std::uint64_t seed);
-};
-
-struct Outcome {
-  std::vector<double> losses;
-  std::vector<double> held_out_losses;
-  TrainingState state;
-};
-
-/// Imports the starting state and does the problem's steps, as a run of one and a run of the rest.
-Outcome solve(Engine& engine, const Problem& problem);
-
-/// A problem with the reference's results, which any number of engines can then be checked against. Both
+/// A problem with the reference's results, which any number of engines can then be checked against. The
 /// checks throw UnsupportedError if `compute` forces an engine that cannot run the case.
 class Trial {
  public:
@@ -36,15 +14,18 @@ class Trial {
 
   [[nodiscard]] const Problem& problem() const { return problem_; }
 
-  /// Compares the losses, and each layer's change in weights and biases and their moments.
+  /// Compares the first step's gradient, the losses, and each layer's change in weights and biases and their
+  /// moments.
   [[nodiscard]] Check check_training(const Compute& compute) const;
   [[nodiscard]] Check check_outcome(const Outcome& outcome, const EngineInfo& engine) const;
   /// Compares the outputs at the starting weights.
   [[nodiscard]] Check check_inference(const Compute& compute) const;
+  /// Compares a Network's outputs and its derivatives of both orders, at the first member's starting weights.
+  [[nodiscard]] Check check_network(const Compute& compute) const;
 
  private:
   [[nodiscard]] double rounding_tolerance(Precision precision) const;
-  [[nodiscard]] double kink_tolerance(Precision precision) const;
+  [[nodiscard]] double kink_tolerance(Precision precision, double closest_kink) const;
 
   std::string name_;
   bool is_exact_;

@@ -36,7 +36,7 @@ std::vector<Check> verify(const VerifyOptions& options) {
   for (const conformance::Case& spec : conformance::cases()) {
     const Trial trial(spec);
     for (const Compute& compute : engines) {
-      for (const auto check : {&Trial::check_training, &Trial::check_inference}) {
+      for (const auto check : {&Trial::check_training, &Trial::check_inference, &Trial::check_network}) {
         try {
           checks.push_back((trial.*check)(compute));
         } catch (const UnsupportedError& refusal) {

@@ -8,9 +8,6 @@
 namespace hingefit::test {
 namespace {
 
-constexpr std::array activations{Activation::sigmoid, Activation::hard_sigmoid, Activation::relu,
-                                 Activation::tanh, Activation::silu};
-
 // Predictions are fp32 and some have kinks, so a few differences may miss.
 void expect_finite_differences(const Model& model, const std::vector<std::vector<double>>& rows,
                                const std::vector<double>& steps) {
@@ -54,9 +51,9 @@ TEST(Jacobian, MatchesFiniteDifferences) {
   options.hidden = {12, 8};
   options.epochs = 3;
   options.models = 2;
-  for (const Activation activation : activations) {
-    SCOPED_TRACE(name_of(activation));
-    options.activation = activation;
+  for (const char* activation : Spellings<Activation>::all) {
+    SCOPED_TRACE(activation);
+    options.activation = choice_named<Activation>(activation);
     expect_finite_differences(train(Dataset(view_of(values), {.targets = {"3", "4"}}), options).model,
                               fresh_rows(2), {1e-3, 1e-3});
   }
@@ -65,6 +62,47 @@ TEST(Jacobian, MatchesFiniteDifferences) {
     options.features = features;
     expect_finite_differences(train(Dataset(view_of(values)), options).model, fresh_rows(3),
                               {1e-4, 1e-4, 1e-2});
+  }
+}
+
+TEST(Jacobian, FollowsOutputActivationsAndSortedQuantiles) {
+  auto values = smooth_rows(200);
+  for (std::size_t i = 3; i < values.size(); i += 4) values[i] += 10;
+  TrainOptions options = quick();
+  options.activation = Activation::tanh;
+  options.models = 2;
+  options.epochs = 0;  // So that the quantiles cross.
+  options.loss = Loss::gamma;
+  expect_finite_differences(train(Dataset(view_of(values)), options).model, fresh_rows(3), {1e-2, 1e-2, 1});
+  options.loss = Loss::quantile;
+  options.quantiles = {0.1, 0.3, 0.5, 0.9};
+  expect_finite_differences(train(Dataset(view_of(values)), options).model, fresh_rows(3), {1e-3, 1e-3, 0.1});
+}
+
+TEST(Jacobian, OfABatchIsThatOfEachRowOnTheReference) {
+  const auto values = smooth_rows<double>(200);
+  TrainOptions options = quick();
+  options.hidden = {64, 64};
+  options.activation = Activation::silu;
+  options.epochs = 1;
+  const std::vector<double> rows = smooth_rows<double>(3000);
+  // One goes backward from its output, and the other forward from its input.
+  for (const DataOptions& columns : {DataOptions{}, DataOptions{.targets = {"2", "3", "4"}}}) {
+    const Model model = train(Dataset(view_of(values), columns), options).model;
+    const std::size_t inputs = model.inputs().size();
+    const std::vector<double> batch = model.jacobian(rows, {.device = Device::cpu(), .threads = 2});
+    std::vector<float> as_floats(batch.size());
+    model.jacobian(std::vector<float>(rows.begin(), rows.end()), as_floats, {.device = Device::cpu()});
+    ASSERT_EQ(batch.size(), rows.size() / inputs * 3);
+    for (std::size_t row = 0; row < rows.size() / inputs; row += 97) {
+      const auto own =
+          model.jacobian(std::span(rows).subspan(row * inputs, inputs), {.device = Device::reference()});
+      for (std::size_t i = 0; i < 3; ++i) {
+        ASSERT_NEAR(batch[(3 * row) + i], own[i], 1e-4 * (1 + std::abs(own[i])));
+        ASSERT_NEAR(as_floats[(3 * row) + i], own[i], 1e-4 * (1 + std::abs(own[i])));
+      }
+    }
+    EXPECT_THROW(model.jacobian(as_floats, std::span(as_floats).first(1)), InputError);
   }
 }
 

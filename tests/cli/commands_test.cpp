@@ -34,6 +34,32 @@ TEST_F(Commands, SynthTrainEvaluateAndPredictFitTogether) {
   EXPECT_EQ(output_of("cat new.csv | hingefit predict m - --output p.csv && cat p.csv"), predictions);
 }
 
+TEST_F(Commands, InitGoesOnWithTheModelsColumnsAndLoss) {
+  std::string rows = "y,weight,x\n";
+  for (int i = 1; i <= 200; ++i) rows += fmt::format("{},{},{}\n", 1 + (i * i), i % 3, i);
+  folder.write("d.csv", rows);
+  output_of(
+      "hingefit train d.csv --output a --target y --ignore weight --preset plain --loss gamma --epochs 5");
+  const json report = json::parse(
+      output_of("hingefit train d.csv --init a --output b --epochs 50 --dropout 0.01 --parameter-group "
+                "biases:learning-rate=0.01,weight-decay=0 --json"));
+  EXPECT_EQ(report["recipe"]["loss"], "gamma");
+  EXPECT_EQ(report["recipe"]["dropout"], 0.01);
+  EXPECT_EQ(report["recipe"]["parameter_groups"],
+            json::parse(R"([{"parameters": "biases", "learning_rate": 0.01, "weight_decay": 0}])"));
+  EXPECT_TRUE(has(output_of("hingefit evaluate b d.csv"), "gamma loss: "));
+
+  const auto model = [&](const std::string& options) {
+    return output_of("hingefit train d.csv --init a --output b --epochs 2 " + options +
+                     " > /dev/null && cat b");
+  };
+  EXPECT_NE(model("--weights weight"), model(""));
+  expect_failure("hingefit train d.csv --init a --output b --weights mass", 2, "which the data lacks");
+  expect_failure("hingefit train d.csv --init a --output b --weights x", 2, "which the model does not use");
+  expect_failure("hingefit train d.csv --init a --output b --hidden 3", 2, "differs from the model's");
+  expect_failure("hingefit train d.csv --output b --parameter-group biases:rate=1", 2, "learning-rate");
+}
+
 TEST_F(Commands, EveryOptionReachesTheRecipe) {
   output_of("hingefit synth teacher --rows 200 --output t.csv");
   const json report = json::parse(output_of(

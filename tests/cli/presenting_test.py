@@ -15,6 +15,7 @@ import onnxruntime
 HOSTILE = '*/ <b>&"\\??/ @ {0} é\uffff' + " long" * 20
 COLOURS = ["red", HOSTILE + "!", "blue"]
 MIXED = ["--target", "y", "--ignore", "z,kind", "--categorical", "grade", "--missing", "-999"]
+SMALL = ["numbers.csv", "--target", "y", "--ignore", "z", "--preset", "plain", "--hidden", "4", "--models", "2"]
 MODELS = {
     "waves": ["mixed.csv", *MIXED, "--features", "waves", "--hidden", "8,8", "--activation", "silu"],
     "classes": ["mixed.csv", "--target", "kind", "--ignore", "y,z", "--hidden", "5", "--activation", "tanh"],
@@ -22,6 +23,10 @@ MODELS = {
     "linear": ["numbers.csv", "--ignore", "z", "--preset", "plain", "--hidden", "none", "--models", "3"],
     "curve": ["numbers.csv", "--ignore", "z,b", "--preset", "plain", "--activation", "hard-sigmoid"],
     "smooth": ["numbers.csv", "--ignore", "z", "--hidden", "3", "--activation", "sigmoid"],
+    "counts": [*SMALL, "--activation", "gelu", "--loss", "poisson"],
+    "positive": [*SMALL, "--activation", "leaky-relu", "--output-activation", "softplus"],
+    "periodic": [*SMALL, "--activation", "sine"],
+    "quantiles": [*SMALL, "--activation", "softplus", "--loss", "quantile", "--quantiles", "0.45,0.5,0.55"],
 }
 DRIVER = r"""
 #include <stdio.h>

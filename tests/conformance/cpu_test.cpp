@@ -5,6 +5,7 @@
 
 #include "backend/choice.hpp"
 #include "conformance/expectations.hpp"
+#include "conformance/pytorch.hpp"
 #include "kernels/cpu/kernels.hpp"
 
 namespace hingefit::conformance {
@@ -38,11 +39,33 @@ TEST_P(Cpu, MatchesTheReference) {
   }
 }
 
+TEST_P(Cpu, DifferentiatesAsTheReferenceDoes) {
+  const Trial trial(spec());
+  for (const cpu::Kernels* kernels : cpu::supported_kernels()) {
+    for (const int threads : {1, 3}) {
+      const Compute compute{
+          .engine = "cpu", .threads = threads, .tuning = fmt::format("lanes={}", kernels->lanes)};
+      EXPECT_TRUE(conforms(trial.check_network(compute), compute)) << compute.tuning;
+    }
+  }
+}
+
 TEST_P(Cpu, RepeatsExactlyHoweverRunsAreCut) {
   const Problem problem(spec(), 0);
   for (const Compute& compute : every_plan(spec())) {
     EXPECT_TRUE(repeats_exactly(problem, [&] { return make_engine(problem.job, problem.rows, compute); }))
         << compute.tuning;
+  }
+}
+
+TEST(PyTorch, GivesTheSameDerivativesOfBothOrders) {
+  std::vector<Compute> engines{{.precision = Precision::fp64, .engine = "reference"}};
+  for (const cpu::Kernels* kernels : cpu::supported_kernels())
+    engines.push_back({.engine = "cpu", .tuning = fmt::format("lanes={}", kernels->lanes)});
+  for (const Compute& compute : engines) {
+    const std::vector<Check> checks = check_against_pytorch(compute);
+    EXPECT_EQ(checks.size(), 2 * Spellings<Activation>::all.size());
+    for (const Check& check : checks) EXPECT_TRUE(conforms(check, compute)) << compute.tuning;
   }
 }
 

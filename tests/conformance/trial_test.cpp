@@ -30,8 +30,9 @@ class TrialTest : public testing::Test {
 TEST_F(TrialTest, PassesTheRightResult) { EXPECT_TRUE(passes(right)); }
 
 TEST_F(TrialTest, FailsNanAnywhere) {
-  for (std::vector<double>* values : {&right.losses, &right.held_out_losses, &right.state.parameters,
-                                      &right.state.means, &right.state.squares}) {
+  for (std::vector<double>* values :
+       {&right.first_losses, &right.first_gradients, &right.losses, &right.held_out_losses,
+        &right.state.parameters, &right.state.means, &right.state.squares}) {
     for (double* value : {&values->front(), &values->back()}) {
       const double kept = std::exchange(*value, std::numeric_limits<double>::quiet_NaN());
       EXPECT_FALSE(passes(right));

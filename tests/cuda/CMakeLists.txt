@@ -23,9 +23,9 @@ endfunction()
 # These run in every thread order and under the sanitizers.
 hingefit_test_objects(cuda_gpu_tests conformance_test.cpp)
 # These run on a GPU, and once on the emulator.
-hingefit_test_objects(cuda_other_tests instructions_test.cpp engines_test.cpp api_test.cpp on_device_test.cpp
-                      spread_test.cpp)
-target_link_libraries(cuda_other_tests PUBLIC hingefit_model hingefit_train)
+hingefit_test_objects(cuda_other_tests instructions_test.cpp engines_test.cpp api_test.cpp network_test.cpp
+                      on_device_test.cpp spread_test.cpp)
+target_link_libraries(cuda_other_tests PUBLIC hingefit_model hingefit_train fixtures pytorch_results)
 
 add_subdirectory(fused)
 

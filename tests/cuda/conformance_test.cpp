@@ -41,10 +41,14 @@ TEST_P(Conformance, Trains) {
       [](const Trial& trial) { EXPECT_TRUE(conforms(trial.check_training(GetParam()), GetParam())); });
 }
 
+TEST_P(Conformance, Differentiates) {
+  if (only_trains()) GTEST_SKIP() << "this engine only trains";
+  for_each_accepted(
+      [](const Trial& trial) { EXPECT_TRUE(conforms(trial.check_network(GetParam()), GetParam())); });
+}
+
 TEST_P(Conformance, Predicts) {
-  if (std::ranges::find(all_engines(), GetParam().engine, &EngineEntry::name)->make_inference == nullptr) {
-    GTEST_SKIP() << "this engine only trains";
-  }
+  if (only_trains()) GTEST_SKIP() << "this engine only trains";
   for_each_accepted(
       [](const Trial& trial) { EXPECT_TRUE(conforms(trial.check_inference(GetParam()), GetParam())); });
 }

@@ -64,6 +64,9 @@ class EngineTest : public GpuTest, public testing::WithParamInterface<Compute> {
     }
   }
 
+  static bool only_trains() {
+    return std::ranges::find(all_engines(), GetParam().engine, &EngineEntry::name)->make_pass == nullptr;
+  }
   static bool takes_every_case() { return GetParam().engine == all_engines().back().name; }
 };
 

@@ -9,6 +9,7 @@
 #include "backend/device_calls.hpp"
 #include "conformance/expectations.hpp"
 #include "cuda/gpu_test.hpp"
+#include "data/encoding.hpp"
 #include "emulator/emulator.hpp"
 #include "hingefit/errors.hpp"
 
@@ -160,15 +161,15 @@ TEST(DevicePointers, AreServedWithNoWaitAndNoAllocation) {
   const auto values = caller.allocate<float>(8);
   for (const Compute& compute : every_engine()) {
     const Problem problem({.architecture = {.widths = {2, 8, 1}}, .rows = 4, .batch_size = 4}, 0);
-    const auto engine = make_engine(problem.job, problem.rows, compute);
-    auto& steps = dynamic_cast<DeviceSteps&>(*engine);
-    engine->import_state(problem.start);
-    steps.set_codes({.inputs = {{}, {}}, .targets = {{}}});
+    const Encoding encoding(
+        Schema{.inputs = {{.position = 0}, {.position = 1}}, .targets = {{.position = 2}}, .width = 3});
+    const auto steps = cuda_backend().make_device_steps(problem.job, encoding, compute);
+    steps->engine().import_state(problem.start);
     const CallerRows rows{
         .inputs = values.get(), .targets = values.get(), .count = 4, .stream = caller.stream()};
-    steps.enqueue_step(rows, {}, nullptr);
+    steps->enqueue_step(rows, 0, {}, nullptr);
     const ScopedSettings scope({});
-    steps.enqueue_step(rows, {}, nullptr);
+    steps->enqueue_step(rows, 1, {}, nullptr);
     EXPECT_EQ(emulator::activity().waits + emulator::activity().allocations, 0) << compute.engine;
   }
 }

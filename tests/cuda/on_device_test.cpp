@@ -31,12 +31,11 @@ struct Rows {
   [[nodiscard]] Dataset data() const { return {view(), MatrixView::row_major(targets.data(), count(), 1)}; }
 };
 
-Model start_model(Task task, Features features = Features::plain) {
+Model start_model(Task task) {
   return train(Rows(200, task).data(), {.preset = Preset::plain,
                                         .task = task,
                                         .hidden = {10},
                                         .activation = Activation::tanh,
-                                        .features = features,
                                         .epochs = 2,
                                         .models = 2,
                                         .compute = cpu})
@@ -46,7 +45,7 @@ Model start_model(Task task, Features features = Features::plain) {
 void expect_close(const auto& actual, const std::vector<double>& expected) {
   ASSERT_EQ(actual.size(), expected.size());
   for (std::size_t i = 0; i < actual.size(); ++i)
-    ASSERT_NEAR(actual[i], expected[i], 1e-5 * (1 + expected[i])) << i;
+    ASSERT_NEAR(actual[i], expected[i], 1e-5 * (1 + std::abs(expected[i]))) << i;
 }
 
 class OnDevice : public GpuTest {};
@@ -110,11 +109,64 @@ TEST_F(OnDevice, TrainsAsTheHostDoesFromOneReusedBuffer) {
   }
 }
 
+// Between them, the models have every kind of column and feature, and every way to decode outputs.
+TEST_F(OnDevice, TakesAnyModel) {
+  const Dataset mixed = read_csv(HINGEFIT_FIXTURES "/mixed.csv");
+  const std::vector<double> inputs{1.68e9, 40'000, 2,  1,   1.69e9, NAN, NAN, 0,
+                                   NAN,    30'000, 50, NAN, 1.7e9,  0,   1,   7};
+  const std::vector<float> targets{11, 20, 15, 13};
+  Context caller(0);
+  const auto device_inputs = caller.allocate<double>(std::ssize(inputs));
+  const auto values = caller.allocate<float>(12);
+  caller.upload(device_inputs.get(), inputs.data(), std::ssize(inputs));
+  const auto on_host = [&](const Model& model) {
+    std::vector<double> results(4 * model.output_names().size());
+    Predictor(model).predict(inputs, results);
+    return results;
+  };
+  for (TrainOptions options : {TrainOptions{.features = Features::waves},
+                               TrainOptions{.features = Features::ramps, .loss = Loss::gamma},
+                               TrainOptions{.loss = Loss::quantile, .quantiles = {0.1, 0.5, 0.9}}}) {
+    options.hidden = {8};
+    options.epochs = options.models = 2;
+    options.compute = cpu;
+    const Model model = train(mixed, options).model;
+    const std::vector<double> expected = on_host(model);
+    std::vector<float> actual(expected.size());
+    DevicePredictor predictor(model);
+    predictor.predict(device_inputs.get(), 4, values.get(), caller.stream());
+    caller.download(actual.data(), values.get(), std::ssize(actual));
+    caller.wait();
+    expect_close(actual, expected);
+
+    TrainerOptions stepping{.optimizer = Optimizer::sgd, .learning_rate = 0.01, .dropout = 0.2};
+    Trainer host(model, stepping);
+    stepping.compute.device = Device::cuda();
+    DeviceTrainer device(model, 4, stepping);
+    caller.upload(values.get(), targets.data(), 4);
+    device.step(device_inputs.get(), values.get(), 2, caller.stream());
+    host.step(MatrixView::row_major(inputs.data(), 2, 4), MatrixView::row_major(targets.data(), 2, 1));
+    const Model stepped = device.model();
+    EXPECT_NE(stepped.layers(1)[0].weights, model.layers(1)[0].weights);
+    for (int member = 0; member < 2; ++member) {
+      const std::vector<float> weights = host.model().layers(member)[0].weights;
+      expect_close(stepped.layers(member)[0].weights, {weights.begin(), weights.end()});
+    }
+  }
+}
+
+TEST_F(OnDevice, JacobiansMatchTheHosts) {
+  for (const Task task : {Task::regression, Task::classification}) {
+    const Model model = start_model(task);
+    const Rows rows(40, task);
+    const std::vector<double> inputs(rows.inputs.begin(), rows.inputs.end());
+    expect_close(model.jacobian(inputs, {.device = Device::cuda()}), model.jacobian(inputs, cpu));
+  }
+}
+
 TEST_F(OnDevice, RefusesWhatItCannotDo) {
   const Model model = start_model(Task::regression);
   EXPECT_TRUE(throws<OptionError>([&] { DevicePredictor(model, cpu); }, "need the device cuda"));
-  EXPECT_TRUE(throws<UnsupportedError>(
-      [] { DevicePredictor(start_model(Task::regression, Features::ramps)); }, "Features::plain"));
   const float value = 0;
   EXPECT_TRUE(
       throws<InputError>([&] { DeviceTrainer(model, 8).step(&value, &value, 9, nullptr); }, "from 1 to 8"));

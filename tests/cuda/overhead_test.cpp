@@ -48,7 +48,7 @@ TEST(AutomaticDevice, TakesTheGpuForMuchWork) {
   }
 }
 
-TEST(AutomaticDevice, ValidatorsASmallTrainingOnTheHost) {
+TEST(AutomaticDevice, ValidatesASmallTrainingOnTheHost) {
   const auto allocations = [](std::int64_t epochs) {
     const ScopedSettings scope({});
     const TrainOptions options{

@@ -105,7 +105,7 @@ TEST(LayeredPlan, CutsABatchThatWouldNotFitIntoPieces) {
   EXPECT_EQ(layered_plan(job, h100())["pieces"], 1);
   EXPECT_GT(layered_plan(job, laptop())["pieces"], 1);
   const Job huge = job_of({8, 4096, 1}, std::int64_t{1} << 33);
-  EXPECT_LT(4096L * layered::training_piece_rows(huge, layered_plan(huge, h100())), std::int64_t{1} << 31);
+  EXPECT_LT(4096L * layered_plan(huge, h100()).piece_rows, std::int64_t{1} << 31);
 }
 
 TEST(LayeredPlan, UsesFp32WhereTheGpuLacksThePrecision) {

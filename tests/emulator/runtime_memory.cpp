@@ -10,6 +10,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <map>
+#include <set>
 #include <string>
 
 #include "tests/emulator/emulator.hpp"
@@ -22,6 +23,7 @@ namespace {
 constexpr size_t page_bytes = 4096;
 
 std::map<const std::byte*, size_t, std::greater<>> allocations;
+std::set<const std::byte*> managed;  // These stay open.
 size_t bytes_in_use = 0;
 
 size_t whole_pages(size_t bytes) { return (bytes + page_bytes - 1) / page_bytes * page_bytes; }
@@ -64,7 +66,7 @@ bool is_device_range(const void* pointer, size_t bytes) {
 }
 
 void set_device_memory_open(bool open) {
-  for (const auto& [start, bytes] : allocations) protect(start, bytes, open);
+  for (const auto& [start, bytes] : allocations) protect(start, bytes, open || managed.contains(start));
 }
 
 }  // namespace hingefit::emulator
@@ -89,6 +91,14 @@ cudaError_t cudaMalloc(void** pointer, size_t bytes) {
   count_resource(1);
   *pointer = start;
   return cudaSuccess;
+}
+
+cudaError_t cudaMallocManaged(void** pointer, size_t bytes, unsigned flags) {
+  require(flags == cudaMemAttachGlobal, "managed memory that is attached to the host is not modelled");
+  const cudaError_t status = cudaMalloc(pointer, bytes);
+  if (status == cudaSuccess)
+    protect(*managed.insert(static_cast<const std::byte*>(*pointer)).first, bytes, true);
+  return status;
 }
 
 cudaError_t cudaFree(void* pointer) {

@@ -9,8 +9,8 @@ namespace hingefit::cuda::fused {
 /// Returns the batch's number of rows. `new_epoch` may be false if the cursor's last step was in the same
 /// epoch.
 __device__ __forceinline__ int aim(Cursor& cursor, const TrainingRows& data, int member, const Step& step,
-                                   bool new_epoch, bool writes = lane_index() == 0) {
-  if (writes) {
+                                   bool new_epoch) {
+  if (lane_index() == 0) {
     if (new_epoch) cursor.order = data.order(member, step);
     cursor.first_position = step.positions.first;
   }
@@ -23,16 +23,10 @@ template <class Start>
 __device__ __forceinline__ void start_on(const Batch& batch, Cursor& cursor, int member, bool writes,
                                          Start start) {
   if (!batch.follows_update) follow_previous_kernel();
-  auto count = static_cast<int>(batch.range.count);
-  if (batch.step != nullptr) {
-    count = aim(cursor, batch.data, member, Step(*batch.step), true, writes);
-  } else {
-    const math::Member* members = batch.data.members;
-    const int64_t first = batch.range.first + (members != nullptr ? members[member].held_out.first : 0);
-    if (writes) cursor = Cursor{math::EpochOrder({.shuffle = false}, {}, 0), first};
-    sync_warp();
-  }
-  start(count);
+  const math::RowRange positions = batch.positions(member);
+  if (writes) cursor = Cursor{batch.order(member), positions.first};
+  sync_warp();
+  start(static_cast<int>(positions.count));
   if (batch.follows_update) follow_previous_kernel();
 }
 

@@ -38,7 +38,7 @@ struct DeepPass : PassArguments<StagedNetwork> {
       pass.take_loss();
       if (results.goal == Goal::loss) continue;
       pass.backward(gradient, results.gain);
-      if (batch.matmuls.data != nullptr) write_first_grads(team, tile, pass);
+      if (results.first_grads.data != nullptr) write_first_grads(team, tile, pass);
     } while (feed.advance());
 
     if (results.goal == Goal::outputs) return;
@@ -64,7 +64,7 @@ struct DeepPass : PassArguments<StagedNetwork> {
   __device__ __forceinline__ void write_first_grads(const Team& team, RowTile tile,
                                                     const TilePass<T>& pass) const {
     constexpr int strip = vector_size<T>;
-    const Divisor chunks = network.feed.input_chunks;
+    const Divisor chunks = network.first_grad_chunks;
     const float factor = results.gain * pass.inverse_scale();
     const int thread = is_short_of_registers
                            ? static_cast<int>(threadIdx.x) - (team.index * team.size() * warp_size)

@@ -84,18 +84,6 @@ struct Cursor {
   }
 };
 
-/// The rows of one launch: those of `step` if there is one. Otherwise `range` of each member's held-out
-/// rows, or of all the rows if the data has no members.
-struct Batch {
-  TrainingRows data{};
-  const Step* step = nullptr;
-  math::RowRange range{};
-  bool follows_update = false;  ///< Then the kernel ahead writes nothing here, only the parameters.
-  // Results of an earlier kernel, by member and place in the batch.
-  Matrices matmuls{};  ///< Replaces the inputs: they have been multiplied by the first layer's weights.
-  Matrices carried{};  ///< Floats: each slice's share of the output.
-};
-
 /// Up to 16 neighbouring parameters, and where a block keeps them and their gradient. A table of these lets
 /// one plain loop cover any network. Gaps and `sums` count chunks of shared memory.
 struct alignas(16) Segment {
@@ -125,7 +113,7 @@ struct Results {
   Partials loss{};           ///< Likewise.
   float* outputs = nullptr;  ///< [member][place][output]
   Segments segments{};       ///< For warpgroups.
-  Matrices first_grads{};    ///< For the matmul that gives a wide first layer its gradient.
+  Matrices first_grads{};    ///< For the matmuls by a wide first layer's inputs, or by its weights.
 };
 
 /// Copies of a sum, one per team, group of rows or warp, to be added in order. Counted in floats.
@@ -167,12 +155,12 @@ struct StagedLayer {
 /// A network of any depth, for the deep and the resident kernel.
 struct StagedNetwork {
   Activation activation = Activation::relu;
-  Loss loss = Loss::mse;
-  float huber_delta = 1;
+  math::LossSettings loss{};
   int depth = 0;
   /// Layers done by matmuls. Any other is the head: a single output, which is a dot product.
   int matmuls = 0;
-  int column_groups = 1;  ///< Warps that share a group of rows.
+  Divisor first_grad_chunks{};  ///< In a row of the first layer's gradients.
+  int column_groups = 1;        ///< Warps that share a group of rows.
   TeamLayout teams{};
   FeedLayout feed{};
   int outputs_at = 0;  ///< In a team's memory: a line for each output, or each share of one.
@@ -193,8 +181,7 @@ struct StagedNetwork {
 /// y = b + cT act(b1 + W x). A team has a warp for every 32 units of the block's slice.
 struct ShallowNetwork {
   Activation activation = Activation::relu;
-  Loss loss = Loss::mse;
-  float huber_delta = 1;
+  math::LossSettings loss{};
   int inputs = 0;
   int padded_inputs = 0;
   int padded_units = 0;

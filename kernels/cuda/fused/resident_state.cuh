@@ -129,7 +129,9 @@ __device__ __forceinline__ void take_steps(const ResidentArguments<Network>& lau
       start_rows(aim(cursor, batch.data, member, next, index == 0 || next.epoch != ended.epoch));
     if (index > 0) {
       if (threadIdx.x + 1 == blockDim.x) ended.losses[member] = total_of(loss_sums, 0)[0] * ended.term_share;
-      state.update(launch.segments, QuickUpdate(launch.optimizer, learning_rate, ended.scalars),
+      state.update(launch.segments,
+                   QuickUpdate(launch.optimizer, learning_rate, ended.scalars,
+                               {.weight_decay = launch.optimizer.weight_decay}),
                    static_cast<float>(ended.term_share));
     }
     if (index == launch.steps) break;

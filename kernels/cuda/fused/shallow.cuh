@@ -39,7 +39,7 @@ class Units {
       for_each_value(kept, [&](int line, int column, float& z) {
         const float a = Formula::value(Quick<T>(z)).value;
         shares[column] += output_weights[line] * a;
-        if constexpr (!Formula::derivative_needs_input) z = a;
+        if constexpr (!Formula::traits.needs_input) z = a;
       });
     });
     return shares;
@@ -53,7 +53,7 @@ class Units {
     for (int i = 0; i < 8; ++i) errors[i] = shuffle(error, Lanes<T>::column() + (i / 2 * 8) + (i % 2));
     math::with_activation(network_.activation, [&]<class Formula>(Formula formula) {
       for_each_value(kept, [&](int line, int column, float& value) {
-        const float a = Formula::derivative_needs_input ? Formula::value(Quick<T>(value)).value : value;
+        const float a = Formula::traits.needs_input ? Formula::value(Quick<T>(value)).value : value;
         output_sums_[line] += errors[column] * a;
         value = errors[column] * derivative_at<T>(formula, value, a);
       });
@@ -114,7 +114,7 @@ class Units {
 
   // The sums carry the scale of the largest error so far. Returns it, once they have shrunk to suit this one.
   __device__ __forceinline__ float make_room_for(float error) {
-    const GradScale needed = GradScale::over_warp(math::abs(error));
+    const GradScale needed = scale_over_warp(math::abs(error));
     if (needed.exponent > scale_.exponent) {
       const float ratio = needed.factor() * scale_.inverse();
       const auto shrink = [&](float (&four)[4]) {
@@ -176,8 +176,7 @@ struct ShallowPass : PassArguments<ShallowNetwork> {
           continue;
         }
         const float weight = feed.weight(tile, row);
-        const math::LossTerm<float> term = math::regression_term(
-            network.loss, output_bias + sum - feed.target(tile, 0, row), network.huber_delta);
+        const math::LossTerm<float> term = network.loss.term(0, output_bias + sum, feed.target(tile, 0, row));
         loss += weight * term.value;
         error_sum += weight * term.derivative;
         if (results.goal == Goal::gradient) units.backward(inputs, kept, weight * term.derivative);

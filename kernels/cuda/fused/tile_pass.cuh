@@ -60,7 +60,7 @@ class TilePass {
       });
       loss = sum_over_lanes(loss);
       if (lane_index() == 0) *copy_of(network_.loss_sums, team_.warp_of_block()) += loss;
-      if constexpr (scales_grads<T>) scale_ = GradScale::over_warp(peak);
+      if constexpr (scales_grads<T>) scale_ = scale_over_warp(peak);
     }
   }
 
@@ -186,7 +186,7 @@ class TilePass {
     math::with_activation(network_.activation, [&]<class Formula>(Formula formula) {
       sums_.for_each_pair(panel.blocks, [&](Place place, float& left, float& right) {
         const Floats<2> a{value_to_keep<T>(formula, left), value_to_keep<T>(formula, right)};
-        if constexpr (Formula::derivative_needs_input) {
+        if constexpr (Formula::traits.needs_input) {
           store(own_derivatives(layer, panel).at(place.row, place.column),
                 Floats<2>{derivative_at<T>(formula, left, a[0]), derivative_at<T>(formula, right, a[1])});
         }
@@ -201,9 +201,9 @@ class TilePass {
   template <class ValuesAt, class Use>
   __device__ __forceinline__ void with_derivatives(const StagedLayer& layer, const Panel& panel,
                                                    ValuesAt values_at, Use use) {
-    math::with_activation(network_.activation, [&]<class Formula>(Formula formula) {
+    math::with_derivative(network_.activation, [&]<class Formula>(Formula formula) {
       sums_.for_each_pair(panel.blocks, [&](Place place, float& left, float& right) {
-        if constexpr (Formula::derivative_needs_input) {
+        if constexpr (Formula::traits.needs_input) {
           use(place, left, right, load<2>(own_derivatives(layer, panel).at(place.row, place.column)));
         } else {
           const Floats<2> a = values_at(place, left, right);
@@ -247,25 +247,16 @@ class TilePass {
   template <class Use>
   __device__ __forceinline__ void for_each_term(Use use) const {
     const int row = team_.thread();
-    if (network_.loss != Loss::cross_entropy) {
+    if (!network_.loss.classifies()) {
 #pragma unroll 1
-      for (int i = 0; i < outputs(); ++i) {
-        use(i, math::regression_term(network_.loss, output(i) - feed_.target(tile_, i, row),
-                                     network_.huber_delta));
-      }
+      for (int i = 0; i < outputs(); ++i)
+        use(i, network_.loss.term(i, output(i), feed_.target(tile_, i, row)));
       return;
     }
-    float largest = output(0);
-    float total = 0;
-#pragma unroll 1
-    for (int i = 1; i < outputs(); ++i) largest = math::maximum(largest, output(i));
-#pragma unroll 1
-    for (int i = 0; i < outputs(); ++i) total += math::exp(output(i) - largest);
+    const auto softmax = math::Softmax<float>::of(outputs(), [&](int i) { return output(i); });
     const int target = static_cast<int>(feed_.target(tile_, 0, row));
 #pragma unroll 1
-    for (int i = 0; i < outputs(); ++i) {
-      use(i, math::cross_entropy_term(output(i) - largest, total, i == target ? 1.0F : 0.0F));
-    }
+    for (int i = 0; i < outputs(); ++i) use(i, softmax.term(output(i), i == target ? 1.0F : 0.0F));
   }
 
   // A matmul sums over all the tile's rows, so they need one scale. Also makes the derivatives visible.

@@ -6,6 +6,7 @@
 
 #include "kernels/cuda/matrices.hpp"
 #include "kernels/cuda/step.hpp"
+#include "kernels/math/dropout.hpp"
 #include "kernels/math/losses.hpp"
 
 namespace hingefit::cuda::layered {
@@ -26,6 +27,11 @@ struct Sweep {
   int lanes = 1;
   int rows = 0;
   int vectors = 0;
+
+  /// The same grid, and so as many partial sums, for fewer rows.
+  [[nodiscard]] Sweep over(int fewer_rows) const {
+    return {members, row_blocks, column_blocks, lanes, fewer_rows, vectors};
+  }
 };
 
 /// Each member's current rows. Those past the batch's end are zeros with no weight.
@@ -38,9 +44,8 @@ struct BatchView {
 
 struct GatherArguments {
   Sweep sweep;
-  TrainingRows source;
-  const Step* step;    ///< Null for the held-out rows.
-  std::int64_t first;  ///< Where in the batch, or in the held-out rows, this piece starts.
+  Batch source;
+  std::int64_t first;  ///< Where in those rows this piece starts.
   BatchView batch;
 };
 
@@ -55,6 +60,15 @@ struct ActivateArguments {
   Activation activation;
   LayerSums layer;
   Matrices outputs;
+};
+
+struct DropoutArguments {
+  Sweep sweep;
+  math::Dropout dropout;
+  Batch source;
+  std::int64_t first;  ///< As for Gather.
+  int layer;
+  Matrices values;
 };
 
 /// Where a layer's gradients and their column sums go.
@@ -89,8 +103,8 @@ struct LossArguments {
   Sweep sweep;
   LayerSums layer;  ///< In fp32.
   Objective objective;
-  Normaliser* normalisers;  ///< [member][row], for cross-entropy.
-  GradOutput out;           ///< With no gradients, only the loss is wanted.
+  math::Softmax<float>* softmaxes;  ///< [member][row], for cross-entropy.
+  GradOutput out;                   ///< With no gradients, only the loss is wanted.
 };
 
 struct HeadArguments {
@@ -103,6 +117,17 @@ struct HeadArguments {
   Partials weight_gradient;
   Partials bias_gradient;
   GradOutput out;  ///< The hidden layer's.
+};
+
+/// One layer's values, with their tangents as further rows from `sweep.rows` on. All are in fp32.
+struct TangentArguments {
+  Sweep sweep;
+  bool is_output;
+  Activation activation;
+  OutputActivation output_activation;
+  LayerSums layer;
+  Matrices outputs;  ///< For the way forward.
+  GradOutput out;    ///< For the way back.
 };
 
 struct OutputArguments {

@@ -117,21 +117,24 @@ struct NarrowHead : HeadArguments {
 
   __device__ __forceinline__ Floats<Outputs> score(const Row& row, Floats<Outputs> y,
                                                    const Floats<narrow_outputs>& b, float& loss) const {
-    Normaliser normaliser{.largest = -INFINITY, .total = 0};
 #pragma unroll
-    for (int o = 0; o < Outputs; ++o) {
-      y[o] = o < objective.outputs ? y[o] + b[o] : -INFINITY;
-      normaliser.largest = fmaxf(normaliser.largest, y[o]);
-    }
-    if (objective.loss.kind == Loss::cross_entropy) {
+    for (int o = 0; o < Outputs; ++o) y[o] += b[o];
+    math::Softmax<float> softmax{};
+    if (objective.loss.classifies()) {
+      softmax = math::Softmax<float>::of(
+          [&](auto visit) {
 #pragma unroll
-      for (int o = 0; o < Outputs; ++o) normaliser.total += expf(y[o] - normaliser.largest);
+            for (int o = 0; o < Outputs; ++o) {
+              if (o < objective.outputs) visit(y[o]);
+            }
+          },
+          [](float value, auto /*combine*/) { return value; });
     }
     Floats<Outputs> errors{};
 #pragma unroll
     for (int o = 0; o < Outputs; ++o) {
       if (o >= objective.outputs) continue;
-      const auto term = loss_term(objective, row.targets, o, y[o], normaliser);
+      const auto term = loss_term(objective.loss, row.targets, o, y[o], softmax);
       loss += row.weight * term.value;
       errors[o] = row.weight * objective.grad_scale * term.derivative;
     }

@@ -13,15 +13,14 @@ struct Gather : GatherArguments {
 
   __device__ void operator()() const {
     const Place place(sweep);
-    const math::Member member = source.members[place.member];
-    const math::RowRange range = step != nullptr ? step->positions : member.held_out;
-    const math::EpochOrder order(source.batching, member, step != nullptr ? step->epoch : 0);
+    const TrainingRows& data = source.data;
+    const math::RowRange range = source.positions(static_cast<int>(place.member));
+    const math::EpochOrder order = source.order(static_cast<int>(place.member));
     for (int row = place.first_row; row < sweep.rows; row += place.row_step) {
       const bool present = first + row < range.count;
-      int64_t from = range.first + first + row;
-      if (present && step != nullptr) from = order(from);
+      const int64_t from = present ? order(range.first + first + row) : 0;
 
-      const auto* inputs = static_cast<const uint4*>(source.inputs);
+      const auto* inputs = static_cast<const uint4*>(data.inputs);
       auto* copy = static_cast<uint4*>(batch.inputs.data) + (place.index(row) * sweep.vectors);
       read_and_use<4>(
           place.lane, sweep.vectors, sweep.lanes,
@@ -32,11 +31,10 @@ struct Gather : GatherArguments {
       const int targets = batch.target_count;
       for (int target = place.lane; target < targets; target += sweep.lanes) {
         batch.targets[(place.index(row) * targets) + target] =
-            present ? source.targets[(from * targets) + target] : 0;
+            present ? data.targets[(from * targets) + target] : 0;
       }
       if (place.lane == 0) {
-        batch.weights[place.index(row)] =
-            present && source.weights != nullptr ? source.weights[from] : present;
+        batch.weights[place.index(row)] = present && data.weights != nullptr ? data.weights[from] : present;
       }
     }
   }
@@ -58,6 +56,29 @@ struct Activate : ActivateArguments {
                             Floats<n> sums = widen(fetched);
                             sums += biases;
                             store(place.in<T>(outputs, row), activated(activation, sums));
+                          });
+  }
+};
+
+/// Applies dropout's masks in place, to a layer's outputs or to their gradients.
+template <class T>
+struct DropOut : DropoutArguments {
+  static constexpr int max_threads = block_threads;
+  static constexpr int min_blocks = 4;
+  static constexpr int n = vector_size<T>;
+
+  __device__ void operator()() const {
+    const Place place(sweep);
+    if (!place.has_column) return;
+    const math::Dropout masks = dropout.at_step(source.data.members[place.member].seed, source.step->number,
+                                                source.step->first_row + first);
+    place.for_each_row<2>([&](int row) { return fetch<n>(place.in<T>(values, row)); },
+                          [&](int row, const Vector<T>& fetched) {
+                            Floats<n> kept = widen(fetched);
+                            const uint32_t key = masks.row_key(layer, row);
+#pragma unroll
+                            for (int i = 0; i < n; ++i) kept[i] *= masks.factor(key, (place.vector * n) + i);
+                            store(place.in<T>(values, row), kept);
                           });
   }
 };

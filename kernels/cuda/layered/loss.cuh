@@ -5,18 +5,15 @@
 namespace hingefit::cuda::layered {
 
 /// One output's part of its row's loss. `targets` are the row's.
-__device__ __forceinline__ math::LossTerm<float> loss_term(const Objective& objective, const float* targets,
-                                                           int column, float output, Normaliser normaliser) {
-  if (objective.loss.kind == Loss::cross_entropy) {
-    const float is_target = static_cast<float>(column) == targets[0] ? 1 : 0;
-    return math::cross_entropy_term(output - normaliser.largest, normaliser.total, is_target);
-  }
-  return math::regression_term(objective.loss.kind, output - targets[column],
-                               static_cast<float>(objective.loss.huber_delta));
+__device__ __forceinline__ math::LossTerm<float> loss_term(const math::LossSettings& loss,
+                                                           const float* targets, int column, float output,
+                                                           math::Softmax<float> softmax) {
+  return loss.classifies() ? softmax.term(output, static_cast<float>(column) == targets[0] ? 1 : 0)
+                           : loss.term(column, output, targets[column]);
 }
 
-/// Each row's Normaliser. A row's threads, at most a warp, share all of its classes.
-struct Normalise : LossArguments {
+/// Each row's softmax. A row's threads, at most a warp, share all of its classes.
+struct RowSoftmax : LossArguments {
   static constexpr int max_threads = block_threads;
   static constexpr int min_blocks = 4;
 
@@ -27,9 +24,9 @@ struct Normalise : LossArguments {
       const int row = place.first_row + (round * place.row_step);
       const int classes = row < sweep.rows ? objective.outputs : 0;
       const float* sums = layer.sums.row<float>(place.member, min(row, sweep.rows - 1));
-      const Normaliser found =
-          normalise(classes, place.lane, sweep.lanes, [&](int i) { return sums[i] + biases[i]; });
-      if (place.lane == 0 && row < sweep.rows) normalisers[place.index(row)] = found;
+      const auto found =
+          shared_softmax(classes, place.lane, sweep.lanes, [&](int i) { return sums[i] + biases[i]; });
+      if (place.lane == 0 && row < sweep.rows) softmaxes[place.index(row)] = found;
     }
   }
 };
@@ -66,13 +63,13 @@ struct LossAndGrads : LossArguments {
     const BatchView& batch = objective.batch;
     const float weight = batch.weights[place.index(row)];
     const float* targets = batch.targets + (place.index(row) * batch.target_count);
-    const Normaliser normaliser = normalisers != nullptr ? normalisers[place.index(row)] : Normaliser{};
+    const auto softmax = softmaxes != nullptr ? softmaxes[place.index(row)] : math::Softmax<float>{};
     Floats<n> grads{};
 #pragma unroll
     for (int i = 0; i < n; ++i) {
       const int column = (place.vector * n) + i;
       if (column >= objective.outputs) continue;
-      const auto term = loss_term(objective, targets, column, outputs[i], normaliser);
+      const auto term = loss_term(objective.loss, targets, column, outputs[i], softmax);
       loss += weight * term.value;
       grads[i] = weight * objective.grad_scale * term.derivative;
     }

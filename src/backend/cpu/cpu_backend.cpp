@@ -1,6 +1,7 @@
 #include "backend/backend.hpp"
 #include "backend/cpu/cpu_engine.hpp"
 #include "backend/cpu/cpu_inference.hpp"
+#include "backend/cpu/cpu_network.hpp"
 #include "backend/cpu/peak.hpp"
 
 namespace hingefit {
@@ -27,6 +28,12 @@ class CpuBackend final : public Backend {
                                                           const Compute& compute) const override {
     return std::make_unique<cpu::CpuInference>(networks, cpu::choose_kernels(parse_tuning(compute.tuning)),
                                                thread_allowance(compute.threads));
+  }
+
+  [[nodiscard]] std::unique_ptr<DifferentiableNetwork> make_network(const NetworkSpec& spec,
+                                                                    const Compute& compute) const override {
+    return std::make_unique<cpu::CpuNetwork>(spec, cpu::choose_kernels(parse_tuning(compute.tuning)),
+                                             thread_allowance(compute.threads));
   }
 
   [[nodiscard]] std::optional<double> measure_peak_flops(const Compute& compute) const override {

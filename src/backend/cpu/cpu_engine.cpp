@@ -54,7 +54,9 @@ CpuEngine::CpuEngine(Job job, const RowSource& source, const Kernels& kernels, c
           pack_network(job_.architecture, kernels,
                        {.rows = plan.tile_rows,
                         .targets = source.shape().targets,
-                        .separate_grads = is_late() || job_.architecture.activation == Activation::silu})),
+                        .separate_grads = is_late(),
+                        .keeps_derivatives = job_.dropout.is_on() ||
+                                             math::traits_of(job_.architecture.activation).needs_input})),
       positions_(packed_positions(network_, kernels)),
       blocks_of_shard_(share_blocks(network_, kernels, has_copies() ? 1 : plan.shards)),
       copies_(has_copies() ? plan.shards : 1),
@@ -134,7 +136,8 @@ CpuEngine::Share CpuEngine::share(std::int64_t step, int shard) const {
   const RowRange batch = own_part(job_.communicator, whole);
   return {.epoch = job_.batching.epoch(step),
           .positions = part_of(batch, shard, plan_.shards),
-          .batch_rows = whole.count};
+          .batch_rows = whole.count,
+          .batch_first = whole.first};
 }
 
 std::span<const std::int64_t> CpuEngine::tile_rows(int member, const Share& share, std::int64_t done,
@@ -181,7 +184,11 @@ void CpuEngine::propagate(int member, int shard, int team, std::int64_t step) {
     // Asking for all the next rows at once would stall until most of them had come.
     const std::size_t half = next.size() / 2;
     source_->prefetch(next.first(half));
-    kernels_->forward_for_training(network_, packed.parameters, tile);
+    const std::int64_t place = mine.positions.first - mine.batch_first + done;
+    kernels_->forward_for_backward(network_, packed.parameters, tile,
+                                   job_.dropout.is_on()
+                                       ? job_.dropout.at_step(job_.members[member].seed, step, place)
+                                       : math::Dropout());
     loss += kernels_->loss(network_, job_.loss, static_cast<float>(scale), tile);
     source_->prefetch(next.subspan(half));
     kernels_->backward(network_, packed, tile, done > 0, is_late() ? nullptr : memory.gradient);
@@ -189,14 +196,43 @@ void CpuEngine::propagate(int member, int shard, int team, std::int64_t step) {
   *memory.loss = loss * scale;
 }
 
+void CpuEngine::apply(const Block& block, PartialGradients gradients, const math::Update<float>& rule,
+                      int member, const StepScalars& scalars, const PackedModel& packed) const {
+  if (job_.tensor_rates.empty()) {
+    kernels_->update(block, gradients, rule, packed);
+  } else {
+    const auto rule_of = [&](int tensor) {
+      return math::Update<float>(job_.optimizer, job_.members[member].learning_rate, scalars,
+                                 job_.rates_of(tensor));
+    };
+    kernels_->update({.offset = block.offset, .size = block.biases}, gradients,
+                     rule_of((2 * block.layer) + 1), packed);
+    gradients.first += block.biases;
+    kernels_->update({.offset = block.offset + block.biases, .size = block.size - block.biases}, gradients,
+                     rule_of(2 * block.layer), packed);
+  }
+  kernels_->transpose(network_, block, packed);
+}
+
+void CpuEngine::late_gradient(const Block& block, int team, std::int64_t step, int busy,
+                              float* gradient) const {
+  const Share first = share(step, 0);
+  const std::int64_t each = first.positions.count;
+  for (int i = 0; i < busy; ++i) {
+    const auto rows = static_cast<int>(std::min(each, first.batch_rows - (i * each)));
+    kernels_->gradient(network_, block, {.memory = workspace(team + i, step).tile, .rows = rows}, i > 0,
+                       gradient);
+  }
+}
+
 double CpuEngine::update(int member, int shard, int team, std::int64_t step,
                          const StepScalars& scalars) const {
-  const math::Update<float> rule(job_.optimizer, job_.members[member].learning_rate, scalars);
+  const math::Update<float> rule(job_.optimizer, job_.members[member].learning_rate, scalars,
+                                 job_.rates_of(0));
   const PackedModel packed = model(member, shard);
   // A short batch leaves the last shards without rows.
   const Share first = share(step, 0);
-  const std::int64_t each = first.positions.count;
-  const auto busy = static_cast<int>(divide_up(first.batch_rows, each));
+  const auto busy = static_cast<int>(divide_up(first.batch_rows, first.positions.count));
 
   for (int i = 0; i < busy && has_copies(); ++i) {
     const float* gradient = workspace(team + i, step).gradient;
@@ -206,69 +242,90 @@ double CpuEngine::update(int member, int shard, int team, std::int64_t step,
   for (const Block& block : blocks_of_shard_[has_copies() ? 0 : shard]) {
     if (is_late()) {
       float* gradient = workspace(team + shard, step).gradient;
-      for (int i = 0; i < busy; ++i) {
-        const auto rows = static_cast<int>(std::min(each, first.batch_rows - (i * each)));
-        kernels_->gradient(network_, block, {.memory = workspace(team + i, step).tile, .rows = rows}, i > 0,
-                           gradient);
-      }
-      kernels_->update(block, {.first = gradient}, rule, packed);
+      late_gradient(block, team, step, busy, gradient);
+      apply(block, {.first = gradient}, rule, member, scalars, packed);
     } else {
       const float* gradient = workspace(team, step).gradient + block.offset;
-      kernels_->update(block, {.first = gradient, .stride = workspace_floats_, .count = busy}, rule, packed);
+      apply(block, {.first = gradient, .stride = workspace_floats_, .count = busy}, rule, member, scalars,
+            packed);
     }
-    kernels_->transpose(network_, block, packed);
   }
   double loss = 0;
   for (int i = 0; i < busy && shard == 0; ++i) loss += *workspace(team + i, step).loss;
   return loss;
 }
 
+std::int64_t CpuEngine::exchange_stride() const { return round_up(network_.parameter_floats, line_floats); }
+
+std::span<float> CpuEngine::exchange() {
+  const std::int64_t size = (exchange_stride() + 1) * std::ssize(job_.members);
+  if (exchange_.data() == nullptr) exchange_ = AlignedFloats(size);
+  return {exchange_.data(), static_cast<std::size_t>(size)};
+}
+
+void CpuEngine::collect(int member, int shard, int team, std::int64_t step) {
+  if (shard >= std::ssize(blocks_of_shard_)) return;
+  int busy = 0;
+  while (busy < plan_.shards && share(step, busy).positions.count > 0) ++busy;
+  for (const Block& block : blocks_of_shard_[shard]) {
+    float* sum = exchange_.data() + (member * exchange_stride()) + block.offset;
+    std::fill_n(sum, block.size, 0.0F);
+    if (is_late()) late_gradient(block, team, step, busy, sum);
+    for (int i = 0; i < busy && !is_late(); ++i)
+      std::transform(sum, sum + block.size, workspace(team + i, step).gradient + block.offset, sum,
+                     std::plus());
+  }
+  if (shard > 0) return;
+  double loss = 0;
+  for (int i = 0; i < busy; ++i) loss += *workspace(team + i, step).loss;
+  losses_[member] = loss;
+}
+
 void CpuEngine::run_on_ranks(std::int64_t first_step, std::span<const StepScalars> steps,
                              std::span<double> losses) {
   const auto members = static_cast<int>(job_.members.size());
-  const int shards = plan_.shards;
-  const std::int64_t stride = round_up(network_.parameter_floats, line_floats);
-  const std::int64_t size = (stride + 1) * members;
-  if (exchange_.data() == nullptr) exchange_ = AlignedFloats(size);
-  float* member_losses = exchange_.data() + (stride * members);
-
-  const auto apply = [&](int member, int shard, const StepScalars& scalars) {
-    const math::Update<float> rule(job_.optimizer, job_.members[member].learning_rate, scalars);
+  const std::span<float> sums = exchange();
+  const auto apply_sums = [&](int member, int shard, const StepScalars& scalars) {
+    const math::Update<float> rule(job_.optimizer, job_.members[member].learning_rate, scalars,
+                                   job_.rates_of(0));
     for (const Block& block : blocks_of_shard_[shard]) {
-      kernels_->update(block, {.first = exchange_.data() + (member * stride) + block.offset}, rule,
-                       model(member, shard));
-      kernels_->transpose(network_, block, model(member, shard));
+      apply(block, {.first = &sums[(member * exchange_stride()) + block.offset]}, rule, member, scalars,
+            model(member, shard));
     }
-  };
-  const auto collect = [&](int member, int shard, std::int64_t step) {
-    int busy = 0;
-    while (busy < shards && share(step, busy).positions.count > 0) ++busy;
-    for (const Block& block : blocks_of_shard_[shard]) {
-      float* sum = exchange_.data() + (member * stride) + block.offset;
-      std::fill_n(sum, block.size, 0.0F);
-      for (int i = 0; i < busy; ++i) {
-        std::transform(sum, sum + block.size, workspace((member * shards) + i, step).gradient + block.offset,
-                       sum, std::plus());
-      }
-    }
-    if (shard > 0) return;
-    double loss = 0;
-    for (int i = 0; i < busy; ++i) loss += *workspace((member * shards) + i, step).loss;
-    member_losses[member] = static_cast<float>(loss);
   };
 
   // Only this thread may talk to the other ranks, so the pool stops at each exchange.
   for (std::int64_t i = 0;; ++i) {
     const bool is_over = i == std::ssize(steps);
-    pool_.run(is_over ? 1 : 3, members * shards, [&](std::int64_t phase, int task, int /*thread*/) {
-      const auto [member, shard] = std::div(task, shards);
-      if (phase == 0 && i > 0) apply(member, shard, steps[i - 1]);
+    pool_.run(is_over ? 1 : 3, members * plan_.shards, [&](std::int64_t phase, int task, int /*thread*/) {
+      const auto [member, shard] = std::div(task, plan_.shards);
+      if (phase == 0 && i > 0) apply_sums(member, shard, steps[i - 1]);
       if (phase == 1) propagate(member, shard, task - shard, first_step + i);
-      if (phase == 2) collect(member, shard, first_step + i);
+      if (phase == 2) collect(member, shard, task - shard, first_step + i);
     });
     if (is_over) return;
-    job_.communicator->sum(std::span(exchange_.data(), size));
-    std::copy_n(member_losses, members, &losses[i * members]);
+    std::ranges::copy(losses_, sums.last(members).begin());
+    job_.communicator->sum(sums);
+    std::ranges::copy(sums.last(members), &losses[i * members]);
+  }
+}
+
+void CpuEngine::differentiate(std::int64_t step, std::span<double> losses, std::span<double> gradients) {
+  const auto members = static_cast<int>(job_.members.size());
+  const std::span<float> sums = exchange();
+  const bool is_alone = plan_.shards == 1;
+  pool_.run(is_alone ? 1 : 2, members * plan_.shards, [&](std::int64_t phase, int task, int thread) {
+    const auto [member, shard] = std::div(task, plan_.shards);
+    const int team = is_alone ? thread : task - shard;
+    if (phase == 0) propagate(member, shard, team, step);
+    if (phase == 1 || is_alone) collect(member, shard, team, step);
+  });
+  std::ranges::copy(summed(job_.communicator, losses_), losses.begin());
+  if (gradients.empty()) return;
+  if (job_.communicator != nullptr) job_.communicator->sum(sums);
+  auto next = gradients.begin();
+  for (int member = 0; member < members; ++member) {
+    for (const std::int64_t position : positions_) *next++ = sums[(member * exchange_stride()) + position];
   }
 }
 

@@ -16,6 +16,7 @@ class CpuEngine final : public Engine {
   [[nodiscard]] TrainingState export_state() override;
   [[nodiscard]] std::vector<double> export_parameters() override { return unpack(&PackedModel::parameters); }
   void run(std::int64_t first_step, std::span<const StepScalars> steps, std::span<double> losses) override;
+  void differentiate(std::int64_t step, std::span<double> losses, std::span<double> gradients) override;
   [[nodiscard]] std::vector<double> held_out_losses() override;
 
  private:
@@ -39,6 +40,7 @@ class CpuEngine final : public Engine {
     std::int64_t epoch;
     RowRange positions;
     std::int64_t batch_rows;
+    std::int64_t batch_first;  ///< The position at which the whole batch starts.
   };
 
   [[nodiscard]] bool has_copies() const { return plan_.sharing == Sharing::copies; }
@@ -55,6 +57,16 @@ class CpuEngine final : public Engine {
   void propagate(int member, int shard, int team, std::int64_t step);
   /// Returns the batch's loss, to shard 0.
   double update(int member, int shard, int team, std::int64_t step, const StepScalars& scalars) const;
+  /// Applies the optimiser to a block, by the `rule` of the whole member unless there are parameter groups.
+  void apply(const Block& block, PartialGradients gradients, const math::Update<float>& rule, int member,
+             const StepScalars& scalars, const PackedModel& packed) const;
+  /// Forms a block's gradient from the tiles of the first `busy` shards.
+  void late_gradient(const Block& block, int team, std::int64_t step, int busy, float* gradient) const;
+  /// Adds up the shards' gradients for this one's blocks, in the exchange, and their losses.
+  void collect(int member, int shard, int team, std::int64_t step);
+  [[nodiscard]] std::int64_t exchange_stride() const;
+  /// Each member's gradient, then the losses.
+  [[nodiscard]] std::span<float> exchange();
   void run_on_ranks(std::int64_t first_step, std::span<const StepScalars> steps, std::span<double> losses);
 
   Job job_;
@@ -70,7 +82,8 @@ class CpuEngine final : public Engine {
   std::int64_t gradient_floats_ = 0;
   std::int64_t workspace_floats_ = 0;
   AlignedFloats workspaces_;
-  AlignedFloats exchange_;  // With a communicator: each member's gradient, then the losses.
+  AlignedFloats exchange_;
+  std::vector<double> losses_ = std::vector<double>(job_.members.size());  // What collect() last found.
   ThreadPool pool_;
 };
 

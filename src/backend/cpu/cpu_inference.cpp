@@ -12,21 +12,22 @@ PackedNetworks::PackedNetworks(const Networks& networks, const Kernels& kernels,
       network_(pack_network(networks.architecture, kernels, {.rows = tile_rows})),
       members_(networks.members()),
       parameters_(network_.parameter_floats * members_) {
-  const std::vector<std::int64_t> positions = packed_positions(network_, kernels);
-  auto next = networks.parameters.begin();
+  const std::vector<Layer> layers = networks.architecture.layers();
+  const std::vector<Block> panels = whole_panels(network_);
   for (int member = 0; member < members_; ++member) {
-    float* packed = parameters_.data() + (member * network_.parameter_floats);
-    for (const std::int64_t position : positions) packed[position] = *next++;
+    for (const Block& panel : panels) {
+      pack_panel(network_, kernels, layers[panel.layer], panel,
+                 &networks.parameters[member * layers.back().end()],
+                 parameters_.data() + (member * network_.parameter_floats));
+    }
   }
 }
 
 void PackedNetworks::forward(int member, Tile tile, float* outputs) const {
   kernels_->forward(network_, parameters_.data() + (member * network_.parameter_floats), tile);
   const PackedLayer& layer = network_.layers.back();
-  for (int output = 0; output < layer.outputs; ++output) {
-    const float* values = tile.at(layer.out) + (output * layer.out.stride);
-    for (std::int64_t row = 0; row < tile.rows; ++row) outputs[(row * layer.outputs) + output] = values[row];
-  }
+  kernels_->copy_matrix(
+      {tile.at(layer.out), layer.out.stride, outputs, layer.outputs, layer.outputs, tile.rows, true});
 }
 
 CpuInference::CpuInference(const Networks& networks, const Kernels& kernels, int most_threads)

@@ -1,6 +1,7 @@
 #include "backend/cpu/packing.hpp"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 namespace hingefit::cpu {
@@ -35,10 +36,16 @@ std::int64_t stride_for(int columns, const Kernels& kernels) {
 void place_parameters(PackedNetwork& network, const Kernels& kernels) {
   Allocator parameters;
   Allocator transposed;
+  for (Panel& panel : network.input_panels) {
+    const std::int64_t units =
+        network.layers.size() > 1 ? round_up(network.layers[0].outputs, kernels.lanes) : 0;
+    panel.transposed = transposed.take(units * panel.vectors * kernels.lanes);
+  }
   for (std::size_t i = 0; i + 1 < network.layers.size(); ++i) {
     PackedLayer& layer = network.layers[i];
     layer.panels = panels_for(layer.outputs, kernels);
-    const std::int64_t rows = i == 0 ? layer.inputs : round_up(layer.inputs, kernels.lanes);
+    const std::int64_t rows =
+        i == 0 && network.input_panels.empty() ? layer.inputs : round_up(layer.inputs, kernels.lanes);
     const bool feeds_hidden = i + 2 < network.layers.size();
     const std::int64_t next_units = feeds_hidden ? round_up(network.layers[i + 1].outputs, kernels.lanes) : 0;
     for (Panel& panel : layer.panels) {
@@ -74,7 +81,14 @@ void place_tile(PackedNetwork& network, const Kernels& kernels, const TileNeeds&
     const bool is_output = &layer == &network.layers.back();
     layer.in = values;
     values = layer.out = is_output ? by_output(layer.outputs) : by_row(layer.outputs);
-    layer.grad = needs.separate_grads && !is_output ? by_row(layer.outputs) : layer.out;
+    const auto another_if = [&](bool is_needed, const TileMatrix& otherwise) {
+      return !is_needed ? otherwise : is_output ? by_output(layer.outputs) : by_row(layer.outputs);
+    };
+    layer.grad = another_if((needs.separate_grads || needs.keeps_derivatives) && !is_output, layer.out);
+    const bool keeps_both =
+        is_output ? network.output != OutputActivation::none : network.keeps_second_derivatives;
+    layer.derivative = another_if(keeps_both, layer.grad);
+    layer.second_derivative = another_if(keeps_both, layer.grad);
   }
   if (needs.targets == 1) {
     network.targets_by_output = by_output(1);
@@ -88,10 +102,42 @@ void place_tile(PackedNetwork& network, const Kernels& kernels, const TileNeeds&
   network.tile_floats = memory.used;
 }
 
+// A rectangle of a layer's flat parameters, and where it lies when packed.
+struct Patch {
+  std::int64_t flat;
+  int rows;
+  int columns;
+  std::int64_t packed;
+  std::int64_t packed_stride = 0;
+  bool is_transposed = false;
+};
+
+// A panel's weights and biases.
+std::array<Patch, 2> patches_of(const PackedNetwork& network, const Kernels& kernels, const Layer& layer,
+                                const Block& block) {
+  const Panel& panel = network.layers[block.layer].panels[block.panel];
+  const int first = panel.first_column;
+  const int width = panel.vectors * kernels.lanes;
+  if (block.layer + 1 == std::ssize(network.layers)) {
+    return {{{layer.weight_offset + first, layer.outputs, std::min(width, layer.inputs - first), panel.offset,
+              network.output_stride},
+             {layer.bias_offset(), 1, first == 0 ? layer.outputs : 0, network.output_biases}}};
+  }
+  const int units = std::min(width, layer.outputs - first);
+  return {{{layer.weight_offset + (std::int64_t{first} * layer.inputs), units, layer.inputs,
+            panel.offset + width, width, true},
+           {layer.bias_offset() + first, 1, units, panel.offset}}};
+}
+
 }  // namespace
 
 PackedNetwork pack_network(const Architecture& architecture, const Kernels& kernels, const TileNeeds& tile) {
-  PackedNetwork network{.activation = architecture.activation};
+  const bool keeps_both = tile.differentiable && math::traits_of(architecture.activation).needs_input;
+  PackedNetwork network{.activation = architecture.activation,
+                        .output = tile.differentiable.value_or(OutputActivation::none),
+                        .keeps_derivatives = tile.keeps_derivatives || keeps_both,
+                        .keeps_second_derivatives = keeps_both};
+  if (tile.differentiable) network.input_panels = panels_for(architecture.inputs(), kernels);
   for (const Layer& layer : architecture.layers()) {
     network.layers.push_back({.inputs = layer.inputs, .outputs = layer.outputs});
   }
@@ -116,7 +162,8 @@ std::vector<Block> blocks_of(const PackedNetwork& network, const Kernels& kernel
                         .first_row = first,
                         .rows = end - first,
                         .offset = offset,
-                        .size = weights + (end * width) - offset});
+                        .size = weights + (end * width) - offset,
+                        .biases = first == 0 ? weights - biases : 0});
     }
   };
   if (&layer == &network.layers.back()) {
@@ -151,6 +198,33 @@ std::vector<std::int64_t> packed_positions(const PackedNetwork& network, const K
     positions.insert(positions.end(), biases.begin(), biases.end());
   }
   return positions;
+}
+
+std::vector<Block> whole_panels(const PackedNetwork& network) {
+  std::vector<Block> blocks;
+  for (int index = 0; const PackedLayer& layer : network.layers) {
+    for (int panel = 0; panel < std::ssize(layer.panels); ++panel)
+      blocks.push_back({.layer = index, .panel = panel, .rows = layer.inputs});
+    ++index;
+  }
+  return blocks;
+}
+
+void pack_panel(const PackedNetwork& network, const Kernels& kernels, const Layer& layer, const Block& panel,
+                const float* flat, float* packed) {
+  for (const Patch& patch : patches_of(network, kernels, layer, panel)) {
+    kernels.copy_matrix({flat + patch.flat, layer.inputs, packed + patch.packed, patch.packed_stride,
+                         patch.rows, patch.columns, patch.is_transposed});
+  }
+}
+
+void add_unpacked_panel(const PackedNetwork& network, const Kernels& kernels, const Layer& layer,
+                        const Block& panel, const float* packed, float* flat) {
+  for (Patch patch : patches_of(network, kernels, layer, panel)) {
+    if (patch.is_transposed) std::swap(patch.rows, patch.columns);
+    kernels.copy_matrix({packed + patch.packed, patch.packed_stride, flat + patch.flat, layer.inputs,
+                         patch.rows, patch.columns, patch.is_transposed, true});
+  }
 }
 
 RowBuffer row_buffer(const PackedNetwork& network, float* tile) {

@@ -86,8 +86,7 @@ int even_tile_rows(std::int64_t rows, int preferred) {
 }  // namespace
 
 double forward_cycles(const Architecture& architecture, const Kernels& kernels) {
-  const bool is_piecewise_linear =
-      architecture.activation == Activation::relu || architecture.activation == Activation::hard_sigmoid;
+  const bool is_piecewise_linear = math::traits_of(architecture.activation).is_piecewise_linear();
   const std::vector<Layer> layers = architecture.layers();
   std::int64_t operations = layers.back().outputs * (divide_up(layers.back().inputs, kernels.lanes) + 1);
   for (const Layer& layer : std::span(layers).first(layers.size() - 1)) {

@@ -3,12 +3,14 @@ hingefit_layer(cuda
   SOURCES
     backend.cpp
     caller_link.cu
+    caller_rows.cpp
     device_engine.cpp
     device_inference.cpp
     device_parameters.cpp
     device_rows.cpp
     graph_engine.cpp
     own_rows.cpp
+    pass.cpp
     plan/plan.cpp
     plan/planner.cpp
     row_staging.cpp
@@ -23,4 +25,5 @@ hingefit_layer(cuda
 
 add_subdirectory(fused)
 add_subdirectory(layered)
+add_subdirectory(network)
 add_subdirectory(spread)

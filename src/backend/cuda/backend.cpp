@@ -1,11 +1,11 @@
 #include "backend/backend.hpp"
 
-#include <algorithm>
-
-#include "backend/cuda/device_engine.hpp"
+#include "backend/cuda/caller_rows.hpp"
 #include "backend/cuda/device_inference.hpp"
 #include "backend/cuda/fused/fused.hpp"
+#include "backend/cuda/graph_engine.hpp"
 #include "backend/cuda/layered/layered.hpp"
+#include "backend/cuda/network/device_network.hpp"
 #include "backend/cuda/own_rows.hpp"
 #include "backend/cuda/plan/planner.hpp"
 #include "backend/cuda/runtime/blas.hpp"
@@ -25,33 +25,21 @@ std::span<const EngineEntry> all_engines() {
   return engines;
 }
 
-namespace {
-
-Plan plan_for(const Architecture& architecture, int members, const Job* job, const Compute& compute) {
-  return make_plan({.architecture = architecture,
-                    .members = members,
-                    .job = job,
-                    .precision = compute.precision,
-                    .engine = compute.engine,
-                    .tuning = parse_tuning(compute.tuning)},
-                   describe_gpu(compute.device.index));
-}
-
-const EngineEntry& entry_of(const Plan& plan) {
-  return *std::ranges::find(all_engines(), plan.engine, &EngineEntry::name);
-}
-
-}  // namespace
-
 std::unique_ptr<DeviceEngine> start_engine(const Job& job, const RowSource& source, const Compute& compute,
-                                           Holding holding) {
+                                           Holding holding, std::int64_t scored_rows) {
   const Job sized = job.sized_for_one_rank();
-  const Plan plan = plan_for(job.architecture, static_cast<int>(job.members.size()), &sized, compute);
-  auto engine = entry_of(plan).make_engine({.job = sized,
-                                            .batching = job.batching,
-                                            .source = source,
-                                            .plan = plan,
-                                            .gpu_index = compute.device.index});
+  const Problem problem{.architecture = job.architecture,
+                        .members = static_cast<int>(job.members.size()),
+                        .job = &sized,
+                        .precision = compute.precision,
+                        .engine = compute.engine,
+                        .tuning = parse_tuning(compute.tuning),
+                        .scored_rows = scored_rows};
+  const Plan plan = make_plan(problem, describe_gpu(compute.device.index));
+  const TrainingSetup setup{problem, job.batching, source, plan, compute.device.index};
+  const EngineEntry& entry = entry_of(plan);
+  auto engine = entry.make_engine != nullptr ? entry.make_engine(setup)
+                                             : std::make_unique<GraphEngine>(setup, entry.make_pass);
   engine->start(source, holding, thread_allowance(compute.threads));
   return engine;
 }
@@ -77,18 +65,34 @@ class CudaBackend final : public Backend {
     const CurrentGpu current(compute.device.index);
     if (const auto window_steps = choose_window_steps(job, source, compute.precision))
       return make_streaming_engine(job, source, compute, *window_steps);
-    return has_own_rows(job) ? start_engine(job, OwnRows(job, source), compute, Holding::own_rows)
-                             : start_engine(job, source, compute, Holding::all);
+    const std::int64_t scored_rows = job.members.front().held_out.count;
+    return has_own_rows(job)
+               ? start_engine(job, OwnRows(job, source), compute, Holding::own_rows, scored_rows)
+               : start_engine(job, source, compute, Holding::all, scored_rows);
   }
 
   [[nodiscard]] std::unique_ptr<Inference> make_inference(const Networks& networks,
                                                           const Compute& compute) const override {
-    const Plan plan = plan_for(networks.architecture, networks.members(), nullptr, compute);
     const CurrentGpu current(compute.device.index);
-    auto inference = entry_of(plan).make_inference(
-        {.networks = networks, .plan = plan, .gpu_index = compute.device.index});
-    inference->start(networks, thread_allowance(compute.threads));
-    return inference;
+    return std::make_unique<DeviceInference>(networks, compute);
+  }
+
+  [[nodiscard]] std::unique_ptr<DifferentiableNetwork> make_network(const NetworkSpec& spec,
+                                                                    const Compute& compute) const override {
+    const CurrentGpu current(compute.device.index);
+    return std::make_unique<DeviceNetwork>(spec, compute);
+  }
+
+  [[nodiscard]] std::unique_ptr<DeviceSteps> make_device_steps(const Job& job, const Encoding& encoding,
+                                                               const Compute& compute) const override {
+    const CurrentGpu current(compute.device.index);
+    return make_caller_steps(job, encoding, compute);
+  }
+
+  [[nodiscard]] std::unique_ptr<DevicePredictions> make_device_predictions(
+      const Networks& networks, const Encoding& encoding, const Compute& compute) const override {
+    const CurrentGpu current(compute.device.index);
+    return make_caller_predictions(networks, encoding, compute);
   }
 
   [[nodiscard]] std::optional<double> measure_peak_flops(const Compute& compute) const override {

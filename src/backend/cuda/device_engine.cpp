@@ -6,31 +6,27 @@
 #include "backend/cuda/own_rows.hpp"
 #include "backend/cuda/runtime/algorithms.hpp"
 #include "backend/cuda/runtime/sizes.hpp"
+#include "kernels/cuda/grad_scale.hpp"
 
 namespace hingefit::cuda {
 
-EngineInfo engine_info(const Plan& plan, const Gpu& gpu) {
-  return {.name = std::string(plan.engine),
-          .precision = plan.precision,
-          .hardware = gpu.name,
-          .plan = plan.describe()};
-}
-
-DeviceEngine::DeviceEngine(const TrainingSetup& setup, int padding)
-    : job_(setup.job),
+DeviceEngine::DeviceEngine(const TrainingSetup& setup, const MakePass& make_pass)
+    : job_(*setup.problem.job),
       batching_(setup.batching),
       training_members_(job_.members),
       held_out_rows_(job_.members.front().held_out.count),
       plan_(setup.plan),
       context_(setup.gpu_index),
-      networks_(context_, job_.architecture, static_cast<int>(job_.members.size()), plan_.precision, padding),
+      networks_(context_, job_.architecture, static_cast<int>(job_.members.size()), plan_.precision,
+                entry_of(plan_).padding),
       means_(context_, networks_.layout(), networks_.members()),
       squares_(context_, networks_.layout(), networks_.members()),
       rows_(context_, setup.source.shape(), networks_.layout().padded.front().inputs, plan_.precision),
       members_(context_.allocate<Member>(networks_.members())),
       steps_at_once_(most_steps_at_once(networks_.members())),
       steps_(context_.allocate<Step>(steps_at_once_)),
-      losses_(context_.allocate<double>(std::int64_t{steps_at_once_} * networks_.members())) {
+      losses_(context_.allocate<double>(std::int64_t{steps_at_once_} * networks_.members())),
+      pass_(make_pass({context_, networks_, setup.problem, plan_})) {
   for (Member& member : job_.members) member.held_out = own_part(job_.communicator, member.held_out);
 }
 
@@ -53,6 +49,7 @@ void DeviceEngine::start(const RowSource& source, Holding holding, int threads) 
   if (plan_.precision == Precision::fp16)
     grad_scale_ =
         std::ranges::min(joined(job_.communicator, std::vector{grad_scale_for(measure_held_rows())}));
+  pass_->prepare();
   prepare();
   context_.wait();
 }
@@ -88,10 +85,9 @@ const AllReduce& DeviceEngine::all_reduce() {
 // Puts the largest derivative to be expected near 2^8: a factor of 2^8 short of overflow, and 2^22 above the
 // smallest value that fp16 holds in full precision.
 float DeviceEngine::grad_scale_for(const Magnitudes& largest) const {
-  const bool grows_with_error = job_.loss.kind == Loss::mse || job_.loss.kind == Loss::huber;
-  const float derivative =
-      (grows_with_error ? 2 * std::max(1.0F, largest.target) : 1) * std::max(1.0F, largest.weight);
-  return std::ldexp(1.0F, 7 - std::min(std::ilogb(derivative), 100));
+  const float largest_grad =
+      job_.loss.largest_derivative(std::max(1.0F, largest.target)) * std::max(1.0F, largest.weight);
+  return 32 * GradScale::for_largest(largest_grad).factor();
 }
 
 Magnitudes DeviceEngine::measure_held_rows() const {
@@ -100,7 +96,7 @@ Magnitudes DeviceEngine::measure_held_rows() const {
           .weight = shape.weighted ? largest_magnitude(context_, rows_.weights(), shape.rows) : 0};
 }
 
-bool DeviceEngine::replace_rows(const RowSource& source) {
+bool DeviceEngine::reload_rows(const RowSource& source) {
   const CurrentGpu current(context_.gpu_index());
   const Magnitudes largest = rows_.upload(source, {.first = 0, .count = rows_.shape().rows});
   if (plan_.precision != Precision::fp16) return true;
@@ -120,11 +116,10 @@ TrainingRows DeviceEngine::training_rows() const {
 }
 
 OptimizerState DeviceEngine::optimizer_state() const {
-  return {.parameters = networks_.master().data(),
-          .means = means_.data(),
-          .squares = squares_.data(),
-          .working = networks_.working(),
-          .member_stride = networks_.layout().size()};
+  OptimizerState state = networks_.parameters();
+  state.means = means_.data();
+  state.squares = squares_.data();
+  return state;
 }
 
 void DeviceEngine::import_state(const TrainingState& state) {
@@ -145,11 +140,14 @@ Step DeviceEngine::describe_step(const math::Batching& batching, std::int64_t nu
                                  const StepScalars& scalars) const {
   const RowRange positions = batching.positions(number);
   RowRange own = own_part(job_.communicator, positions);
+  const std::int64_t first_row = own.first - positions.first;
   if (holding_ == Holding::own_rows) own.first = own_rows_before(batching, number, job_.communicator);
   return {.positions = own,
           .epoch = batching.epoch(number),
           .scalars = scalars,
-          .term_share = 1 / static_cast<double>(positions.count * rows_.shape().targets)};
+          .term_share = 1 / static_cast<double>(positions.count * rows_.shape().targets),
+          .number = number,
+          .first_row = first_row};
 }
 
 void DeviceEngine::begin_steps(std::span<const Step> steps) {
@@ -157,7 +155,7 @@ void DeviceEngine::begin_steps(std::span<const Step> steps) {
   for (std::int64_t i = 0; i < std::ssize(steps); ++i)
     staged_steps_[i].losses = losses_.get() + (i * networks_.members());
   context_.upload(steps_.get(), staged_steps_.data(), std::ssize(steps));
-  enqueue_steps(steps_.get(), static_cast<int>(steps.size()));
+  enqueue_steps(static_cast<int>(steps.size()));
 }
 
 void DeviceEngine::finish_steps(std::span<double> losses) {
@@ -179,35 +177,41 @@ void DeviceEngine::run(std::int64_t first_step, std::span<const StepScalars> ste
   }
 }
 
-void DeviceEngine::set_codes(const ColumnCodes& codes) {
+void DeviceEngine::differentiate(std::int64_t step, std::span<double> losses, std::span<double> gradients) {
   const CurrentGpu current(context_.gpu_index());
-  caller_.emplace(context_, codes, plan_.precision, rows_.input_stride());
+  differentiate(describe_step(batching_, step, {}), losses, gradients);
 }
 
-void DeviceEngine::enqueue_step(const CallerRows& rows, const StepScalars& scalars, double* losses) {
-  const CurrentGpu current(context_.gpu_index());
-  const Step step{.positions = {.first = 0, .count = rows.count},
-                  .epoch = 0,
-                  .scalars = scalars,
-                  .term_share = 1 / static_cast<double>(rows.count * rows_.shape().targets),
-                  .losses = losses != nullptr ? losses : losses_.get()};
-  caller_->follow(rows.stream);
-  caller_->encode_inputs(rows, 0, rows.count, rows_.inputs());
-  caller_->encode_targets(rows, rows_.targets(), step, steps_.get());
-  enqueue_steps(steps_.get(), 1);
-  caller_->precede(rows.stream);
+void DeviceEngine::differentiate(const Step& step, std::span<double> losses, std::span<double> gradients) {
+  Pass& pass = gradient_pass();
+  if (!gradient_sums_) gradient_sums_.emplace(context_, networks_, pass.sums()).prepare();
+  context_.upload(steps(), &step, 1);
+  pass.enqueue_gradients({.data = training_rows(), .step = steps()}, grad_scale_);
+  pass.enqueue_sum(context_, networks_, gradient_sums_->arguments(steps()));
+  if (job_.communicator != nullptr) all_reduce().enqueue(gradient_sums_->data(), gradient_sums_->size());
+  std::vector<float> loss_sums(networks_.members());
+  context_.download(loss_sums.data(), gradient_sums_->data() + networks_.master().size(),
+                    networks_.members());
+  std::ranges::transform(networks_.master().download(gradient_sums_->data()), gradients.begin(),
+                         [&](double sum) { return sum * step.term_share / grad_scale_; });
+  std::ranges::transform(loss_sums, losses.begin(), [&](float sum) { return sum * step.term_share; });
+}
+
+std::vector<double> DeviceEngine::loss_sums(const std::vector<Member>& members, std::int64_t count) {
+  std::vector<double> sums(networks_.members());
+  context_.zero(losses_.get(), networks_.members());
+  const bool are_others = job_.communicator != nullptr || holding_ == Holding::window;
+  if (are_others) upload_members(members);
+  if (count > 0) pass_->enqueue_losses({.data = training_rows(), .range = {0, count}}, losses_.get());
+  if (are_others) upload_members(training_members_);
+  context_.download(sums.data(), losses_.get(), networks_.members());
+  context_.wait();
+  return sums;
 }
 
 std::vector<double> DeviceEngine::held_out_losses() {
   const CurrentGpu current(context_.gpu_index());
-  std::vector<double> losses(networks_.members());
-  context_.zero(losses_.get(), networks_.members());
-  const bool is_shared = job_.communicator != nullptr;
-  if (is_shared) upload_members(job_.members);
-  if (job_.members.front().held_out.count > 0) enqueue_held_out_sums(losses_.get());
-  if (is_shared) upload_members(training_members_);
-  context_.download(losses.data(), losses_.get(), networks_.members());
-  context_.wait();
+  std::vector<double> losses = loss_sums(job_.members, job_.members.front().held_out.count);
   for (double& loss : losses) loss /= static_cast<double>(held_out_rows_ * rows_.shape().targets);
   return summed(job_.communicator, std::move(losses));
 }

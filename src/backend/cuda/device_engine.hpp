@@ -1,11 +1,12 @@
 #pragma once
 
 #include <algorithm>
+#include <functional>
 #include <optional>
 
-#include "backend/cuda/caller_link.hpp"
 #include "backend/cuda/device_parameters.hpp"
 #include "backend/cuda/device_rows.hpp"
+#include "backend/cuda/pass.hpp"
 #include "backend/cuda/plan/planner.hpp"
 #include "backend/cuda/runtime/all_reduce.hpp"
 #include "backend/cuda/runtime/context.hpp"
@@ -13,8 +14,6 @@
 #include "kernels/cuda/step.hpp"
 
 namespace hingefit::cuda {
-
-EngineInfo engine_info(const Plan& plan, const Gpu& gpu);
 
 /// Which rows a GPU holds. For a lone process they are all the same.
 enum class Holding : std::uint8_t {
@@ -25,7 +24,7 @@ enum class Holding : std::uint8_t {
 
 /// What every CUDA engine shares: the data, the optimiser's state, and a run's steps and losses, all on the
 /// GPU. Constructors only allocate; work on the stream begins in start().
-class DeviceEngine : public Engine, public DeviceSteps {
+class DeviceEngine : public Engine {
  public:
   /// Uploads the data, which up to `threads` read, then calls prepare().
   void start(const RowSource& source, Holding holding, int threads);
@@ -34,13 +33,11 @@ class DeviceEngine : public Engine, public DeviceSteps {
   void import_state(const TrainingState& state) final;
   [[nodiscard]] TrainingState export_state() final;
   void run(std::int64_t first_step, std::span<const StepScalars> steps, std::span<double> losses) final;
+  void differentiate(std::int64_t step, std::span<double> losses, std::span<double> gradients) final;
   [[nodiscard]] std::vector<double> held_out_losses() final;
+  [[nodiscard]] bool reload_rows(const RowSource& source) final;
 
-  [[nodiscard]] bool replace_rows(const RowSource& source) final;
-  void set_codes(const ColumnCodes& codes) final;
-  void enqueue_step(const CallerRows& rows, const StepScalars& scalars, double* losses) final;
-
-  // run() in parts, for a caller that changes the rows in between. The GPU must be current.
+  // Those in parts, for a caller that changes the rows in between. The GPU must be current.
   [[nodiscard]] Step describe_step(const math::Batching& batching, std::int64_t number,
                                    const StepScalars& scalars) const;
   [[nodiscard]] static int most_steps_at_once(std::int64_t members) {
@@ -48,19 +45,28 @@ class DeviceEngine : public Engine, public DeviceSteps {
   }
   void begin_steps(std::span<const Step> steps);
   void finish_steps(std::span<double> losses);
-  [[nodiscard]] DeviceRows& rows() { return rows_; }
-
- protected:
-  /// `padding`, a multiple of 8, rounds up every width, the inputs' too.
-  DeviceEngine(const TrainingSetup& setup, int padding);
-
-  virtual void prepare() {}
-  /// Queues `count` steps, whose descriptions are on the GPU, always at the same address.
-  virtual void enqueue_steps(const Step* steps, int count) = 0;
-  /// Queues the sum of each member's weighted loss terms over its held-out rows, added to `totals`.
-  virtual void enqueue_held_out_sums(double* totals) = 0;
+  void differentiate(const Step& step, std::span<double> losses, std::span<double> gradients);
+  /// The sum of each member's weighted loss terms over `count` rows, from the first that it holds out.
+  [[nodiscard]] std::vector<double> loss_sums(const std::vector<Member>& members, std::int64_t count);
+  /// Queues the first `count` of steps().
+  virtual void enqueue_steps(int count) = 0;
 
   [[nodiscard]] Context& context() { return context_; }
+  [[nodiscard]] DeviceRows& rows() { return rows_; }
+  /// On the GPU, and always at the same address.
+  [[nodiscard]] Step* steps() const { return steps_.get(); }
+  [[nodiscard]] double* losses() const { return losses_.get(); }
+
+ protected:
+  using MakePass = std::function<std::unique_ptr<Pass>(const PassSetup&)>;
+
+  DeviceEngine(const TrainingSetup& setup, const MakePass& make_pass);
+
+  virtual void prepare() {}
+  [[nodiscard]] Pass& pass() const { return *pass_; }
+  /// pass(), unless that only gives losses.
+  [[nodiscard]] virtual Pass& gradient_pass() { return *pass_; }
+
   /// Its batch size is the largest part that a rank takes, and its held-out rows are this rank's part.
   [[nodiscard]] const Job& job() const { return job_; }
   [[nodiscard]] const Plan& plan() const { return plan_; }
@@ -97,12 +103,13 @@ class DeviceEngine : public Engine, public DeviceSteps {
   DeviceBuffer<Step> steps_;
   DeviceBuffer<double> losses_;
   float grad_scale_ = 1;
-  std::optional<CallerLink> caller_;
+  std::unique_ptr<Pass> pass_;
+  std::optional<GradientSums> gradient_sums_;
   std::optional<AllReduce> all_reduce_;
 };
 
 /// Plans the job, and gives an engine that holds the source's rows. The GPU must be current.
 std::unique_ptr<DeviceEngine> start_engine(const Job& job, const RowSource& source, const Compute& compute,
-                                           Holding holding);
+                                           Holding holding, std::int64_t scored_rows);
 
 }  // namespace hingefit::cuda

@@ -48,9 +48,9 @@ void ParameterArray::upload(std::span<const T> values) {
 template void ParameterArray::upload(std::span<const float>);
 template void ParameterArray::upload(std::span<const double>);
 
-std::vector<double> ParameterArray::download() const {
+std::vector<double> ParameterArray::download(const float* source) const {
   std::vector<float> staged(size());
-  context_->download(staged.data(), data(), size());
+  context_->download(staged.data(), source, size());
   context_->wait();
   std::vector<double> values(members_ * layout_->exact.back().end());
   for_each_row([&](std::int64_t exact, std::int64_t padded, int length) {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "backend/cuda/runtime/context.hpp"
-#include "kernels/cuda/matrices.hpp"
+#include "kernels/cuda/step.hpp"
 #include "nn/architecture.hpp"
 
 namespace hingefit::cuda {
@@ -30,7 +30,9 @@ class ParameterArray {
   // The host's side is unpadded. Both wait.
   template <class T>
   void upload(std::span<const T> values);
-  [[nodiscard]] std::vector<double> download() const;
+  [[nodiscard]] std::vector<double> download() const { return download(data()); }
+  /// Of any array with this layout.
+  [[nodiscard]] std::vector<double> download(const float* source) const;
 
   [[nodiscard]] float* data() const { return values_.get(); }
   [[nodiscard]] std::int64_t size() const { return members_ * layout_->size(); }
@@ -66,6 +68,10 @@ class DeviceNetworks {
   [[nodiscard]] Precision precision() const { return precision_; }
   [[nodiscard]] const ParameterArray& master() const { return master_; }
   [[nodiscard]] void* working() const;
+  /// With no moments.
+  [[nodiscard]] OptimizerState parameters() const {
+    return {.parameters = master_.data(), .working = working(), .member_stride = layout_.size()};
+  }
 
   /// Each member's [outputs][inputs] weights in the working precision and in fp32, and its fp32 biases.
   [[nodiscard]] Matrices weights(std::size_t layer) const;

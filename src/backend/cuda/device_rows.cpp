@@ -8,12 +8,12 @@
 #include "backend/cuda/runtime/algorithms.hpp"
 #include "backend/cuda/runtime/sizes.hpp"
 #include "hingefit/errors.hpp"
+#include "kernels/cuda/grad_scale.hpp"
 
 namespace hingefit::cuda {
 namespace {
 
 void check_fits_fp16(float largest) {
-  constexpr float largest_fp16 = 65504;
   if (largest <= largest_fp16) return;
   throw InputError(fmt::format(
       "an input reaches {:g} in the network's units, and fp16 ends at {:g}; use --precision bf16 or fp32",

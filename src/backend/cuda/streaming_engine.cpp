@@ -1,6 +1,7 @@
 #include "backend/cuda/streaming_engine.hpp"
 
 #include <algorithm>
+#include <array>
 #include <numeric>
 #include <utility>
 
@@ -61,7 +62,8 @@ class StreamingEngine final : public Engine {
     const RowRange own = own_part(job.communicator, {.first = 0, .count = source.shape().rows});
     for (std::int64_t i = 0; i < std::ssize(sample) && own.count > 0; ++i)
       sample[i] = own.first + (i % own.count);
-    engine_ = start_engine(windowed, ListedRows(source, sample), compute, Holding::window);
+    engine_ = start_engine(windowed, ListedRows(source, sample), compute, Holding::window,
+                           std::min(job.members.front().held_out.count, window_steps * step_rows_));
     if (const auto formula = source.formula()) upload_formula(*formula);
   }
 
@@ -73,30 +75,42 @@ class StreamingEngine final : public Engine {
   void import_state(const TrainingState& state) override { engine_->import_state(state); }
   [[nodiscard]] TrainingState export_state() override { return engine_->export_state(); }
 
-  void run(std::int64_t first_step, std::span<const StepScalars> steps, std::span<double> losses) override {
-    stream(job_.batching, first_step, false, steps, losses);
+  void run(std::int64_t first_step, std::span<const StepScalars> scalars, std::span<double> losses) override {
+    const CurrentGpu current(feeder_.gpu_index());
+    std::span<double> awaited;
+    for (std::int64_t done = 0, window = 0; done < std::ssize(scalars); done += window_steps_, window ^= 1) {
+      const std::int64_t count = std::min(window_steps_, std::ssize(scalars) - done);
+      const std::vector<Step> steps = fill_for_steps(first_step + done, scalars.subspan(done, count), window);
+      if (!awaited.empty()) engine_->finish_steps(awaited);
+      engine_->begin_steps(steps);
+      awaited = losses.subspan(done * members_, count * members_);
+    }
+    if (!awaited.empty()) engine_->finish_steps(awaited);
   }
 
-  // Steps that change no weight give the losses; the optimiser's moments are then put back.
+  void differentiate(std::int64_t step, std::span<double> losses, std::span<double> gradients) override {
+    const CurrentGpu current(feeder_.gpu_index());
+    engine_->differentiate(fill_for_steps(step, std::array{StepScalars{}}, 0).front(), losses, gradients);
+  }
+
   [[nodiscard]] std::vector<double> held_out_losses() override {
+    const CurrentGpu current(feeder_.gpu_index());
     const std::int64_t rows = job_.members.front().held_out.count;
-    const math::Batching batching{.training_rows = rows, .batch_size = job_.batching.batch_size};
-    const TrainingState state = export_state();
-    const std::vector<StepScalars> steps(window_steps_ * 8, {.rate_factor = 0});
-    std::vector<double> losses(steps.size() * members_);
+    const RowRange own = own_part(job_.communicator, {.first = 0, .count = rows});
+    std::vector<Member> in_window(members_);
+    for (std::int64_t i = 0; i < members_; ++i) in_window[i].held_out.first = i * member_rows();
     std::vector<double> means(members_, 0.0);
-    for (std::int64_t done = 0; done < batching.steps_per_epoch(); done += std::ssize(steps)) {
-      const std::int64_t count = std::min(std::ssize(steps), batching.steps_per_epoch() - done);
-      stream(batching, done, true, std::span(steps).first(count), losses);
-      for (std::int64_t i = 0; i < count; ++i) {
-        const double share =
-            static_cast<double>(batching.positions(done + i).count) / static_cast<double>(rows);
-        for (std::int64_t member = 0; member < members_; ++member)
-          means[member] += share * losses[(i * members_) + member];
-      }
+    for (std::int64_t done = 0; done < own.count;) {
+      const std::int64_t count = std::min(window_steps_ * step_rows_, own.count - done);
+      std::vector<WindowBatch> batches;
+      for (const std::int64_t end = done + count; done < end; done += batches.back().positions.count)
+        batches.push_back(
+            {.positions = {own.first + done, std::min(step_rows_, end - done)}, .is_held_out = true});
+      fill(batches, 0);
+      for (std::size_t i = 0; const double sum : engine_->loss_sums(in_window, count))
+        means[i++] += sum / static_cast<double>(rows * source_->shape().targets);
     }
-    import_state(state);
-    return means;
+    return summed(job_.communicator, std::move(means));
   }
 
  private:
@@ -150,27 +164,18 @@ class StreamingEngine final : public Engine {
     }
   }
 
-  void stream(const math::Batching& batching, std::int64_t first_step, bool is_held_out,
-              std::span<const StepScalars> scalars, std::span<double> losses) {
-    const CurrentGpu current(feeder_.gpu_index());
-    std::span<double> awaited;
-    for (std::int64_t done = 0, window = 0; done < std::ssize(scalars); done += window_steps_, window ^= 1) {
-      const std::int64_t count = std::min(window_steps_, std::ssize(scalars) - done);
-      const std::int64_t first_row = window * window_steps_ * step_rows_;
-      std::vector<WindowBatch> batches;
-      std::vector<Step> steps;
-      for (std::int64_t i = 0; i < count; ++i) {
-        const std::int64_t number = first_step + done + i;
-        Step& step = steps.emplace_back(engine_->describe_step(batching, number, scalars[done + i]));
-        batches.push_back({.positions = step.positions, .epoch = step.epoch, .is_held_out = is_held_out});
-        step.positions.first = first_row + (i * step_rows_);
-      }
-      fill(batches, first_row);
-      if (!awaited.empty()) engine_->finish_steps(awaited);
-      engine_->begin_steps(steps);
-      awaited = losses.subspan(done * members_, count * members_);
+  std::vector<Step> fill_for_steps(std::int64_t first_step, std::span<const StepScalars> scalars,
+                                   std::int64_t window) {
+    const std::int64_t first_row = window * window_steps_ * step_rows_;
+    std::vector<WindowBatch> batches;
+    std::vector<Step> steps;
+    for (std::int64_t i = 0; i < std::ssize(scalars); ++i) {
+      Step& step = steps.emplace_back(engine_->describe_step(job_.batching, first_step + i, scalars[i]));
+      batches.push_back({.positions = step.positions, .epoch = step.epoch});
+      step.positions.first = first_row + (i * step_rows_);
     }
-    if (!awaited.empty()) engine_->finish_steps(awaited);
+    fill(batches, first_row);
+    return steps;
   }
 
   Job job_;

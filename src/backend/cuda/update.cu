@@ -13,6 +13,7 @@ struct Tensor {
   int rows;
   int columns;
   int row_stride;
+  math::TensorRates rates;
 };
 
 void add_pieces(std::vector<UpdatePiece>& pieces, const Tensor& tensor, const Partials& gradient) {
@@ -30,13 +31,15 @@ void add_pieces(std::vector<UpdatePiece>& pieces, const Tensor& tensor, const Pa
                       .lanes = lanes,
                       .first_column = static_cast<int>(first % tensor.row_stride),
                       .row_stride = tensor.row_stride,
-                      .columns = tensor.columns});
+                      .columns = tensor.columns,
+                      .rates = tensor.rates});
   }
 }
 
 }  // namespace
 
-std::vector<UpdatePiece> cut_into_pieces(const ParameterLayout& layout, const StepSums& sums) {
+std::vector<UpdatePiece> cut_into_pieces(const ParameterLayout& layout, const StepSums& sums,
+                                         const Job& job) {
   std::vector<UpdatePiece> pieces;
   for (size_t layer = 0; layer < sums.layers.size(); ++layer) {
     const Layer& exact = layout.exact[layer];
@@ -45,13 +48,15 @@ std::vector<UpdatePiece> cut_into_pieces(const ParameterLayout& layout, const St
                {.offset = padded.weight_offset,
                 .rows = exact.outputs,
                 .columns = exact.inputs,
-                .row_stride = padded.inputs},
+                .row_stride = padded.inputs,
+                .rates = job.rates_of(2 * layer)},
                sums.layers[layer].weights);
     add_pieces(pieces,
                {.offset = padded.bias_offset(),
                 .rows = 1,
                 .columns = exact.outputs,
-                .row_stride = round_up(exact.outputs, 4)},
+                .row_stride = round_up(exact.outputs, 4),
+                .rates = job.rates_of((2 * layer) + 1)},
                sums.layers[layer].biases);
   }
   return pieces;

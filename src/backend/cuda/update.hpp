@@ -4,6 +4,7 @@
 
 #include "backend/cuda/device_parameters.hpp"
 #include "backend/cuda/runtime/context.hpp"
+#include "backend/engine.hpp"
 #include "kernels/cuda/update.hpp"
 
 namespace hingefit::cuda {
@@ -20,7 +21,7 @@ struct StepSums {
   Partials loss;
 };
 
-std::vector<UpdatePiece> cut_into_pieces(const ParameterLayout& layout, const StepSums& sums);
+std::vector<UpdatePiece> cut_into_pieces(const ParameterLayout& layout, const StepSums& sums, const Job& job);
 
 /// What the code that the current GPU loads was compiled for. Throws DeviceError if it can load none.
 int compiled_capability();

@@ -116,6 +116,7 @@ class Planner {
       adopt(matches.inputs[i], schema.inputs[i], ColumnRole::input);
     for (std::size_t i = 0; i < matches.targets.size(); ++i)
       adopt(matches.targets[i], schema.targets[i], ColumnRole::target);
+    if (!options_.weights.empty()) adopt_weights();
     settle_notations(table_, all_evidence_, layout_, options_, trained_);
   }
 
@@ -163,6 +164,20 @@ class Planner {
                       "a missing value, pass it to --missing",
                       name));
     }
+  }
+
+  void adopt_weights() {
+    std::vector<int> named;
+    try {
+      named = select_columns(table_, {&options_.weights, 1}, "--weights");
+    } catch (const OptionError&) {
+      return;  // Training's options may also serve a file that is only predicted.
+    }
+    Column& column = table_.columns[named.front()];
+    if (named.size() > 1 || column.role != ColumnRole::unused)
+      throw OptionError("--weights takes one column, which the model does not use");
+    column.role = ColumnRole::weight;
+    column.kind = ColumnKind::number;
   }
 
   void adopt(int index, const ColumnEncoding& trained, ColumnRole role) {

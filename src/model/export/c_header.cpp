@@ -19,7 +19,7 @@ constexpr std::string_view opening =
 
    @_predict(inputs, outputs) takes @_inputs values, in the data's own units. NAN is missing, and a date is
    its seconds since 1970. A category is its label if the labels are numbers, and otherwise the label's
-   index. It gives @_outputs values: the targets, or each class's probability.
+   index. It gives @_outputs values: the targets, their quantiles, or each class's probability.
    @_input_name(i), @_output_name(i) and @_label(input, index) give text, or NULL past the end. */
 #ifndef HINGEFIT_EXPORT_@
 #define HINGEFIT_EXPORT_@
@@ -90,16 +90,13 @@ constexpr std::string_view add_probabilities = R"(    float largest = last[0];
     for (int i = 0; i < @_outputs; ++i) outputs[i] += exp((double)(last[i] - largest)) / total / members;
 )";
 
-std::string_view expression_of(Activation activation) {
-  switch (activation) {
-    case Activation::sigmoid: return "1 / (1 + expf(-z))";
-    case Activation::hard_sigmoid: return "fminf(fmaxf(z / 6 + 0.5f, 0.0f), 1.0f)";
-    case Activation::relu: return "fmaxf(z, 0.0f)";
-    case Activation::tanh: return "tanhf(z)";
-    case Activation::silu: break;
+constexpr std::string_view sort_quantiles = R"(  for (int i = 1; i < @_outputs; ++i) {
+    const double value = outputs[i];
+    int place = i;
+    for (; place % quantiles > 0 && value < outputs[place - 1]; --place) outputs[place] = outputs[place - 1];
+    outputs[place] = value;
   }
-  return "z / (1 + expf(-z))";
-}
+)";
 
 std::string literal(double value) {
   if (std::isinf(value)) return value > 0 ? "HUGE_VAL" : "-HUGE_VAL";
@@ -135,7 +132,7 @@ std::string name_function(std::string_view function, const std::vector<std::stri
       function, table("const char* const", "names", names), names.size());
 }
 
-std::string name_functions(const Schema& schema) {
+std::string name_functions(const Schema& schema, const std::vector<std::string>& outputs) {
   std::vector<std::string> inputs;
   std::string labels;
   for (const ColumnEncoding& column : schema.inputs) {
@@ -145,10 +142,6 @@ std::string name_functions(const Schema& schema) {
                             inputs.size(), column.labels.size());
     }
     inputs.push_back(column.name);
-  }
-  std::vector<std::string> outputs = schema.targets.front().labels;
-  for (const ColumnEncoding& target : schema.targets) {
-    if (schema.task == Task::regression) outputs.push_back(target.name);
   }
   return name_function("input_name", inputs) + name_function("output_name", outputs) +
          fmt::format("@_FUNCTION const char* @_label(int input, int index) {{\n{}  return NULL;\n}}\n\n",
@@ -190,10 +183,10 @@ std::string encode_column(const Encoding& encoding, int i) {
     text += fmt::format("@_ramps(out[{}], knots{}, {}, out + {});\n", value, i, column.ramps(), next);
     next += column.ramps();
   }
-  for (const float phase : wave_phases) {
+  for (int phase = 0; phase < math::wave_phases; ++phase) {
     for (const float turns : column.wave_turns)
-      text +=
-          fmt::format("  out[{}] = @_wave(rank{} * {} + {});\n", next++, i, literal(turns), literal(phase));
+      text += fmt::format("  out[{}] = @_wave(rank{} * {} + {});\n", next++, i, literal(turns),
+                          literal(math::wave_phase(phase)));
   }
   if (column.flags_missing) text += fmt::format("  out[{}] = {} ? 1.0f : 0.0f;\n", next, missing);
   return text;
@@ -211,7 +204,12 @@ std::string encode_function(const Encoding& encoding) {
 std::string predict_function(const ModelData& model) {
   const std::vector<Layer> layers = model.architecture.layers();
   std::string text = fmt::format("@_FUNCTION float @_activation(float z) {{ return {}; }}\n\n",
-                                 expression_of(model.architecture.activation));
+                                 math::traits_of(model.architecture.activation).c_expression);
+  const math::OutputCode& code = model.encoding.output_code();
+  if (!code.classifies) {
+    text += fmt::format("@_FUNCTION float @_output_activation(float z) {{ return {}; }}\n\n",
+                        math::traits_of(code.activation).c_expression);
+  }
   text += "@_FUNCTION void @_predict(const double* inputs, double* outputs) {\n";
   text += table("const float", "parameters", model.parameters);
   text += fmt::format("  const int members = {};\n  const float* next = parameters;\n  float features[{}];\n",
@@ -230,10 +228,16 @@ std::string predict_function(const ModelData& model) {
     in = out;
   }
   if (model.encoding.task() == Task::classification) return text.append(add_probabilities) + "  }\n}\n";
-  text += "    for (int i = 0; i < @_outputs; ++i) outputs[i] += (double)last[i] / members;\n  }\n";
-  for (int i = 0; const ColumnEncoding& target : model.encoding.schema().targets)
-    text += fmt::format("  outputs[{0}] = {1} + {2} * outputs[{0}];\n", i++, literal(target.offset),
+  text +=
+      "    for (int i = 0; i < @_outputs; ++i) outputs[i] += (double)@_output_activation(last[i]) / "
+      "members;\n  }\n";
+  if (code.quantiles > 1)
+    text += fmt::format("  const int quantiles = {};\n{}", code.quantiles, sort_quantiles);
+  for (int i = 0; i < code.outputs; ++i) {
+    const ColumnEncoding& target = model.encoding.target_of(i);
+    text += fmt::format("  outputs[{0}] = {1} + {2} * outputs[{0}];\n", i, literal(target.offset),
                         literal(target.scale));
+  }
   return text + "}\n";
 }
 
@@ -250,10 +254,11 @@ std::string export_c(const Model& model, std::string_view name) {
     throw OptionError(
         fmt::format("--name is {}; it must be a letter, and then letters, digits or _", quote(name)));
   const Encoding& encoding = model.data().encoding;
-  const std::string pattern = fmt::format(
-      "{}enum {{ @_inputs = {}, @_outputs = {} }};\n\n{}{}{}\n#undef @_FUNCTION\n#endif\n", opening,
-      encoding.schema().inputs.size(), encoding.outputs(), name_functions(encoding.schema()),
-      encode_function(encoding), predict_function(model.data()));
+  const std::string pattern =
+      fmt::format("{}enum {{ @_inputs = {}, @_outputs = {} }};\n\n{}{}{}\n#undef @_FUNCTION\n#endif\n",
+                  opening, encoding.schema().inputs.size(), encoding.outputs(),
+                  name_functions(encoding.schema(), model.output_names()), encode_function(encoding),
+                  predict_function(model.data()));
   std::string text;
   for (const char letter : pattern) letter == '@' ? text += name : text += letter;
   return text;

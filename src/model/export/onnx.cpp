@@ -191,10 +191,10 @@ class Preprocessing {
     const Value rank = graph_.node(
         "Div", {graph_.cast(passed, Type::float32), graph_.scalar(static_cast<float>(column.ramps()))});
     const Value unshifted = graph_.node("Mul", {rank, graph_.constant(column.wave_turns)});
-    for (const float shift : wave_phases) {
-      const Value turns = graph_.node("Add", {unshifted, graph_.scalar(shift)});
-      const Value phase = graph_.node("Sub", {turns, graph_.node("Floor", {turns})});
-      const Value distance = graph_.node("Abs", {graph_.node("Sub", {phase, half})});
+    for (int phase = 0; phase < math::wave_phases; ++phase) {
+      const Value turns = graph_.node("Add", {unshifted, graph_.scalar(math::wave_phase(phase))});
+      const Value part = graph_.node("Sub", {turns, graph_.node("Floor", {turns})});
+      const Value distance = graph_.node("Abs", {graph_.node("Sub", {part, half})});
       parts.push_back(
           graph_.node("Sub", {graph_.node("Mul", {distance, graph_.scalar(4 * math::wave_amplitude)}),
                               graph_.scalar(math::wave_amplitude)}));
@@ -207,17 +207,16 @@ class Preprocessing {
   Value inputs_;
 };
 
-Value activate(Graph& graph, Activation activation, const Value& z) {
-  switch (activation) {
-    case Activation::sigmoid: return graph.node("Sigmoid", {z});
-    case Activation::hard_sigmoid:
-      return graph.node("HardSigmoid", {z},
-                        {{.name = "alpha", .kind = Attribute::Kind::real, .real = 1.0F / 6}});
-    case Activation::relu: return graph.node("Relu", {z});
-    case Activation::tanh: return graph.node("Tanh", {z});
-    case Activation::silu: break;
-  }
-  return graph.node("Mul", {z, graph.node("Sigmoid", {z})});
+Value activate(Graph& graph, auto activation, const Value& z) {
+  return math::with_activation(activation, [&](auto formula) -> Value { return formula.onnx(graph, z); });
+}
+
+/// Each row of `values` is groups of `count`.
+Value sort_groups(Graph& graph, const Value& values, std::int64_t outputs, std::int64_t count) {
+  const auto reshape = [&](const Value& tensor, const std::vector<std::int64_t>& shape) {
+    return graph.node("Reshape", {tensor, graph.constant(shape)});
+  };
+  return reshape(graph.sorted(reshape(values, {-1, count}), count), {-1, outputs});
 }
 
 /// The last layer's values, as [member][row][output].
@@ -258,11 +257,14 @@ void add_outputs(Graph& graph, const Encoding& encoding, const Value& last) {
   }
   std::vector<double> scales;
   std::vector<double> offsets;
-  for (const ColumnEncoding& target : targets) {
-    scales.push_back(target.scale);
-    offsets.push_back(target.offset);
+  for (int i = 0; i < encoding.outputs(); ++i) {
+    scales.push_back(encoding.target_of(i).scale);
+    offsets.push_back(encoding.target_of(i).offset);
   }
-  const Value scaled = graph.node("Mul", {graph.cast(mean(last, {}), Type::float64), graph.constant(scales)});
+  const math::OutputCode& code = encoding.output_code();
+  Value means = mean(activate(graph, code.activation, last), {});
+  if (code.quantiles > 1) means = sort_groups(graph, means, code.outputs, code.quantiles);
+  const Value scaled = graph.node("Mul", {graph.cast(means, Type::float64), graph.constant(scales)});
   const Type type = std::ranges::any_of(targets, is_too_fine_for_floats) ? Type::float64 : Type::float32;
   graph.output(graph.cast(graph.node("Add", {scaled, graph.constant(offsets)}), type, "predictions"), type,
                {encoding.outputs()});
@@ -279,6 +281,8 @@ std::vector<std::pair<std::string, std::string>> names_in(const Schema& schema) 
         names.emplace_back(fmt::format("{}.label.{}", key, k), printable(column.labels[k]));
     }
   }
+  for (std::size_t i = 0; i < schema.quantiles.size(); ++i)
+    names.emplace_back(fmt::format("quantile.{}", i), fmt::to_string(schema.quantiles[i]));
   return names;
 }
 

@@ -29,11 +29,12 @@ struct Attribute {
 class Graph {
  public:
   Value node(const char* operation, const std::vector<Value>& inputs,
-             const std::vector<Attribute>& attributes = {}, const Value& name = {}) {
+             const std::vector<Attribute>& attributes = {}, const Value& name = {}, int unused_outputs = 0) {
     Value output = name.empty() ? fresh_name() : name;
     protozero::pbf_writer node(graph_, GraphField::node);
     for (const Value& input : inputs) node.add_string(NodeField::input, input);
     node.add_string(NodeField::output, output);
+    for (int i = 0; i < unused_outputs; ++i) node.add_string(NodeField::output, fresh_name());
     node.add_string(NodeField::op_type, operation);
     for (const Attribute& attribute : attributes) {
       protozero::pbf_writer message(node, NodeField::attribute);
@@ -48,6 +49,15 @@ class Graph {
       message.add_enum(AttributeField::type, static_cast<std::int32_t>(attribute.kind));
     }
     return output;
+  }
+
+  /// Rising along the last axis, which has this length.
+  Value sorted(const Value& value, std::int64_t length) {
+    return node("TopK", {value, constant<std::int64_t>({length})}, {{"largest", 0}}, {}, 1);
+  }
+
+  static Attribute real(const char* name, float value) {
+    return {.name = name, .kind = Attribute::Kind::real, .real = value};
   }
 
   Value cast(const Value& value, Type type, const Value& name = {}) {

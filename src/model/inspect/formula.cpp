@@ -87,14 +87,19 @@ void add_network(const Model& model, const std::vector<LayerWeights>& layers,
     }
     terms = std::move(next);
   }
+  const std::vector<std::string> names = model.output_names();
   for (int i = 0; i < encoding.outputs(); ++i) {
     if (model.task() == Task::classification) {
       lines.push_back(fmt::format("logit(\"{}\") = {}", printable(model.labels()[i]),
                                   unit_sum(layers.back(), i, terms, 0, 1)));
     } else {
-      const ColumnEncoding& target = encoding.schema().targets[i];
-      lines.push_back(fmt::format("{} = {}", symbol(target.name),
-                                  unit_sum(layers.back(), i, terms, target.offset, target.scale)));
+      const ColumnEncoding& target = encoding.target_of(i);
+      const std::string value =
+          model.output_activation() == OutputActivation::none
+              ? unit_sum(layers.back(), i, terms, target.offset, target.scale)
+              : fmt::format("{:.7g} * {}({})", target.scale, name_of(model.output_activation()),
+                            unit_sum(layers.back(), i, terms, 0, 1));
+      lines.push_back(fmt::format("{} = {}", symbol(names[i]), value));
     }
   }
 }
@@ -139,7 +144,8 @@ void add_conditions(const Schema& schema, std::vector<std::string>& lines) {
 std::vector<std::string> formula(const Model& model) {
   const ModelData& data = model.data();
   const Schema& schema = data.encoding.schema();
-  const bool is_one_line = model.widths().size() == 2 && model.task() == Task::regression;
+  const bool is_one_line = model.widths().size() == 2 && model.task() == Task::regression &&
+                           model.output_activation() == OutputActivation::none;
   const std::size_t size = is_one_line ? data.member(0).size() : data.parameters.size();
   if (size > most_parameters || std::ranges::any_of(schema.inputs, &ColumnEncoding::ramps)) return {};
 
@@ -152,6 +158,7 @@ std::vector<std::string> formula(const Model& model) {
   }
   if (model.task() == Task::classification)
     lines.emplace_back("where the probabilities are the softmax of the logits");
+  if (model.quantiles().size() > 1) lines.emplace_back("where each target's quantiles are then sorted");
   add_conditions(schema, lines);
   return lines;
 }

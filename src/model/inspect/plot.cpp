@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "backend/reference/network.hpp"
+#include "backend/reference/row_pass.hpp"
 #include "data/binding.hpp"
 #include "data/on_demand.hpp"
 #include "hingefit/inspect.hpp"
@@ -127,6 +127,8 @@ class Plotter {
     return points;
   }
 
+  [[nodiscard]] int output_of(int target) const { return model_.data().encoding.central_output(target); }
+
   [[nodiscard]] Axis input_axis(int input) const {
     return {.title = schema_.inputs[input].name, .kind = schema_.inputs[input].kind};
   }
@@ -135,9 +137,12 @@ class Plotter {
     const std::vector<double> xs = grid(0, 315, 0);
     std::vector<double> ys(xs.size() * predictor_.outputs());
     predictor_.predict(xs, ys);
-    Series fit{.name = "fit"};
-    for (std::size_t i = 0; i < xs.size(); ++i)
-      fit.points.push_back({xs[i], ys[(i * predictor_.outputs()) + target]});
+    const auto curve = [&](Series series, int output) {
+      for (std::size_t i = 0; i < xs.size(); ++i)
+        series.points.push_back({xs[i], ys[(i * predictor_.outputs()) + output]});
+      return series;
+    };
+    Series fit = curve({.name = "fit"}, output_of(target));
     Series rows{.mark = cloud, .colour = 0, .name = "data"};
     for (std::size_t i = 0; i < sample_.targets.size(); ++i)
       rows.points.push_back({sample_.inputs[i][0], sample_.targets[i][target]});
@@ -145,8 +150,17 @@ class Plotter {
     Panel panel{.title = "The fit", .x = input_axis(0), .y = {.title = schema_.targets[target].name}};
     if (!rows.points.empty()) panel.series.push_back(std::move(rows));
     panel.series.push_back(fit);
+    const auto quantiles = static_cast<int>(schema_.quantiles.size());
+    for (int output = target * quantiles; output < (target + 1) * quantiles; ++output) {
+      if (output == output_of(target)) continue;
+      panel.series.push_back(
+          curve({.mark = dashes, .name = fmt::format("quantile {}", schema_.quantiles[output % quantiles])},
+                output));
+    }
     panels_.push_back(panel);
-    if (model_.widths().size() == 2) return;
+    // The parts would not add up to the fit.
+    if (model_.widths().size() == 2 || quantiles > 1 || schema_.output_activation != OutputActivation::none)
+      return;
     const bool is_one = model_.members() == 1;
     panel.title = !is_one                       ? "The members, and their mean"
                   : model_.widths().size() == 3 ? "The units, which add up to the fit"
@@ -170,7 +184,7 @@ class Plotter {
   void trace(int member, const std::vector<double>& xs, Use use) const {
     const ModelData& data = model_.data();
     const std::vector<double> parameters(data.member(member).begin(), data.member(member).end());
-    reference::Network network(data.architecture);
+    reference::RowPass network(data.architecture);
     std::vector<float> features(data.encoding.features());
     for (const double x : xs) {
       data.encoding.encode_input(0, x, features.data());
@@ -216,7 +230,7 @@ class Plotter {
     Series rows{.mark = cloud, .colour = 0};
     std::vector<double> values;
     for (std::size_t i = 0; i < sample_.targets.size(); ++i) {
-      const chart::Point point{sample_.targets[i][target], sample_.predictions[i][target]};
+      const chart::Point point{sample_.targets[i][target], sample_.predictions[i][output_of(target)]};
       if (!std::isfinite(point.x)) continue;
       rows.points.push_back(point);
       values.insert(values.end(), {point.x, point.y});
@@ -278,7 +292,7 @@ class Plotter {
       const double value = labels.empty() ? values[step] : codes[static_cast<int>(values[step])];
       for (std::int64_t row = 0; row < count; ++row) rows[(row * predictor_.inputs()) + input] = value;
       predictor_.predict(rows, results);
-      for (int output = target; Series& series : panel.series) {
+      for (int output = output_of(target); Series& series : panel.series) {
         double mean = 0;
         for (std::int64_t row = 0; row < count; ++row)
           mean += results[(row * outputs) + output] / static_cast<double>(count);

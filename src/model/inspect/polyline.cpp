@@ -77,13 +77,15 @@ std::vector<Piece> feature_pieces(const Encoding& encoding) {
   const std::vector<double> ends = ends_of_parts(cuts, low, high);
   std::vector<Piece> pieces;
   std::vector<float> features(encoding.features());
+  std::vector<double> slopes;
   for (std::size_t i = 1; i < ends.size(); ++i) {
     const double z = inside(ends[i - 1], ends[i]);
     const double x = column.offset + (column.scale * z);
     encoding.encode_input(0, x, features.data());
     Piece& piece = pieces.emplace_back(
         Piece{.from = ends[i - 1], .to = ends[i], .lines = std::vector<Line>(features.size())});
-    for (std::size_t k = 0; const double slope : encoding.feature_slopes(0, x)) {
+    encoding.feature_derivatives(0, x, slopes);
+    for (std::size_t k = 0; const double slope : slopes) {
       piece.lines[k] = {features[k] - (slope * column.scale * z), slope * column.scale};
       ++k;
     }
@@ -125,7 +127,7 @@ void follow(const Piece& sums, std::span<const LayerWeights> layers, Activation 
   if (layers.empty()) return corners.push_back({.z = sums.from, .line = sums.lines.front()});
   std::vector<std::pair<double, int>> kinks;
   for (int unit = 0; const Line& sum : sums.lines) {
-    const double kink = activation == Activation::relu ? 0 : 3;
+    const double kink = math::traits_of(activation).kink;
     for (const double z : {(kink - sum.intercept) / sum.slope, (-kink - sum.intercept) / sum.slope}) {
       if (z > sums.from && z < sums.to) kinks.emplace_back(z, unit);
     }
@@ -143,7 +145,7 @@ void follow(const Piece& sums, std::span<const LayerWeights> layers, Activation 
       const double z = inside(from, to);
       math::with_activation(activation, [&](auto act) {
         const double value = act.value(sum.at(z));
-        const double gain = act.slope(sum.at(z), value);
+        const double gain = act.derivative(sum.at(z), value);
         next.set(unit, gain == 0 ? Line{.intercept = value}
                                  : Line{act.value(0.0) + (gain * sum.intercept), gain * sum.slope});
       });
@@ -157,11 +159,12 @@ void follow(const Piece& sums, std::span<const LayerWeights> layers, Activation 
 
 bool is_polyline(const Model& model) {
   const Schema& schema = model.data().encoding.schema();
-  const bool is_straight = model.widths().size() == 2 || model.activation() == Activation::relu ||
-                           model.activation() == Activation::hard_sigmoid;
+  const bool is_straight =
+      model.widths().size() == 2 || math::traits_of(model.activation()).is_piecewise_linear();
   return is_straight && schema.task == Task::regression && schema.inputs.size() == 1 &&
-         schema.targets.size() == 1 && schema.inputs[0].kind == ColumnKind::number &&
-         schema.inputs[0].scale > 0 && model.data().parameters.size() <= most_parameters;
+         model.widths().back() == 1 && schema.output_activation == OutputActivation::none &&
+         schema.inputs[0].kind == ColumnKind::number && schema.inputs[0].scale > 0 &&
+         model.data().parameters.size() <= most_parameters;
 }
 
 }  // namespace

@@ -45,8 +45,7 @@ struct Records {
 /// A block's memory holds a Cursor, the stages, the parameters that fit, and its rows' records.
 struct SpreadNetwork {
   Activation activation = Activation::relu;
-  Loss loss = Loss::mse;
-  float huber_delta = 1;
+  math::LossSettings loss{};
   int depth = 0;
   int outputs = 0;
   int rows = 0;  ///< In a block's tile.
@@ -83,6 +82,7 @@ struct alignas(16) MatmulPiece {
   int columns;
   int across_bits;  ///< The tile has 2^lane_bits squares of 4 x 4, and 2^across_bits side by side.
   int lane_bits;
+  math::TensorRates rates;
 };
 
 struct MatmulArguments {

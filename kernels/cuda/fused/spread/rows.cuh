@@ -268,18 +268,14 @@ struct SpreadRows : RowArguments {
           outputs[i] = weight * term.derivative;
         }
       };
-      if (network.loss != Loss::cross_entropy) {
-        take([&](int i) {
-          return math::regression_term(network.loss, outputs[i] - targets[i], network.huber_delta);
-        });
+      if (!network.loss.classifies()) {
+        take([&](int i) { return network.loss.term(i, outputs[i], targets[i]); });
         continue;
       }
-      const Normaliser normaliser =
-          normalise(network.outputs, lane_index(), warp_size, [&](int i) { return outputs[i]; });
-      take([&](int i) {
-        return math::cross_entropy_term(outputs[i] - normaliser.largest, normaliser.total,
-                                        static_cast<float>(i) == targets[0] ? 1.0F : 0.0F);
-      });
+      const auto softmax =
+          shared_softmax(network.outputs, lane_index(), warp_size, [&](int i) { return outputs[i]; });
+      take(
+          [&](int i) { return softmax.term(outputs[i], static_cast<float>(i) == targets[0] ? 1.0F : 0.0F); });
     }
     return sum;
   }

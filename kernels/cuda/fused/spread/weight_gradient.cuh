@@ -31,7 +31,8 @@ struct MultiplyAndUpdate : MatmulArguments {
     const int column = quad * (thread & ((1 << piece.across_bits) - 1));
     // The first four sharers end up with a row each of their lanes' squares.
     const bool owner = sharer < quad && row + sharer < piece.rows && column < piece.columns;
-    QuadUpdate<float> own(update, member, piece.offset + ((row + sharer) * piece.row_stride) + column, owner);
+    QuadUpdate<float> own(update, member, piece.offset + ((row + sharer) * piece.row_stride) + column,
+                          piece.rates, owner);
     const int count =
         row < piece.rows && column < piece.columns ? static_cast<int>(update.step->positions.count) : 0;
     follow_previous_kernel();

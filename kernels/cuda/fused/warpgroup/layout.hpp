@@ -90,8 +90,7 @@ inline constexpr int most_panel_layers = pass_shapes[0].most_hidden() + 1;
 
 struct PanelNetwork {
   Activation activation = Activation::relu;
-  Loss loss = Loss::mse;
-  float huber_delta = 1;
+  math::LossSettings loss{};
   int hidden = 0;  ///< Layers.
   int outputs = 0;
   int targets = 0;

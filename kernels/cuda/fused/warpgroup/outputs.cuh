@@ -38,44 +38,57 @@ struct Outputs : Band<2> {
         value = column < count ? weights[line] * term.derivative : 0;
       });
     };
-    const auto regress = [&](Loss kind) {
+    const auto take_just = [&](auto formula) {
       take([&](int line, int column, float value) {
-        return math::regression_term(kind, value - feed.target(tile, column, row + (8 * line)),
-                                     network.huber_delta);
+        return formula.term(value, feed.target(tile, column, row + (8 * line)), 0.0F);
       });
     };
-    if (network.loss == Loss::mse) {
-      regress(Loss::mse);
-    } else if (network.loss != Loss::cross_entropy) {
-      regress(network.loss);
-    } else {
-      const Floats<2> largest = along_rows(
-          count, -INFINITY, [](int, float value) { return value; },
-          [](float a, float b) { return math::maximum(a, b); });
-      const Floats<2> total = along_rows(
-          count, 0, [&](int line, float value) { return math::exp(value - largest[line]); },
-          [](float a, float b) { return a + b; });
+    if (network.loss.is_just(Loss::mse)) {
+      take_just(math::Mse{});
+    } else if (network.loss.is_just(math::GivenGradient::id)) {
+      take_just(math::GivenGradient{});
+    } else if (network.loss.classifies()) {
+      const math::Softmax<float> softmaxes[2]{softmax_of(0, count), softmax_of(1, count)};
       take([&](int line, int column, float value) {
         const bool is_target = feed.target(tile, 0, row + (8 * line)) == static_cast<float>(column);
-        return math::cross_entropy_term(value - largest[line], total[line], is_target ? 1.0F : 0.0F);
+        return softmaxes[line].term(value, is_target ? 1.0F : 0.0F);
+      });
+    } else {
+      in_turn([&](int line, int column, float value) {
+        if (column >= count) return 0.0F;
+        const float weight = line == 0 ? weights[0] : weights[1];
+        const auto term = network.loss.term(column, value, feed.target(tile, column, row + (8 * line)));
+        loss += weight * term.value;
+        return weight * term.derivative;
       });
     }
     return loss;
   }
 
  private:
-  template <class Term, class Combine>
-  __device__ __forceinline__ Floats<2> along_rows(int count, float nothing, Term term, Combine combine) {
-    Floats<2> results{nothing, nothing};
-    for_each(count, [&](int line, int column, float value) {
-      if (column < count) results[line] = combine(results[line], term(line, value));
-    });
+  // Replaces each value by change(line, column, value), of which there is one copy: the values move past it.
+  template <class Change>
+  __device__ __forceinline__ void in_turn(Change change) {
+#pragma unroll 1
+    for (int i = 0; i < 8; ++i) {
+      const float changed = change(i / 2 % 2, (i / 4 * 8) + Lanes<T>::column() + (i % 2), pieces[0][0]);
 #pragma unroll
-    for (float& result : results.at) {
-      result = combine(result, shuffle_xor(result, Lanes<T>::across_0));
-      result = combine(result, shuffle_xor(result, Lanes<T>::across_1));
+      for (int k = 0; k < 7; ++k) pieces[k / 4][k % 4] = pieces[(k + 1) / 4][(k + 1) % 4];
+      pieces[1][3] = changed;
     }
-    return results;
+  }
+
+  __device__ __forceinline__ math::Softmax<float> softmax_of(int own_line, int count) {
+    return math::Softmax<float>::of(
+        [&](auto visit) {
+          for_each(count, [&](int line, int column, float value) {
+            if (line == own_line && column < count) visit(value);
+          });
+        },
+        [](float value, auto combine) {
+          value = combine(value, shuffle_xor(value, Lanes<T>::across_0));
+          return combine(value, shuffle_xor(value, Lanes<T>::across_1));
+        });
   }
 };
 

@@ -26,6 +26,14 @@ struct Variant {
       math::with_activation(activation, use);
     }
   }
+  template <class Use>
+  __device__ __forceinline__ static void with_derivative(Activation activation, Use use) {
+    if constexpr (IsRelu) {
+      use(math::Relu{});
+    } else {
+      math::with_derivative(activation, use);
+    }
+  }
 };
 
 /// A warp's place in the block.

@@ -165,7 +165,7 @@ class PanelPass {
 
   __device__ __forceinline__ void activate(int layer) {
     V::with_activation(network_.activation, [&]<class Formula>(Formula formula) {
-      if constexpr (Formula::derivative_needs_input) {
+      if constexpr (Formula::traits.needs_input) {
         words_.set(sums_, [&](float left, float right, uint32_t) {
           return pack<T>(derivative_at<T>(formula, left, value_to_keep<T>(formula, left)),
                          derivative_at<T>(formula, right, value_to_keep<T>(formula, right)));
@@ -187,14 +187,17 @@ class PanelPass {
 
   // Turns the sums into the layer's gradients.
   __device__ __forceinline__ void apply_derivatives(int layer) {
-    V::with_activation(network_.activation, [&]<class Formula>(Formula formula) {
+    V::with_derivative(network_.activation, [&]<class Formula>(Formula formula) {
       words_.set(sums_, [&](float left, float right, uint32_t kept) {
         if constexpr (std::is_same_v<Formula, math::Relu>)
           return where_positive<T>(kept, pack<T>(left, right));
         const float2 pair = unpack<T>(kept);
-        if constexpr (Formula::derivative_needs_input) return pack<T>(left * pair.x, right * pair.y);
-        return pack<T>(left * derivative_at<T>(formula, 0, pair.x),
-                       right * derivative_at<T>(formula, 0, pair.y));
+        if constexpr (Formula::traits.needs_input) {
+          return pack<T>(left * pair.x, right * pair.y);
+        } else {
+          return pack<T>(left * derivative_at<T>(formula, 0, pair.x),
+                         right * derivative_at<T>(formula, 0, pair.y));
+        }
       });
     });
     words_.store_to(own_band(layer + 1));
@@ -213,7 +216,7 @@ class PanelPass {
     if constexpr (scales_grads<T>) {
       float peak = 0;
       outputs_.for_each_value([&](float derivative) { peak = math::maximum(peak, math::abs(derivative)); });
-      const GradScale needed = GradScale::over_warp(peak);
+      const GradScale needed = scale_over_warp(peak);
       auto* exponents = in_shared<uint32_t>(BlockShape::peaks_at) + (worker_.team() * warpgroup_warps);
       if (worker_.panel() == 0 && lane_index() == 0) exponents[worker_.band()] = needed.exponent;
       share();

@@ -81,10 +81,10 @@ StagedNetwork describe_layers(const Work& work, const Geometry& geometry, const 
   const int depth = static_cast<int>(layout.exact.size());
   const bool has_head = depth > 1 && work.architecture.outputs() == 1;
   StagedNetwork network{.activation = work.architecture.activation,
-                        .loss = work.loss.kind,
-                        .huber_delta = static_cast<float>(work.loss.huber_delta),
+                        .loss = work.loss,
                         .depth = depth,
                         .matmuls = has_head ? depth - 1 : depth,
+                        .first_grad_chunks = Divisor(Space(work.precision).chunks(layout.padded[0].outputs)),
                         .column_groups = geometry.team_warps / geometry.row_groups,
                         .teams = teams_of(geometry)};
   // A part of the gradient leaves out a wide first layer's weights.
@@ -151,7 +151,7 @@ void place_rows(StagedNetwork& network, Space& block, const Work& work, const Ge
   network.feed = place_feed(block, team, geometry,
                             (geometry.wide != 0 ? first.output_blocks : first.input_blocks) * block_width,
                             work.targets, 0);
-  const bool keeps_derivatives = work.architecture.activation == Activation::silu;
+  const bool keeps_derivatives = math::traits_of(work.architecture.activation).needs_input;
   for (int index = 0; index < network.matmuls; ++index) {
     StagedLayer& layer = network.layers[index];
     layer.values_at = team.matrix(rows, layer.output_blocks * block_width);
@@ -176,7 +176,8 @@ Work work_of(const Problem& problem) {
           .rows = job != nullptr ? job->batching.batch_size : prediction_rows(problem),
           .trains = job != nullptr,
           .targets = job != nullptr ? job->loss.terms_per_row(problem.architecture.outputs()) : 0,
-          .loss = job != nullptr ? job->loss : math::LossSettings{}};
+          .loss = job != nullptr ? job->loss : math::LossSettings{},
+          .wants_input_grads = problem.wants_input_grads};
 }
 
 StagedNetwork arrange_deep(const Work& work, const Geometry& geometry) {
@@ -208,8 +209,7 @@ ShallowNetwork arrange_shallow(const Work& work, const Geometry& geometry) {
   const Layer& hidden = layout.padded[0];
   const int slice_units = geometry.team_warps * group_rows;
   ShallowNetwork network{.activation = work.architecture.activation,
-                         .loss = work.loss.kind,
-                         .huber_delta = static_cast<float>(work.loss.huber_delta),
+                         .loss = work.loss,
                          .inputs = work.architecture.inputs(),
                          .padded_inputs = hidden.inputs,
                          .padded_units = hidden.outputs,

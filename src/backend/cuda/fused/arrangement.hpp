@@ -19,6 +19,7 @@ struct Work {
   bool trains = false;
   int targets = 0;
   math::LossSettings loss{};
+  bool wants_input_grads = false;
 
   [[nodiscard]] int slots() const { return gradient_slots(precision == Precision::fp32); }
   [[nodiscard]] int kept_inputs() const {

@@ -117,9 +117,7 @@ double tile_clocks(const Work& work, const Geometry& geometry, const PanelNetwor
   const BlockShape& shape = network.shape;
   const std::int64_t tiles = divide_up(work.rows, std::int64_t{panel_size} * geometry.blocks);
   const auto busy = static_cast<double>(std::min<std::int64_t>(shape.teams, tiles) * shape.panels);
-  const double special_functions = network.activation == Activation::relu   ? 0
-                                   : network.activation == Activation::silu ? 2
-                                                                            : 1;
+  const double special_functions = math::traits_of(network.activation).special_functions;
   const double forward = busy * (400 + network.padded[0] + (330 * special_functions * network.hidden));
   const double later_layer = (1400 * shape.panels) - 270;
   const double tile = 620 + forward + ((network.hidden - 1) * later_layer / 3);

@@ -62,8 +62,7 @@ PanelNetwork arrange_panels(const Work& work, const Geometry& geometry, bool res
   const std::vector<int>& widths = work.architecture.widths;
   const int hidden = static_cast<int>(widths.size()) - 2;
   PanelNetwork network{.activation = work.architecture.activation,
-                       .loss = work.loss.kind,
-                       .huber_delta = static_cast<float>(work.loss.huber_delta),
+                       .loss = work.loss,
                        .hidden = hidden,
                        .outputs = widths.back(),
                        .targets = work.targets,
@@ -72,7 +71,7 @@ PanelNetwork arrange_panels(const Work& work, const Geometry& geometry, bool res
   std::ranges::transform(widths, network.padded, [](int width) { return round_up(width, block_width); });
 
   network.stages_at = shape.values_at(hidden + 1);
-  if (network.activation == Activation::silu) {
+  if (math::traits_of(network.activation).needs_input) {
     network.derivatives_gap = network.stages_at - shape.values_at(0);
     network.stages_at += hidden * shape.panels * panel_bytes;
   }

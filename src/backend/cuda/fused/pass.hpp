@@ -5,42 +5,35 @@
 
 #include "backend/cuda/fused/panels.hpp"
 #include "backend/cuda/layered/batch.hpp"
+#include "backend/cuda/pass.hpp"
 #include "backend/cuda/runtime/blas.hpp"
-#include "backend/cuda/runtime/device_table.hpp"
-#include "backend/cuda/update.hpp"
 
 namespace hingefit::cuda::fused {
 
 /// The launches that take a batch through a group of networks in one geometry, and the memory between them.
-class Pass {
+class FusedPass final : public GeneralPass {
  public:
-  using Network = std::variant<StagedNetwork, ShallowNetwork, PanelNetwork>;
+  using Layout = std::variant<StagedNetwork, ShallowNetwork, PanelNetwork>;
 
-  /// `data` is the training's, and empty for a prediction. A batch has at most work.rows rows.
-  Pass(Context& context, const DeviceNetworks& networks, const Work& work, const Geometry& geometry,
-       const TrainingRows& data);
+  /// A batch has at most work.rows rows.
+  FusedPass(Context& context, const DeviceNetworks& networks, const Work& work, const Geometry& geometry);
 
-  /// Allocates the sums that enqueue_gradients() fills.
-  [[nodiscard]] StepSums allocate_sums();
-  /// Call before the first gradient.
-  void prepare() const;
-
-  void enqueue_gradients(const Step* step, bool follows_update, float gain);
-  /// Adds the sum of each member's loss over its `count` held-out rows to `totals`.
-  void enqueue_held_out_sums(std::int64_t count, double* totals);
-  void enqueue_outputs(const Matrices& inputs, int rows, float* outputs);
+  void prepare() override;
+  [[nodiscard]] StepSums sums() const override;
+  [[nodiscard]] Matrices first_grads() const override { return first_sums_.value().view(); }
+  void enqueue_gradients(const Batch& batch, float gain) override;
+  void enqueue_losses(const Batch& batch, double* totals) override;
+  void enqueue_outputs(const Matrices& inputs, int rows, float* outputs) override;
 
  private:
-  void enqueue(Batch batch, Results results);
+  void enqueue(const Batch& batch, Results results);
   void enqueue_kernels(const StagedNetwork& network, Batch batch, Results results);
   void enqueue_kernels(const ShallowNetwork& network, Batch batch, const Results& results) const;
   void enqueue_kernels(const PanelNetwork& network, const Batch& batch, Results results) const;
-  [[nodiscard]] OptimizerState parameters() const;
 
   Context* context_;
   const DeviceNetworks* networks_;
-  TrainingRows data_;
-  Network network_;
+  Layout network_;
   int blocks_;
   int splits_;  ///< Runs of rows over which a wide first layer's gradient is computed side by side.
   int rows_;
@@ -48,11 +41,12 @@ class Pass {
   std::optional<layered::PartialsBuffer> gradient_;
   std::optional<layered::MatrixBuffer> shares_;
   std::optional<DeviceTable<Segment>> segments_;
+  /// For a wide first layer, whose gradients overwrite them, and for the inputs' gradients.
+  std::optional<layered::MatrixBuffer> first_sums_;
 
   // For a wide first layer.
   std::optional<Blas> blas_;
-  std::optional<layered::Batch> gathered_;
-  std::optional<layered::MatrixBuffer> matmuls_;  ///< Its gradients overwrite them.
+  std::optional<layered::GatheredBatch> gathered_;
   std::optional<layered::PartialsBuffer> first_gradient_;
 };
 

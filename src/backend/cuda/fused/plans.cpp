@@ -56,6 +56,8 @@ class Options {
     const Job* job = problem.job;
     if (gpu.code_capability < 80) {
       obstacle_ = "it needs compute capability 8.0 or later, in the GPU and in the build";
+    } else if (job != nullptr && job->dropout.is_on()) {
+      obstacle_ = "it has no dropout";
     } else if (job != nullptr &&
                job->batching.training_rows + job->members.front().held_out.count > most_rows) {
       obstacle_ = fmt::format("it takes at most {} rows", most_rows);
@@ -95,7 +97,7 @@ class Options {
   void add_shallow() {
     const std::vector<int>& widths = work_.architecture.widths;
     if (!obstacle_.empty() || widths.size() != 3 || widths[0] > many_inputs || widths[1] > widest_shallow ||
-        widths[2] != 1 || work_.loss.kind == Loss::cross_entropy) {
+        widths[2] != 1 || work_.loss.classifies()) {
       return;
     }
     // Equal slices, as few as will do or, for a GPU with little memory, more.
@@ -221,10 +223,11 @@ class Options {
 
 Options fused_options(const Problem& problem, const Gpu& gpu) {
   Options options(problem, gpu);
-  options.add_shallow();
+  // The other kernels never store the first layer's gradients.
+  if (!problem.wants_input_grads) options.add_shallow();
   options.add_deep(false);
   options.add_deep(true);
-  options.add_warpgroups();
+  if (!problem.wants_input_grads) options.add_warpgroups();
   return options;
 }
 
@@ -256,12 +259,14 @@ PlanOrRefusal plan_fused(const Problem& problem, const Gpu& gpu) {
   if (auto refusal = options.refusal()) return *refusal;
   Plan plan{.precision = options.work().precision};
   const Option option = options.choose(plan, problem.tuning, fused_knobs);
+  plan.piece_rows = static_cast<int>(options.work().rows);
   plan.summary = with_memory(describe_fused(options.work(), option.geometry), option);
   return plan;
 }
 
 PlanOrRefusal plan_resident(const Problem& problem, const Gpu& gpu) {
   if (problem.job->communicator != nullptr) return Refusal{"its steps cannot stop to meet other ranks"};
+  if (!problem.job->tensor_rates.empty()) return Refusal{"it has no parameter groups"};
   Options options(problem, gpu);
   options.add_resident();
   if (auto refusal = options.refusal()) return *refusal;

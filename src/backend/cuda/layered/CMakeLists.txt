@@ -1,2 +1,2 @@
 target_sources(hingefit_cuda PRIVATE
-  batch.cpp forward.cpp held_out.cpp launches.cu layered.cpp plan.cpp weight_gradient.cpp)
+  batch.cpp forward.cpp gradients.cpp held_out.cpp launches.cu layered.cpp plan.cpp second_order.cpp)

@@ -20,9 +20,11 @@ Forward::Forward(Context& context, Blas& blas, const Launcher& launcher, const D
   }
 }
 
-void Forward::enqueue(const Matrices& inputs, int rows) const {
+void Forward::enqueue(const Matrices& inputs, int rows,
+                      const std::function<void(std::size_t)>& after_activation) const {
   const std::vector<Layer>& layers = networks_->layout().padded;
   for (std::size_t index = 0; index < layers_.size(); ++index) {
+    if (index > 0 && after_activation) after_activation(index - 1);
     const Blas::Matmul matmul{.a = index == 0 ? inputs : outputs(index - 1),
                               .b = networks_->weights(index),
                               .c = layers_[index].sums.view(),

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <vector>
 
@@ -22,7 +23,9 @@ class Forward {
   Forward(Context& context, Blas& blas, const Launcher& launcher, const DeviceNetworks& networks, int rows,
           Purpose purpose);
 
-  void enqueue(const Matrices& inputs, int rows) const;
+  /// Calls `after_activation` with each hidden layer whose outputs the next is about to read.
+  void enqueue(const Matrices& inputs, int rows,
+               const std::function<void(std::size_t)>& after_activation = {}) const;
 
   /// The layer at which the pass stops. The output layer's sums are in fp32.
   [[nodiscard]] LayerSums top() const { return sums(layers_.size() - 1); }

@@ -7,33 +7,33 @@
 
 namespace hingefit::cuda::layered {
 
-HeldOutLoss::HeldOutLoss(Context& context, Blas& blas, const Job& job, const DeviceNetworks& networks,
-                         const TrainingRows& source)
-    : launcher_{.context = &context, .precision = networks.precision(), .members = networks.members()},
-      loss_(job.loss),
-      outputs_(job.architecture.outputs()),
-      count_(job.members.front().held_out.count),
-      rows_(static_cast<int>(
-          std::min<std::int64_t>(count_, forward_piece_rows(job.architecture, networks.members())))),
-      sweep_(launcher_.sweep(rows_, networks.layout().padded.back().outputs)),
-      batch_(context, launcher_, source, rows_),
-      forward_(context, blas, launcher_, networks, rows_, Forward::Purpose::outputs),
-      normalisers_(context.allocate<Normaliser>(
-          loss_.kind == Loss::cross_entropy ? std::int64_t{networks.members()} * rows_ : 0)),
-      sums_(context, networks.members(), sweep_.row_blocks * sweep_.column_blocks, 1) {}
+HeldOutLoss::HeldOutLoss(const PassSetup& setup, Blas& blas)
+    : launcher_{
+          .context = &setup.context, .precision = setup.plan.precision, .members = setup.problem.members},
+      loss_(setup.problem.job->loss),
+      outputs_(setup.problem.architecture.outputs()),
+      rows_(static_cast<int>(std::min<std::int64_t>(
+          setup.problem.scored_rows, forward_piece_rows(setup.problem.architecture, launcher_.members)))),
+      sweep_(launcher_.sweep(rows_, setup.networks.layout().padded.back().outputs)),
+      batch_(setup.context, launcher_, setup.networks.layout().padded.front().inputs,
+             loss_.terms_per_row(outputs_), rows_),
+      forward_(setup.context, blas, launcher_, setup.networks, rows_, Forward::Purpose::outputs),
+      softmaxes_(setup.context.allocate<math::Softmax<float>>(
+          loss_.classifies() ? std::int64_t{launcher_.members} * rows_ : 0)),
+      sums_(setup.context, launcher_.members, sweep_.row_blocks * sweep_.column_blocks, 1) {}
 
-void HeldOutLoss::enqueue(double* totals) const {
-  for (std::int64_t first = 0; first < count_; first += rows_) {
-    batch_.gather(nullptr, first);
-    forward_.enqueue(batch_.view().inputs, rows_);
-    launcher_(LossArguments{.sweep = sweep_,
+void HeldOutLoss::enqueue(const Batch& batch, double* totals) const {
+  for (std::int64_t first = 0; first < batch.range.count; first += rows_) {
+    const int rows = batch_.gather(batch, first);
+    forward_.enqueue(batch_.view().inputs, rows);
+    launcher_(LossArguments{.sweep = sweep_.over(rows),
                             .layer = forward_.top(),
                             .objective = {.loss = loss_,
                                           .outputs = outputs_,
                                           .batch = batch_.view(),
                                           .grad_scale = 1,
                                           .loss_sum = sums_.view()},
-                            .normalisers = normalisers_.get(),
+                            .softmaxes = softmaxes_.get(),
                             .out = {}});
     add_to_totals(*launcher_.context, sums_.view(), launcher_.members, totals);
   }

@@ -2,29 +2,27 @@
 
 #include "backend/cuda/layered/batch.hpp"
 #include "backend/cuda/layered/forward.hpp"
-#include "backend/engine.hpp"
+#include "backend/cuda/pass.hpp"
 
 namespace hingefit::cuda::layered {
 
-/// The loss on each member's held-out rows, a piece at a time. Any CUDA engine can use it.
+/// Losses with no gradient, in pieces that are longer than a small batch.
 class HeldOutLoss {
  public:
-  HeldOutLoss(Context& context, Blas& blas, const Job& job, const DeviceNetworks& networks,
-              const TrainingRows& source);
+  HeldOutLoss(const PassSetup& setup, Blas& blas);
 
-  /// See DeviceEngine::enqueue_held_out_sums.
-  void enqueue(double* totals) const;
+  /// See Pass::enqueue_losses().
+  void enqueue(const Batch& batch, double* totals) const;
 
  private:
   Launcher launcher_;
   math::LossSettings loss_;
   int outputs_;
-  std::int64_t count_;
   int rows_;
   Sweep sweep_;
-  Batch batch_;
+  GatheredBatch batch_;
   Forward forward_;
-  DeviceBuffer<Normaliser> normalisers_;
+  DeviceBuffer<math::Softmax<float>> softmaxes_;
   PartialsBuffer sums_;
 };
 

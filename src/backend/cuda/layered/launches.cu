@@ -5,6 +5,7 @@
 #include "backend/cuda/runtime/sizes.hpp"
 #include "kernels/cuda/layered/head.cuh"
 #include "kernels/cuda/layered/layers.cuh"
+#include "kernels/cuda/layered/tangents.cuh"
 #include "kernels/cuda/layered/thin.cuh"
 
 namespace hingefit::cuda::layered {
@@ -62,6 +63,17 @@ void Launcher::operator()(const ActivateArguments& arguments) const {
                     [&]<class T>(T) { enqueue(*context, Activate<T>{arguments}, arguments.sweep); });
 }
 
+void Launcher::operator()(const DropoutArguments& arguments) const {
+  with_working_type(precision,
+                    [&]<class T>(T) { enqueue(*context, DropOut<T>{arguments}, arguments.sweep); });
+}
+
+void Launcher::operator()(const TangentArguments& arguments) const {
+  if (arguments.out.grads.data == nullptr)
+    return enqueue(*context, ActivateWithTangents{{arguments}}, arguments.sweep);
+  enqueue(*context, BackwardWithTangents{{arguments}}, arguments.sweep, column_sum_bytes<float>);
+}
+
 void Launcher::operator()(const BackwardArguments& arguments) const {
   with_working_type(precision, [&]<class T>(T) {
     enqueue(*context, Backward<T>{arguments}, arguments.sweep, column_sum_bytes<T>);
@@ -84,10 +96,10 @@ void Launcher::operator()(const OutputArguments& arguments) const {
 }
 
 void Launcher::operator()(const LossArguments& arguments) const {
-  if (arguments.normalisers != nullptr) {
-    Normalise normalise{arguments};
-    normalise.sweep = whole_row_sweep(arguments.sweep.rows, arguments.objective.outputs, warp_size);
-    enqueue(*context, normalise, normalise.sweep);
+  if (arguments.softmaxes != nullptr) {
+    RowSoftmax softmax{arguments};
+    softmax.sweep = whole_row_sweep(arguments.sweep.rows, arguments.objective.outputs, warp_size);
+    enqueue(*context, softmax, softmax.sweep);
   }
   with_working_type(precision, [&]<class T>(T) {
     enqueue(*context, LossAndGrads<T>{arguments}, arguments.sweep, column_sum_bytes<T>);

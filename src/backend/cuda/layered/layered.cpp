@@ -3,201 +3,207 @@
 #include <algorithm>
 #include <array>
 
-#include "backend/cuda/device_inference.hpp"
-#include "backend/cuda/graph_engine.hpp"
+#include "backend/cuda/layered/gradients.hpp"
 #include "backend/cuda/layered/held_out.hpp"
 #include "backend/cuda/layered/plan.hpp"
-#include "backend/cuda/layered/weight_gradient.hpp"
 #include "backend/cuda/runtime/sizes.hpp"
 
 namespace hingefit::cuda::layered {
 namespace {
 
-// About a thousand nodes to a graph: more would take long to prepare, and gain nothing.
-int steps_per_graph(const TrainingSetup& setup) {
-  const std::int64_t nodes = 5 * std::ssize(setup.job.architecture.widths) * setup.plan["pieces"];
-  return static_cast<int>(std::clamp<std::int64_t>(1000 / nodes, 1, 32));
-}
-
-class LayeredEngine final : public GraphEngine {
+// A gradient's way back, and the memory on it.
+class Backprop {
  public:
-  explicit LayeredEngine(const TrainingSetup& setup)
-      : GraphEngine(setup, padding, steps_per_graph(setup)),
-        layers_(networks().layout().padded),
+  Backprop(const PassSetup& setup, const Launcher& launcher, Blas& blas, const Forward& forward)
+      : networks_(&setup.networks),
+        blas_(&blas),
+        forward_(&forward),
+        launcher_(launcher),
+        job_(*setup.problem.job),
+        layers_(setup.networks.layout().padded),
         last_(layers_.size() - 1),
-        rows_(training_piece_rows(job(), plan())),
-        has_head_(plan()["narrow_head"] != 0),
-        is_thin_(plan()["thin_backward"] != 0),
-        launcher_{.context = &context(),
-                  .precision = plan().precision,
-                  .members = networks().members(),
-                  .blocks_per_multiprocessor = plan()["blocks_per_sm"]},
-        blas_(context(), plan().precision),
-        batch_(context(), launcher_, training_rows(), rows_),
-        forward_(context(), blas_, launcher_, networks(), rows_,
-                 has_head_ ? Forward::Purpose::training_below_head : Forward::Purpose::training),
-        grads_{grad_buffer(0), grad_buffer(1)},
-        normalisers_(context().allocate<Normaliser>(job().loss.kind == Loss::cross_entropy && !has_head_
-                                                        ? std::int64_t{launcher_.members} * rows_
-                                                        : 0)),
-        loss_(partials(sweep(last_).row_blocks * sweep(last_).column_blocks, 1)) {
-    StepSums sums{.layers = {}, .loss = loss_.view()};
+        most_rows_(setup.plan.piece_rows),
+        granule_(8 * setup.plan["splits"]),
+        has_head_(setup.plan["narrow_head"] != 0),
+        is_thin_(setup.plan["thin_backward"] != 0),
+        batch_(setup.context, launcher, layers_[0].inputs,
+               job_.loss.terms_per_row(job_.architecture.outputs()), most_rows_),
+        grads_{grad_buffer(setup.context, 0), grad_buffer(setup.context, 1)},
+        softmaxes_(setup.context.allocate<math::Softmax<float>>(
+            job_.loss.classifies() && !has_head_ ? std::int64_t{launcher.members} * most_rows_ : 0)),
+        loss_(setup.context, launcher.members, sweep(last_).row_blocks * sweep(last_).column_blocks, 1) {
     for (std::size_t index = 0; index <= last_; ++index) {
       const Layer& layer = layers_[index];
-      const int blocks = sweep(index).row_blocks;
       const int splits = (has_head_ || is_thin_) && index == last_
                              ? sweep(last_ - 1).row_blocks
-                             : planned_splits(layer, launcher_.members, plan(), context().gpu());
-      const auto& made = gradients_.emplace_back(Gradient{.weights = partials(splits, layer.weight_count()),
-                                                          .biases = partials(blocks, layer.outputs)});
-      sums.layers.push_back({.weights = made.weights.view(), .biases = made.biases.view()});
-    }
-    set_sums(sums);
-    if (job().members.front().held_out.count > 0) {
-      held_out_.emplace(context(), blas_, job(), networks(), training_rows());
+                             : planned_splits(layer, launcher.members, setup.plan, setup.context.gpu());
+      gradients_.emplace_back(setup.context, launcher.members, layer, splits, sweep(index).row_blocks);
     }
   }
 
- private:
-  struct Gradient {
-    PartialsBuffer weights;
-    PartialsBuffer biases;
-  };
-
-  void enqueue_gradients(const Step* step, bool /*follows_update*/) override {
-    for (std::int64_t first = 0; first < job().batching.batch_size; first += rows_) {
-      const bool accumulate = first > 0;
-      batch_.gather(step, first);
-      forward_.enqueue(batch_.view().inputs, rows_);
-      enqueue_top(accumulate);
-      for (std::size_t index = has_head_ || is_thin_ ? last_ - 1 : last_;; --index) {
-        enqueue_weight_gradient(index, accumulate);
-        if (index == 0) break;
-        enqueue_grads(index - 1, accumulate);
-      }
-    }
-  }
-
-  void enqueue_held_out_sums(double* totals) override { held_out_.value().enqueue(totals); }
-
-  void enqueue_top(bool accumulate) {
-    const Objective objective{.loss = job().loss,
-                              .outputs = job().architecture.outputs(),
-                              .batch = batch_.view(),
-                              .grad_scale = grad_scale(),
-                              .loss_sum = loss_.view()};
-    if (has_head_) {
-      launcher_(HeadArguments{.sweep = sweep(last_),
-                              .activation = networks().activation(),
-                              .hidden = forward_.top(),
-                              .weights = networks().master_weights(last_),
-                              .biases = networks().biases(last_),
-                              .objective = objective,
-                              .weight_gradient = gradients_[last_].weights.view(),
-                              .bias_gradient = gradients_[last_].biases.view(),
-                              .out = grad_output(last_ - 1, accumulate)});
-    } else {
-      launcher_(LossArguments{.sweep = sweep(last_),
-                              .layer = forward_.top(),
-                              .objective = objective,
-                              .normalisers = normalisers_.get(),
-                              .out = grad_output(last_, accumulate)});
-    }
-    if (is_thin_) {
-      launcher_(ThinArguments{backward(last_ - 1, accumulate), grads(last_), networks().master_weights(last_),
-                              gradients_[last_].weights.view()});
-    }
-  }
-
-  void enqueue_weight_gradient(std::size_t index, bool accumulate) {
-    const Matrices inputs = index == 0 ? batch_.view().inputs : forward_.outputs(index - 1);
-    Blas::Matmul matmul =
-        weight_gradient(grads(index), inputs, rows_, launcher_.members, gradients_[index].weights.view());
-    matmul.accumulate = accumulate;
-    blas_.multiply(matmul);
-  }
-
-  void enqueue_grads(std::size_t index, bool accumulate) {
-    blas_.multiply({.a = grads(index + 1),
-                    .b = networks().weights(index + 1),
-                    .c = grads(index),
-                    .rows = rows_,
-                    .columns = layers_[index].outputs,
-                    .inner = layers_[index + 1].outputs,
-                    .count = launcher_.members});
-    launcher_(backward(index, accumulate));
-  }
-
-  [[nodiscard]] BackwardArguments backward(std::size_t index, bool accumulate) const {
-    return {.sweep = sweep(index),
-            .activation = networks().activation(),
-            .layer = forward_.for_derivatives(index),
-            .out = grad_output(index, accumulate)};
-  }
-
-  // Of the kernel that makes a layer's gradients. NarrowHead does so for the last two layers.
-  [[nodiscard]] Sweep sweep(std::size_t index) const {
-    if (has_head_ && index + 1 >= last_) return launcher_.sweep(rows_, layers_[last_].inputs, block_threads);
-    if (is_thin_ && index + 1 == last_) return launcher_.thin_sweep(rows_, layers_[index].outputs);
-    return launcher_.sweep(rows_, layers_[index].outputs);
-  }
+  [[nodiscard]] StepSums sums() const { return sums_of(gradients_, loss_.view()); }
 
   [[nodiscard]] Matrices grads(std::size_t index) const {
     return grads_[index % 2].narrowed(layers_[index].outputs);
   }
 
-  [[nodiscard]] GradOutput grad_output(std::size_t index, bool accumulate) const {
-    return {
-        .grads = grads(index), .bias_gradient = gradients_[index].biases.view(), .accumulate = accumulate};
+  void enqueue(const Batch& batch, float gain) {
+    const std::int64_t count = batch.step != nullptr ? job_.batching.batch_size : batch.range.count;
+    for (std::int64_t first = 0; first < count; first += most_rows_) {
+      accumulates_ = first > 0;
+      rows_ = batch_.gather(batch, first, granule_);
+      const auto drop_out = [&](std::size_t index, const Matrices& values) {
+        if (!job_.dropout.is_on()) return;
+        launcher_(
+            DropoutArguments{sweep(index), job_.dropout, batch, first, static_cast<int>(index), values});
+      };
+      forward_->enqueue(batch_.view().inputs, rows_,
+                        [&](std::size_t index) { drop_out(index, forward_->outputs(index)); });
+      enqueue_top(gain);
+      for (std::size_t index = has_head_ || is_thin_ ? last_ - 1 : last_;; --index) {
+        enqueue_weight_gradient(index);
+        if (index == 0) break;
+        blas_->multiply(input_gradient(*networks_, index, grads(index), grads(index - 1), rows_));
+        drop_out(index - 1, grads(index - 1));
+        launcher_(backward(index - 1));
+      }
+    }
   }
 
-  MatrixBuffer grad_buffer(std::size_t parity) {
+ private:
+  void enqueue_top(float gain) {
+    const Objective objective{.loss = job_.loss,
+                              .outputs = job_.architecture.outputs(),
+                              .batch = batch_.view(),
+                              .grad_scale = gain,
+                              .loss_sum = loss_.view()};
+    if (has_head_) {
+      launcher_(HeadArguments{.sweep = sweep(last_),
+                              .activation = networks_->activation(),
+                              .hidden = forward_->top(),
+                              .weights = networks_->master_weights(last_),
+                              .biases = networks_->biases(last_),
+                              .objective = objective,
+                              .weight_gradient = gradients_[last_].weights.view(),
+                              .bias_gradient = gradients_[last_].biases.view(),
+                              .out = grad_output(last_ - 1)});
+    } else {
+      launcher_(LossArguments{.sweep = sweep(last_),
+                              .layer = forward_->top(),
+                              .objective = objective,
+                              .softmaxes = softmaxes_.get(),
+                              .out = grad_output(last_)});
+    }
+    if (is_thin_) {
+      launcher_(ThinArguments{backward(last_ - 1), grads(last_), networks_->master_weights(last_),
+                              gradients_[last_].weights.view()});
+    }
+  }
+
+  void enqueue_weight_gradient(std::size_t index) {
+    const Matrices inputs = index == 0 ? batch_.view().inputs : forward_->outputs(index - 1);
+    Blas::Matmul matmul =
+        weight_gradient(grads(index), inputs, rows_, launcher_.members, gradients_[index].weights.view());
+    matmul.accumulate = accumulates_;
+    blas_->multiply(matmul);
+  }
+
+  [[nodiscard]] BackwardArguments backward(std::size_t index) const {
+    return {.sweep = sweep(index),
+            .activation = networks_->activation(),
+            .layer = forward_->for_derivatives(index),
+            .out = grad_output(index)};
+  }
+
+  // Of the kernel that makes a layer's gradients. NarrowHead does so for the last two layers.
+  [[nodiscard]] Sweep sweep(std::size_t index) const {
+    if (has_head_ && index + 1 >= last_)
+      return launcher_.sweep(most_rows_, layers_[last_].inputs, block_threads).over(rows_);
+    if (is_thin_ && index + 1 == last_)
+      return launcher_.thin_sweep(most_rows_, layers_[index].outputs).over(rows_);
+    return launcher_.sweep(most_rows_, layers_[index].outputs).over(rows_);
+  }
+
+  [[nodiscard]] GradOutput grad_output(std::size_t index) const {
+    return {
+        .grads = grads(index), .bias_gradient = gradients_[index].biases.view(), .accumulate = accumulates_};
+  }
+
+  MatrixBuffer grad_buffer(Context& context, std::size_t parity) const {
     int width = 0;
     for (std::size_t index = parity; index <= last_; index += 2)
       width = std::max(width, layers_[index].outputs);
-    return {context(), launcher_.members, rows_, width, bytes_per_value(plan().precision)};
+    return {context, launcher_.members, most_rows_, width, bytes_per_value(launcher_.precision)};
   }
 
-  PartialsBuffer partials(int count, std::int64_t size) {
-    return {context(), launcher_.members, count, size};
-  }
-
+  const DeviceNetworks* networks_;
+  Blas* blas_;
+  const Forward* forward_;
+  Launcher launcher_;
+  Job job_;
   std::vector<Layer> layers_;
   std::size_t last_;
-  int rows_;
+  int most_rows_;
+  int granule_;
   bool has_head_;
   bool is_thin_;
-  Launcher launcher_;
-  Blas blas_;
-  Batch batch_;
-  Forward forward_;
+  // Of the piece that is being queued.
+  int rows_ = 0;
+  bool accumulates_ = false;
+  GatheredBatch batch_;
   std::array<MatrixBuffer, 2> grads_;  ///< For the even layers and the odd.
-  DeviceBuffer<Normaliser> normalisers_;
+  DeviceBuffer<math::Softmax<float>> softmaxes_;
   PartialsBuffer loss_;
-  std::vector<Gradient> gradients_;
-  std::optional<HeldOutLoss> held_out_;
+  std::vector<LayerGradient> gradients_;
 };
 
-class LayeredInference final : public DeviceInference {
+class LayeredPass final : public GeneralPass {
  public:
-  LayeredInference(const InferenceSetup& setup, int piece_rows)
-      : DeviceInference(setup, padding, piece_rows),
-        launcher_{.context = &context(), .precision = plan().precision, .members = networks().members()},
-        blas_(context(), plan().precision),
-        forward_(context(), blas_, launcher_, networks(), piece_rows, Forward::Purpose::outputs) {}
-
- private:
-  void enqueue_forward(const Matrices& inputs, int rows, float* outputs) override {
-    forward_.enqueue(inputs, rows);
-    launcher_(OutputArguments{.rows = rows,
-                              .width = networks().layout().exact.back().outputs,
-                              .layer = forward_.top(),
-                              .outputs = outputs});
+  explicit LayeredPass(const PassSetup& setup)
+      : outputs_(setup.problem.architecture.outputs()),
+        launcher_{.context = &setup.context,
+                  .precision = setup.plan.precision,
+                  .members = setup.problem.members,
+                  .blocks_per_multiprocessor = setup.problem.job != nullptr
+                                                   ? setup.plan["blocks_per_sm"]
+                                                   : usual_blocks_per_multiprocessor},
+        blas_(setup.context, setup.plan.precision),
+        forward_(setup.context, blas_, launcher_, setup.networks, setup.plan.piece_rows, purpose_of(setup)) {
+    if (setup.problem.job == nullptr) return;
+    backprop_.emplace(setup, launcher_, blas_, forward_);
+    if (setup.problem.scored_rows > 0) held_out_.emplace(setup, blas_);
+    // About a thousand nodes to a graph: more would take long to prepare, and gain nothing.
+    const std::int64_t nodes = 5 * std::ssize(setup.problem.architecture.widths) * setup.plan["pieces"];
+    steps_per_graph_ = static_cast<int>(std::clamp<std::int64_t>(1000 / nodes, 1, 32));
   }
 
+  [[nodiscard]] StepSums sums() const override { return backprop_.value().sums(); }
+  [[nodiscard]] Matrices first_grads() const override { return backprop_.value().grads(0); }
+  [[nodiscard]] int steps_per_graph() const override { return steps_per_graph_; }
+  void enqueue_gradients(const Batch& batch, float gain) override { backprop_.value().enqueue(batch, gain); }
+  void enqueue_losses(const Batch& batch, double* totals) override {
+    held_out_.value().enqueue(batch, totals);
+  }
+
+  void enqueue_outputs(const Matrices& inputs, int rows, float* outputs) override {
+    forward_.enqueue(inputs, rows);
+    launcher_(OutputArguments{.rows = rows, .width = outputs_, .layer = forward_.top(), .outputs = outputs});
+  }
+
+ private:
+  static Forward::Purpose purpose_of(const PassSetup& setup) {
+    if (setup.problem.job == nullptr) return Forward::Purpose::outputs;
+    return setup.plan["narrow_head"] != 0 ? Forward::Purpose::training_below_head
+                                          : Forward::Purpose::training;
+  }
+
+  int outputs_;
+  int steps_per_graph_ = 1;
   Launcher launcher_;
   Blas blas_;
   Forward forward_;
+  std::optional<Backprop> backprop_;
+  std::optional<HeldOutLoss> held_out_;
 };
 
 }  // namespace
@@ -206,12 +212,9 @@ EngineEntry entry() {
   return {.name = "cuda-layered",
           .precisions = {Precision::fp32, Precision::tf32, Precision::fp16, Precision::bf16},
           .plan = plan,
-          .make_engine = [](const TrainingSetup& setup) -> std::unique_ptr<DeviceEngine> {
-            return std::make_unique<LayeredEngine>(setup);
-          },
-          .make_inference = [](const InferenceSetup& setup) -> std::unique_ptr<DeviceInference> {
-            return std::make_unique<LayeredInference>(
-                setup, forward_piece_rows(setup.networks.architecture, setup.networks.members()));
+          .padding = padding,
+          .make_pass = [](const PassSetup& setup) -> std::unique_ptr<GeneralPass> {
+            return std::make_unique<LayeredPass>(setup);
           }};
 }
 

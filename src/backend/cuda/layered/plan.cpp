@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "backend/cuda/layered/weight_gradient.hpp"
+#include "backend/cuda/layered/gradients.hpp"
 #include "backend/cuda/plan/estimates.hpp"
 #include "backend/cuda/runtime/sizes.hpp"
 #include "kernels/cuda/layered/arguments.hpp"
@@ -57,6 +57,7 @@ PlanOrRefusal plan(const Problem& problem, const Gpu& gpu) {
     plan.precision = Precision::fp32;
   }
   plan.clocks = estimate(problem, plan.precision, gpu);
+  plan.piece_rows = forward_piece_rows(problem.architecture, problem.members);
   if (problem.job == nullptr) return plan;
 
   const std::int64_t batch = problem.job->batching.batch_size;
@@ -66,22 +67,22 @@ PlanOrRefusal plan(const Problem& problem, const Gpu& gpu) {
 
   const int splits =
       weight_gradient_splits({.inputs = 1, .outputs = 1}, divide_up(batch, pieces), problem.members, gpu);
-  plan.choose(problem.tuning, "splits", splits,
-              splits < 8 ? std::vector{1, 2, 4} : std::vector{1, splits / 4, splits / 2});
+  const int splits_taken =
+      plan.choose(problem.tuning, "splits", splits,
+                  splits < 8 ? std::vector{1, 2, 4} : std::vector{1, splits / 4, splits / 2});
+  plan.piece_rows = static_cast<int>(round_up(divide_up(batch, pieces), 8L * splits_taken));
 
-  const bool head = head_fits(problem.architecture, plan.precision);
+  // The kernels at the top keep the last hidden layer to themselves, where dropout cannot reach it.
+  const bool drops_out = problem.job->dropout.is_on();
+  const bool head = !drops_out && head_fits(problem.architecture, plan.precision);
   const bool has_head =
       plan.choose(problem.tuning, "narrow_head", head && problem.architecture.outputs() == 1 ? 1 : 0,
                   head ? std::vector{0, 1} : std::vector{0}) != 0;
-  const bool is_thin =
-      !has_head && problem.architecture.widths.size() > 2 && problem.architecture.outputs() <= thin_outputs;
+  const bool is_thin = !has_head && !drops_out && problem.architecture.widths.size() > 2 &&
+                       problem.architecture.outputs() <= thin_outputs;
   plan.choose(problem.tuning, "thin_backward", is_thin ? 1 : 0, {0});
   plan.choose(problem.tuning, "blocks_per_sm", 4, {2, 6, 12});
   return plan;
-}
-
-int training_piece_rows(const Job& job, const Plan& plan) {
-  return static_cast<int>(round_up(divide_up(job.batching.batch_size, plan["pieces"]), 8L * plan["splits"]));
 }
 
 int planned_splits(const Layer& layer, int members, const Plan& plan, const Gpu& gpu) {

@@ -15,9 +15,6 @@ inline constexpr int padding = 8;
 /// - `blocks_per_sm`: the grid size of the kernels between the matmuls.
 PlanOrRefusal plan(const Problem& problem, const Gpu& gpu);
 
-/// The rows of a piece: a multiple of the splits, which may reach past the batch's end.
-int training_piece_rows(const Job& job, const Plan& plan);
-
 /// One layer's share of the plan's splits.
 int planned_splits(const Layer& layer, int members, const Plan& plan, const Gpu& gpu);
 

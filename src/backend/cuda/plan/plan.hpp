@@ -18,6 +18,10 @@ struct Problem {
   Precision precision = Precision::fp32;  ///< The least allowed.
   std::string engine{};
   Tuning tuning{};
+  std::int64_t scored_rows = 0;  ///< The most of each member's that are scored at once, with no gradient.
+  /// For a Network: the job has no steps, and each batch is up to its size of the caller's rows.
+  bool brings_rows = false;
+  bool wants_input_grads = false;
 };
 
 /// The piece of a prediction that plans are made for: enough rows to fill a GPU, in buffers of at most 2^24
@@ -35,7 +39,8 @@ struct Plan {
   std::string_view engine{};
   Precision precision = Precision::fp32;
   std::string summary{};
-  double clocks = 0;  ///< An estimate of a step, or of a piece of a prediction, for ranking the engines.
+  double clocks = 0;   ///< An estimate of a step, or of a piece of a prediction, for ranking the engines.
+  int piece_rows = 0;  ///< What a GeneralPass takes at a time.
   std::vector<Choice> choices{};
   std::vector<std::string> passed_over{};  ///< Why each other engine was not chosen.
 

@@ -19,18 +19,27 @@ auto first_unmet(const Plan& plan, const Tuning& tuning) {
 
 }  // namespace
 
+const EngineEntry& entry_of(const Plan& plan) {
+  return *std::ranges::find(all_engines(), plan.engine, &EngineEntry::name);
+}
+
+EngineInfo engine_info(const Plan& plan, const Gpu& gpu) {
+  return {.name = std::string(plan.engine),
+          .precision = plan.precision,
+          .hardware = gpu.name,
+          .plan = plan.describe()};
+}
+
 Plan make_plan(const Problem& problem, const Gpu& gpu, std::span<const EngineEntry> engines) {
   // A training's options also serve the predictions that go with it: there its tuning does not apply, nor
   // an engine that only trains.
   Problem asked = problem;
   const auto takes_part = [&](const EngineEntry& entry) {
-    return problem.job != nullptr || entry.make_inference != nullptr;
+    return (problem.job != nullptr && !problem.brings_rows) || entry.make_pass != nullptr;
   };
-  if (problem.job == nullptr) {
-    asked.tuning.clear();
-    const auto named = std::ranges::find(engines, problem.engine, &EngineEntry::name);
-    if (named != engines.end() && !takes_part(*named)) asked.engine.clear();
-  }
+  if (problem.job == nullptr) asked.tuning.clear();
+  const auto named = std::ranges::find(engines, problem.engine, &EngineEntry::name);
+  if (named != engines.end() && !takes_part(*named)) asked.engine.clear();
 
   std::vector<Plan> plans;
   std::vector<std::string> passed_over;

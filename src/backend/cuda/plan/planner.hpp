@@ -11,18 +11,13 @@
 namespace hingefit::cuda {
 
 class DeviceEngine;
-class DeviceInference;
+class GeneralPass;
+struct PassSetup;
 
 struct TrainingSetup {
-  const Job& job;           ///< Sized for one rank.
+  const Problem& problem;   ///< Its job is sized for one rank.
   math::Batching batching;  ///< Of whole batches.
   const RowSource& source;
-  const Plan& plan;
-  int gpu_index;
-};
-
-struct InferenceSetup {
-  const Networks& networks;
   const Plan& plan;
   int gpu_index;
 };
@@ -32,13 +27,18 @@ struct EngineEntry {
   std::vector<Precision> precisions;
   /// A pure function: it may not call CUDA.
   PlanOrRefusal (*plan)(const Problem& problem, const Gpu& gpu);
+  int padding;  ///< What its kernels need every width rounded up to, or to a multiple of.
+  /// Null if a GraphEngine over make_pass() serves.
   std::unique_ptr<DeviceEngine> (*make_engine)(const TrainingSetup& setup);
   /// Null for an engine that only trains.
-  std::unique_ptr<DeviceInference> (*make_inference)(const InferenceSetup& setup);
+  std::unique_ptr<GeneralPass> (*make_pass)(const PassSetup& setup);
 };
 
 /// Every CUDA engine. The last takes any problem.
 std::span<const EngineEntry> all_engines();
+const EngineEntry& entry_of(const Plan& plan);
+
+EngineInfo engine_info(const Plan& plan, const Gpu& gpu);
 
 /// The plan of the engine that the problem names, or else the one estimated to be fastest among those that
 /// offer its tuning. Throws UnsupportedError if the named engine refuses, and OptionError for tuning that the

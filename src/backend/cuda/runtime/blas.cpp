@@ -111,10 +111,7 @@ cublasLtMatmulPreferenceOpaque_t preference_within(std::uint64_t workspace_bytes
 }  // namespace
 
 Blas::Blas(Context& context, Precision precision)
-    : context_(&context),
-      precision_(precision),
-      workspace_bytes_(std::size_t{context.gpu().compute_capability >= 90 ? 32U : 4U} << 20),
-      workspace_(context.allocate<std::byte>(static_cast<std::int64_t>(workspace_bytes_))) {}
+    : context_(&context), precision_(precision), workspace_(context.blas_workspace()) {}
 
 Blas::~Blas() {
   try {
@@ -127,20 +124,25 @@ Blas::~Blas() {
 
 void Blas::destroy(cublasContext* handle) { library().destroy(handle); }
 
-void Blas::create_handle() {
+void Blas::prepare_handle() {
   cudaStream_t stream = context_->stream();
-  cublasHandle_t handle = nullptr;
-  check(library().create(&handle), "starting");
-  handle_.reset(handle);
+  if (!handle_) {
+    cublasHandle_t handle = nullptr;
+    check(library().create(&handle), "starting");
+    handle_.reset(handle);
+    check(library().set_math_mode(handle, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION),
+          "setting the math mode");
+  }
+  if (stream_ == stream) return;
   // In this order: setting the stream discards the workspace.
-  check(library().set_stream(handle, stream), "setting the stream");
-  check(library().set_workspace(handle, workspace_.get(), workspace_bytes_), "setting the workspace");
-  check(library().set_math_mode(handle, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION),
-        "setting the math mode");
+  check(library().set_stream(handle_.get(), stream), "setting the stream");
+  check(library().set_workspace(handle_.get(), workspace_.data(), workspace_.size()),
+        "setting the workspace");
+  stream_ = stream;
 }
 
 void Blas::multiply(const Matmul& matmul) {
-  if (!handle_) create_handle();
+  prepare_handle();
   const cudaDataType type = type_of(precision_);
   const float one = 1;
   const float keep = matmul.accumulate ? 1 : 0;
@@ -156,7 +158,7 @@ void Blas::multiply(const Matmul& matmul) {
 
 bool Blas::multiply_with_relu(const Matmul& matmul, const void* biases) {
   if (matmul.count > 1 || matmul.float_result || matmul.accumulate) return false;
-  if (!handle_) create_handle();
+  prepare_handle();
   // A cuBLAS handle is documented to serve as one for cuBLASLt.
   auto* handle = reinterpret_cast<cublasLtHandle_t>(handle_.get());
   const cudaDataType type = type_of(precision_);
@@ -164,7 +166,7 @@ bool Blas::multiply_with_relu(const Matmul& matmul, const void* biases) {
   auto b = layout_of(matmul.b, type, matmul.inner, matmul.columns, matmul.transpose_b);
   auto c = layout_of(matmul.c, type, matmul.rows, matmul.columns, false);
   auto description = description_with_relu(matmul, precision_, biases);
-  auto preference = preference_within(workspace_bytes_);
+  auto preference = preference_within(workspace_.size());
   cublasLtMatmulHeuristicResult_t best{};
   int found = 0;
   const cublasStatus_t status =
@@ -174,8 +176,8 @@ bool Blas::multiply_with_relu(const Matmul& matmul, const void* biases) {
   const float one = 1;
   const float zero = 0;
   check(library().multiply_described(handle, &description, &one, matmul.b.data, &b, matmul.a.data, &a, &zero,
-                                     matmul.c.data, &c, matmul.c.data, &c, &best.algo, workspace_.get(),
-                                     workspace_bytes_, context_->stream()),
+                                     matmul.c.data, &c, matmul.c.data, &c, &best.algo, workspace_.data(),
+                                     workspace_.size(), context_->stream()),
         "multiplying matrices");
   return true;
 }

@@ -40,12 +40,13 @@ class Blas {
 
  private:
   static void destroy(cublasContext* handle);
-  void create_handle();
+  /// Makes the handle if there is none, and points it at the context's stream.
+  void prepare_handle();
 
   const Context* context_;
   Precision precision_;
-  std::size_t workspace_bytes_;
-  DeviceBuffer<std::byte> workspace_;
+  std::span<std::byte> workspace_;
+  std::optional<cudaStream_t> stream_;  ///< The handle's.
   Owned<cublasContext*, destroy> handle_;
 };
 

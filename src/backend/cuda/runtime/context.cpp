@@ -63,11 +63,19 @@ Context::Context(int gpu_index) : gpu_index_(gpu_index), gpu_(describe_gpu(gpu_i
   stream_.reset(stream);
 }
 
-void* Context::allocate_bytes(std::size_t bytes) {
+std::span<std::byte> Context::blas_workspace() {
+  const int bytes = (gpu_.compute_capability >= 90 ? 32 : 4) << 20;
+  if (!blas_workspace_) blas_workspace_ = allocate<std::byte>(bytes);
+  return {blas_workspace_->get(), *blas_workspace_ ? static_cast<std::size_t>(bytes) : 0};
+}
+
+void* Context::allocate_bytes(std::size_t bytes, bool is_managed) {
   if (bytes == 0) return nullptr;
   if (missing_bytes_ == 0) {
     void* memory = nullptr;
-    if (const cudaError_t status = cudaMalloc(&memory, bytes); status != cudaErrorMemoryAllocation) {
+    const cudaError_t status =
+        is_managed ? cudaMallocManaged(&memory, bytes, cudaMemAttachGlobal) : cudaMalloc(&memory, bytes);
+    if (status != cudaErrorMemoryAllocation) {
       check(status, "allocating memory");
       held_bytes_ += bytes;
       return memory;
@@ -85,7 +93,7 @@ void* Context::allocate_pinned_bytes(std::size_t bytes) {
 }
 
 cudaStream_t Context::stream() const {
-  if (missing_bytes_ == 0) return stream_.get();
+  if (missing_bytes_ == 0) return borrowed_.value_or(stream_.get());
   std::size_t free = 0;
   std::size_t total = 0;
   check(cudaMemGetInfo(&free, &total), "asking for the free memory");

@@ -6,6 +6,8 @@
 #include <cstdint>
 #include <memory>
 #include <new>
+#include <optional>
+#include <span>
 #include <string_view>
 #include <type_traits>
 
@@ -78,6 +80,16 @@ class Context {
     return PinnedBuffer<T>(static_cast<T*>(allocate_pinned_bytes(count * sizeof(T))));
   }
 
+  /// The same, which the host may use too while no kernel does.
+  template <class T>
+  [[nodiscard]] DeviceBuffer<T> allocate_managed(std::int64_t count) {
+    return DeviceBuffer<T>(static_cast<T*>(allocate_bytes(count * sizeof(T), true)));
+  }
+  /// For all its matmuls, which run one after another.
+  [[nodiscard]] std::span<std::byte> blas_workspace();
+
+  /// Work goes to a caller's stream while one is set.
+  void use_stream(std::optional<cudaStream_t> borrowed) { borrowed_ = borrowed; }
   [[nodiscard]] cudaStream_t stream() const;
   void wait() const;
 
@@ -96,13 +108,15 @@ class Context {
   }
 
  private:
-  void* allocate_bytes(std::size_t bytes);
+  void* allocate_bytes(std::size_t bytes, bool is_managed = false);
   static void* allocate_pinned_bytes(std::size_t bytes);
   void copy(void* target, const void* source, std::size_t bytes, cudaMemcpyKind kind) const;
 
   int gpu_index_;
   Gpu gpu_;
   Owned<cudaStream_t, cudaStreamDestroy> stream_;
+  std::optional<cudaStream_t> borrowed_;
+  std::optional<DeviceBuffer<std::byte>> blas_workspace_;
   std::size_t held_bytes_ = 0;
   std::size_t missing_bytes_ = 0;
 };

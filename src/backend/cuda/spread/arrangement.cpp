@@ -52,7 +52,8 @@ void add_pieces(std::vector<MatmulPiece>& pieces, const MatmulPiece& tensor, int
                         .rows = tensor.rows - row,
                         .columns = tensor.columns - column,
                         .across_bits = across_bits,
-                        .lane_bits = across_bits + down_bits});
+                        .lane_bits = across_bits + down_bits,
+                        .rates = tensor.rates});
     }
   }
 }
@@ -102,14 +103,16 @@ Arrangement::Arrangement(const Job& job, const Geometry& geometry, const Gpu& gp
                 .offset = weights,
                 .row_stride = padded.inputs,
                 .rows = exact.outputs,
-                .columns = exact.inputs},
+                .columns = exact.inputs,
+                .rates = job.rates_of(2 * index)},
                geometry.tile);
     add_pieces(pieces,
                {.grads_at = one_at,
                 .inputs_at = grads_at[index],
                 .offset = biases,
                 .rows = 1,
-                .columns = exact.outputs},
+                .columns = exact.outputs,
+                .rates = job.rates_of((2 * index) + 1)},
                geometry.tile);
   }
 
@@ -122,8 +125,7 @@ Arrangement::Arrangement(const Job& job, const Geometry& geometry, const Gpu& gp
   const int outputs = job.architecture.outputs();
   network = {
       .activation = job.architecture.activation,
-      .loss = job.loss.kind,
-      .huber_delta = static_cast<float>(job.loss.huber_delta),
+      .loss = job.loss,
       .depth = depth,
       .outputs = outputs,
       .rows = geometry.rows,

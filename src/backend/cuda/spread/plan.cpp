@@ -23,6 +23,7 @@ std::optional<Refusal> obstacle(const Job& job, Precision asked, const Gpu& gpu)
       std::reduce(widths.begin(), widths.end(), std::int64_t{0}) + (fused::quad * std::ssize(widths));
   if (gpu.code_capability < 80)
     return Refusal{"it needs compute capability 8.0 or later, in the GPU and in the build"};
+  if (job.dropout.is_on()) return Refusal{"it has no dropout"};
   const std::int64_t rows = job.batching.training_rows + job.members.front().held_out.count;
   if (rows > most_rows) return Refusal{fmt::format("it takes at most {} rows", most_rows)};
   // Whether rows stay on the GPU is validated by the precision asked for.

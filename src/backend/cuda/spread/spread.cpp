@@ -10,62 +10,65 @@
 namespace hingefit::cuda::spread {
 namespace {
 
-class SpreadEngine final : public GraphEngine {
+class SpreadPass final : public Pass {
  public:
-  explicit SpreadEngine(const TrainingSetup& setup)
-      : GraphEngine(setup, padding),
-        arrangement_(job(), geometry_of(plan()), context().gpu()),
-        stages_(context(), arrangement_.stages),
-        pieces_(context(), arrangement_.pieces),
-        records_(context().allocate<float>(members() * job().batching.batch_size * arrangement_.kept_floats)),
-        loss_(context(), members(), arrangement_.blocks * plan()["warps"], 1),
-        held_out_blocks_(std::max(1, context().gpu().multiprocessors / members())),
-        held_out_loss_(context(), members(), held_out_blocks_ * plan()["warps"], 1) {
-    set_sums({.layers = {}, .loss = loss_.view()});
+  explicit SpreadPass(const PassSetup& setup)
+      : context_(&setup.context),
+        networks_(&setup.networks),
+        members_(setup.problem.members),
+        rows_(static_cast<int>(setup.problem.job->batching.batch_size)),
+        arrangement_(*setup.problem.job, geometry_of(setup.plan), setup.context.gpu()),
+        stages_(setup.context, arrangement_.stages),
+        pieces_(setup.context, arrangement_.pieces),
+        records_(setup.context.allocate<float>(std::int64_t{members_} * rows_ * arrangement_.kept_floats)),
+        loss_(setup.context, members_, arrangement_.blocks * setup.plan["warps"], 1),
+        held_out_blocks_(std::max(1, setup.context.gpu().multiprocessors / members_)),
+        held_out_loss_(setup.context, members_, held_out_blocks_ * setup.plan["warps"], 1) {}
+
+  void prepare() override {
+    stages_.upload(*context_);
+    pieces_.upload(*context_);
+  }
+
+  [[nodiscard]] StepSums sums() const override { return {.layers = {}, .loss = loss_.view()}; }
+
+  void enqueue_gradients(const Batch& batch, float /*gain*/) override {
+    enqueue_batch(batch, loss_.view(), arrangement_.blocks);
+  }
+
+  void enqueue_sum(const Context& context, const DeviceNetworks& /*networks*/,
+                   const UpdateArguments& arguments) override {
+    enqueue_matmuls(
+        context,
+        {.update = arguments, .pieces = pieces_.data(), .piece_count = pieces_.size(), .records = records()},
+        members_);
+  }
+
+  void enqueue_losses(const Batch& batch, double* totals) override {
+    enqueue_batch(batch, held_out_loss_.view(), held_out_blocks_);
+    add_to_totals(*context_, held_out_loss_.view(), members_, totals);
   }
 
  private:
-  void prepare() override {
-    stages_.upload(context());
-    pieces_.upload(context());
-  }
-
-  void enqueue_gradients(const Step* step, bool follows_update) override {
-    enqueue_batch({.data = training_rows(), .step = step, .follows_update = follows_update}, loss_.view(),
-                  arrangement_.blocks);
-  }
-
-  void enqueue_sum(const UpdateArguments& arguments) override {
-    enqueue_matmuls(
-        context(),
-        {.update = arguments, .pieces = pieces_.data(), .piece_count = pieces_.size(), .records = records()},
-        members());
-  }
-
-  void enqueue_held_out_sums(double* totals) override {
-    enqueue_batch({.data = training_rows(), .range = {0, job().members.front().held_out.count}},
-                  held_out_loss_.view(), held_out_blocks_);
-    add_to_totals(context(), held_out_loss_.view(), members(), totals);
-  }
-
-  void enqueue_batch(const fused::Batch& batch, const Partials& loss, int blocks) {
-    enqueue_rows(context(),
-                 {.state = optimizer_state(),
+  void enqueue_batch(const Batch& batch, const Partials& loss, int blocks) {
+    enqueue_rows(*context_,
+                 {.state = networks_->parameters(),
                   .batch = batch,
                   .network = arrangement_.network,
                   .stages = stages_.data(),
                   .records = records(),
                   .loss = loss},
-                 members(), blocks);
+                 members_, blocks);
   }
 
-  [[nodiscard]] int members() const { return networks().members(); }
   [[nodiscard]] fused::Records records() const {
-    return {.data = records_.get(),
-            .kept = arrangement_.kept_floats,
-            .rows = static_cast<int>(job().batching.batch_size)};
+    return {.data = records_.get(), .kept = arrangement_.kept_floats, .rows = rows_};
   }
 
+  const Context* context_;
+  const DeviceNetworks* networks_;
+  int members_;
+  int rows_;
   Arrangement arrangement_;
   DeviceTable<fused::Stage> stages_;
   DeviceTable<fused::MatmulPiece> pieces_;
@@ -81,8 +84,10 @@ EngineEntry entry() {
   return {.name = "cuda-spread",
           .precisions = {Precision::fp32},
           .plan = plan,
+          .padding = padding,
           .make_engine = [](const TrainingSetup& setup) -> std::unique_ptr<DeviceEngine> {
-            return std::make_unique<SpreadEngine>(setup);
+            return std::make_unique<GraphEngine>(
+                setup, [](const PassSetup& pass) { return std::make_unique<SpreadPass>(pass); });
           }};
 }
 

@@ -1,4 +1,4 @@
-#include "backend/cuda/layered/weight_gradient.hpp"
+#include "backend/cuda/layered/gradients.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -18,8 +18,8 @@ int weight_gradient_splits(const Layer& layer, std::int64_t rows, int members, c
 Blas::Matmul weight_gradient(Matrices grads, Matrices inputs, int rows, int members,
                              const Partials& gradient) {
   // Members' rows follow one another, so each run of each member is one matrix of a batch.
-  grads.matrix_stride /= gradient.count;
-  inputs.matrix_stride /= gradient.count;
+  grads.matrix_stride = std::int64_t{rows / gradient.count} * grads.row_stride;
+  inputs.matrix_stride = std::int64_t{rows / gradient.count} * inputs.row_stride;
   return {.a = grads,
           .b = inputs,
           .c = {.data = gradient.data, .row_stride = inputs.row_stride, .matrix_stride = gradient.stride},
@@ -29,6 +29,25 @@ Blas::Matmul weight_gradient(Matrices grads, Matrices inputs, int rows, int memb
           .count = members * gradient.count,
           .transpose_a = true,
           .float_result = true};
+}
+
+Blas::Matmul input_gradient(const DeviceNetworks& networks, std::size_t layer, const Matrices& grads,
+                            const Matrices& input_grads, int rows) {
+  const Layer& padded = networks.layout().padded[layer];
+  return {.a = grads,
+          .b = networks.weights(layer),
+          .c = input_grads,
+          .rows = rows,
+          .columns = padded.inputs,
+          .inner = padded.outputs,
+          .count = networks.members()};
+}
+
+StepSums sums_of(const std::vector<LayerGradient>& layers, const Partials& loss) {
+  StepSums sums{.loss = loss};
+  for (const LayerGradient& layer : layers)
+    sums.layers.push_back({layer.weights.view(), layer.biases.view()});
+  return sums;
 }
 
 }  // namespace hingefit::cuda::layered

@@ -1,0 +1,189 @@
+#include "backend/cpu/cpu_network.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "backend/cpu/packing.hpp"
+#include "backend/cpu/plan.hpp"
+
+namespace hingefit::cpu {
+namespace {
+
+constexpr double forward_cycles_per_thread = 15'000;
+// Each thread has a whole gradient to add up, which so many rows repay.
+constexpr std::int64_t least_rows_per_thread = 16;
+
+constexpr std::int64_t most_cached_floats = 4 << 20;
+constexpr std::int64_t most_kept_floats = 128 << 20;
+constexpr double cycles_per_float_through_memory = 2;
+
+}  // namespace
+
+CpuNetwork::CpuNetwork(const NetworkSpec& spec, const Kernels& kernels, int most_threads)
+    : HostNetwork(spec),
+      kernels_(&kernels),
+      most_threads_(most_threads),
+      layers_(spec.architecture.layers()),
+      network_(pack_network(spec.architecture, kernels,
+                            {.rows = preferred_tile_rows(spec.architecture), .differentiable = spec.output})),
+      panels_(whole_panels(network_)),
+      cycles_per_row_(forward_cycles(spec.architecture, kernels)),
+      packed_(network_.parameter_floats + network_.transposed_floats),
+      model_{.parameters = packed_.data(), .transposed = packed_.data() + network_.parameter_floats} {}
+
+EngineInfo CpuNetwork::info() const { return engine_info(*kernels_, shard_count_, "tiles of rows"); }
+
+void CpuNetwork::plan(std::int64_t rows) {
+  rows_ = rows;
+  const double worthwhile = std::min(static_cast<double>(rows) * cycles_per_row_ / forward_cycles_per_thread,
+                                     static_cast<double>(rows) / least_rows_per_thread);
+  const std::int64_t each =
+      divide_up(rows, static_cast<std::int64_t>(std::clamp<double>(worthwhile, 1, most_threads_)));
+  shard_count_ = static_cast<int>(divide_up(rows, each));
+  tiles_per_shard_ = divide_up(each, network_.tile_rows);
+  if (!pool_ || pool_->size() < shard_count_) pool_.emplace(shard_count_);
+  while (std::ssize(shards_) < shard_count_) shards_.push_back({AlignedFloats(network_.tile_floats)});
+
+  const std::int64_t floats = shard_count_ * tiles_per_shard_ * network_.tile_floats;
+  const bool repays = cycles_per_row_ * static_cast<double>(rows) >
+                      cycles_per_float_through_memory * static_cast<double>(floats);
+  is_kept_ =
+      std::exchange(was_differentiated_, false) && floats <= (repays ? most_kept_floats : most_cached_floats);
+  if (!is_kept_ || floats <= kept_floats_) return;
+  kept_ = AlignedFloats(floats);
+  kept_floats_ = floats;
+}
+
+void CpuNetwork::allocate(const Derivatives& wanted) {
+  for (Shard& shard : shards_) {
+    const auto allocate_if = [](bool is_needed, AlignedFloats& memory, std::int64_t floats) {
+      if (is_needed && memory.data() == nullptr) memory = AlignedFloats(floats);
+    };
+    allocate_if(true, shard.grads, network_.tile_floats);
+    allocate_if(wanted.adds_gradients, shard.gradient, network_.parameter_floats);
+    for (AlignedFloats* memory : {&shard.tangents, &shard.tangent_sums, &shard.tangent_grads})
+      allocate_if(wanted.input_tangents != nullptr, *memory, network_.tile_floats);
+  }
+}
+
+template <class Use>
+void CpuNetwork::for_each_tile(int shard, Use use) {
+  const RowRange own = part_of({.count = rows_}, shard, shard_count_);
+  for (std::int64_t index = 0, done = 0; done < own.count; ++index, done += network_.tile_rows) {
+    float* memory = is_kept_ ? kept_.data() + (((shard * tiles_per_shard_) + index) * network_.tile_floats)
+                             : shards_[shard].values.data();
+    const auto rows = static_cast<int>(std::min<std::int64_t>(network_.tile_rows, own.count - done));
+    use(own.first + done, Tile{.memory = memory, .rows = rows, .scratch = shards_[shard].grads.data()},
+        done == 0);
+  }
+}
+
+template <class Use>
+void CpuNetwork::for_each_own_panel(int shard, Use use) const {
+  for (std::size_t i = shard; i < panels_.size(); i += shard_count_)
+    use(layers_[panels_[i].layer], panels_[i]);
+}
+
+void CpuNetwork::load_inputs(const float* inputs, Tile tile) const {
+  const PackedLayer& layer = network_.layers.front();
+  kernels_->copy_matrix({inputs, layer.inputs, tile.at(layer.in), layer.in.stride, tile.rows, layer.inputs});
+}
+
+bool CpuNetwork::holds(const float* inputs, Tile tile) const {
+  const PackedLayer& layer = network_.layers.front();
+  for (std::int64_t row = 0; row < tile.rows; ++row) {
+    // NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): the same bits are what is meant
+    if (std::memcmp(inputs + (row * layer.inputs), tile.at(layer.in) + (row * layer.in.stride),
+                    layer.inputs * sizeof(float)) != 0)
+      return false;
+  }
+  return true;
+}
+
+void CpuNetwork::copy_from_outputs(Tile tile, float* packed) const {
+  const PackedLayer& layer = network_.layers.back();
+  kernels_->copy_matrix(
+      {tile.at(layer.out), layer.out.stride, packed, layer.outputs, layer.outputs, tile.rows, true});
+}
+
+void CpuNetwork::copy_to_output_grads(const float* packed, Tile tile) const {
+  const PackedLayer& layer = network_.layers.back();
+  kernels_->copy_matrix(
+      {packed, layer.outputs, tile.grads(layer.grad), layer.grad.stride, tile.rows, layer.outputs, true});
+}
+
+void CpuNetwork::forward(const float* inputs, std::int64_t rows, float* outputs, OnStream /*stream*/) {
+  plan(rows);
+  const int first_phase = std::exchange(is_packed_, true) ? 1 : 0;
+  pool_->run(2 - first_phase, shard_count_, [&](std::int64_t phase, int shard, int /*thread*/) {
+    if (first_phase + phase == 0) {
+      return for_each_own_panel(shard, [&](const Layer& layer, const Block& panel) {
+        pack_panel(network_, *kernels_, layer, panel, parameters().data(), model_.parameters);
+      });
+    }
+    for_each_tile(shard, [&](std::int64_t row, Tile tile, bool /*is_first*/) {
+      load_inputs(inputs + (row * layers_.front().inputs), tile);
+      is_kept_ ? kernels_->forward_for_backward(network_, model_.parameters, tile, {})
+               : kernels_->forward(network_, model_.parameters, tile);
+      copy_from_outputs(tile, outputs + (row * layers_.back().outputs));
+    });
+  });
+}
+
+void CpuNetwork::differentiate_tile(Shard& shard, Tile tile, const Derivatives& wanted, bool is_first) const {
+  const TangentTile tangent{{shard.tangents.data(), tile.rows, shard.tangent_grads.data()},
+                            shard.tangent_sums.data()};
+  if (wanted.input_tangents != nullptr) {
+    load_inputs(wanted.input_tangents, tangent);
+    kernels_->forward_tangents(network_, model_.parameters, tile, tangent);
+    if (wanted.output_tangents != nullptr) copy_from_outputs(tangent, wanted.output_tangents);
+  }
+  if (!wanted.goes_back()) return;
+
+  float* gradient = wanted.adds_gradients ? shard.gradient.data() : nullptr;
+  if (wanted.output_grads != nullptr) copy_to_output_grads(wanted.output_grads, tile);
+  if (wanted.output_tangent_grads != nullptr) {
+    copy_to_output_grads(wanted.output_tangent_grads, tangent);
+    if (is_first && gradient != nullptr) std::fill_n(gradient, network_.parameter_floats, 0.0F);
+    kernels_->backward_with_tangents(network_, model_, tile, tangent, wanted.output_grads != nullptr,
+                                     gradient);
+  } else {
+    kernels_->enter_output_grads(network_, tile);
+    kernels_->backward(network_, model_, tile, !is_first, gradient);
+  }
+  if (wanted.input_grads == nullptr) return;
+  const PackedLayer& first = network_.layers.front();
+  kernels_->input_gradient(network_, model_, 0, tile);
+  kernels_->copy_matrix(
+      {tile.grads(first.in), first.in.stride, wanted.input_grads, first.inputs, tile.rows, first.inputs});
+}
+
+void CpuNetwork::differentiate(const float* inputs, std::int64_t /*rows*/, const Derivatives& wanted,
+                               OnStream /*stream*/) {
+  was_differentiated_ = true;
+  allocate(wanted);
+  const int first_phase = wanted.goes_back() && !std::exchange(is_transposed_, true) ? 0 : 1;
+  pool_->run((wanted.adds_gradients ? 3 : 2) - first_phase, shard_count_,
+             [&](std::int64_t phase, int shard, int /*thread*/) {
+               phase += first_phase;
+               if (phase == 1) {
+                 return for_each_tile(shard, [&](std::int64_t row, Tile tile, bool is_first) {
+                   if (const float* own = inputs + (row * layers_.front().inputs);
+                       !is_kept_ || !holds(own, tile)) {
+                     load_inputs(own, tile);
+                     kernels_->forward_for_backward(network_, model_.parameters, tile, {});
+                   }
+                   differentiate_tile(shards_[shard], tile, wanted.from(row, spec().architecture), is_first);
+                 });
+               }
+               for_each_own_panel(shard, [&](const Layer& layer, const Block& panel) {
+                 if (phase == 0) return kernels_->transpose(network_, panel, model_);
+                 for (int i = 0; i < shard_count_; ++i)
+                   add_unpacked_panel(network_, *kernels_, layer, panel, shards_[i].gradient.data(),
+                                      gradients().data());
+               });
+             });
+}
+
+}  // namespace hingefit::cpu

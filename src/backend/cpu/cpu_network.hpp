@@ -1,0 +1,71 @@
+#pragma once
+
+#include <optional>
+
+#include "backend/host_network.hpp"
+#include "kernels/cpu/kernels.hpp"
+#include "support/thread_pool.hpp"
+
+namespace hingefit::cpu {
+
+/// Shares a batch's tiles among threads. A forward pass keeps them for the passes that follow, unless
+/// computing them again costs less than fetching them.
+class CpuNetwork final : public HostNetwork {
+ public:
+  CpuNetwork(const NetworkSpec& spec, const Kernels& kernels, int most_threads);
+
+  [[nodiscard]] EngineInfo info() const override;
+  void reload_parameters() override { is_packed_ = is_transposed_ = false; }
+  void forward(const float* inputs, std::int64_t rows, float* outputs, OnStream stream) override;
+  void differentiate(const float* inputs, std::int64_t rows, const Derivatives& wanted,
+                     OnStream stream) override;
+
+ private:
+  /// What one thread works in. All but the gradient are laid out as a tile.
+  struct Shard {
+    AlignedFloats values;
+    AlignedFloats grads{};
+    AlignedFloats tangents{};
+    AlignedFloats tangent_sums{};
+    AlignedFloats tangent_grads{};
+    AlignedFloats gradient{};
+  };
+
+  /// Settles how the rows are cut, and what is kept of them.
+  void plan(std::int64_t rows);
+  void allocate(const Derivatives& wanted);
+  /// Calls use(first row, tile, whether it is the shard's first) for each of a shard's tiles.
+  template <class Use>
+  void for_each_tile(int shard, Use use);
+  template <class Use>
+  void for_each_own_panel(int shard, Use use) const;
+
+  void load_inputs(const float* inputs, Tile tile) const;
+  [[nodiscard]] bool holds(const float* inputs, Tile tile) const;
+  void copy_from_outputs(Tile tile, float* packed) const;
+  void copy_to_output_grads(const float* packed, Tile tile) const;
+  void differentiate_tile(Shard& shard, Tile tile, const Derivatives& wanted, bool is_first) const;
+
+  const Kernels* kernels_;
+  int most_threads_;
+  std::vector<Layer> layers_;
+  PackedNetwork network_;
+  std::vector<Block> panels_;
+  double cycles_per_row_;
+  AlignedFloats packed_;
+  PackedModel model_;
+  bool is_packed_ = false;
+  bool is_transposed_ = false;
+
+  std::int64_t rows_ = 0;
+  int shard_count_ = 1;
+  std::int64_t tiles_per_shard_ = 0;
+  bool is_kept_ = false;
+  bool was_differentiated_ = true;  ///< If the last forward pass was not, the next keeps nothing.
+  AlignedFloats kept_;
+  std::int64_t kept_floats_ = 0;
+  std::vector<Shard> shards_;
+  std::optional<ThreadPool> pool_;
+};
+
+}  // namespace hingefit::cpu

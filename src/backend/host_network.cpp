@@ -1,0 +1,67 @@
+#include "backend/host_network.hpp"
+
+#include <algorithm>
+
+#include "kernels/cpu/kernels.hpp"
+#include "nn/schedule.hpp"
+#include "support/processor.hpp"
+#include "support/rounding.hpp"
+
+namespace hingefit {
+namespace {
+
+class HostStepper final : public Stepper {
+ public:
+  HostStepper(HostNetwork& network, const Architecture& architecture, StepperSpec spec)
+      : spec_(std::move(spec)),
+        tensors_(architecture.tensors()),
+        means_(architecture.parameter_count()),
+        squares_(architecture.parameter_count()),
+        state_{.parameters = network.parameters().data(), .means = means_.data(), .squares = squares_.data()},
+        gradients_(network.gradients().data()) {}
+
+  void step(double learning_rate, OnStream /*stream*/) override {
+    const FlushDenormals flush;
+    const math::StepScalars scalars = step_scalars(spec_.optimizer, {}, steps_++, 1).front();
+    for (std::size_t i = 0; i < tensors_.size(); ++i)
+      update(tensors_[i], {spec_.optimizer, learning_rate, scalars, spec_.tensor_rates[i]});
+  }
+
+ private:
+  // The kernel takes whole vectors, and a tensor may start and end anywhere.
+  void update(const ParameterTensor& tensor, const math::Update<float>& rule) const {
+    const cpu::Kernels& kernels = *cpu::supported_kernels().front();
+    const std::int64_t end = tensor.offset + tensor.count;
+    const std::int64_t first = std::min(round_up<std::int64_t>(tensor.offset, kernels.lanes), end);
+    const std::int64_t size = (end - first) / kernels.lanes * kernels.lanes;
+    kernels.update({.offset = first, .size = size}, {.first = gradients_ + first}, rule, state_);
+    for (const auto& [from, to] : {std::pair(tensor.offset, first), std::pair(first + size, end)}) {
+      for (std::int64_t i = from; i < to; ++i)
+        rule.apply(gradients_[i], state_.parameters[i], state_.means[i], state_.squares[i]);
+    }
+  }
+
+  StepperSpec spec_;
+  std::vector<ParameterTensor> tensors_;
+  AlignedFloats means_;
+  AlignedFloats squares_;
+  cpu::PackedModel state_;
+  const float* gradients_;
+  std::int64_t steps_ = 0;
+};
+
+}  // namespace
+
+HostNetwork::HostNetwork(NetworkSpec spec)
+    : spec_(std::move(spec)),
+      size_(spec_.architecture.parameter_count()),
+      parameters_(spec_.architecture.parameter_count()),
+      gradients_(spec_.architecture.parameter_count()) {}
+
+void HostNetwork::zero_gradients(OnStream /*stream*/) { std::ranges::fill(gradients(), 0.0F); }
+
+std::unique_ptr<Stepper> HostNetwork::make_stepper(const StepperSpec& spec) {
+  return std::make_unique<HostStepper>(*this, spec_.architecture, spec);
+}
+
+}  // namespace hingefit

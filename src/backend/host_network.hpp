@@ -1,0 +1,28 @@
+#pragma once
+
+#include "backend/network.hpp"
+#include "support/aligned_floats.hpp"
+
+namespace hingefit {
+
+/// What the networks in the host's memory share.
+class HostNetwork : public DifferentiableNetwork {
+ public:
+  [[nodiscard]] std::span<float> parameters() final { return {parameters_.data(), size_}; }
+  [[nodiscard]] std::span<float> gradients() final { return {gradients_.data(), size_}; }
+  void zero_gradients(OnStream stream) final;
+  [[nodiscard]] std::unique_ptr<Stepper> make_stepper(const StepperSpec& spec) final;
+
+ protected:
+  explicit HostNetwork(NetworkSpec spec);
+
+  [[nodiscard]] const NetworkSpec& spec() const { return spec_; }
+
+ private:
+  NetworkSpec spec_;
+  std::size_t size_;
+  AlignedFloats parameters_;
+  AlignedFloats gradients_;
+};
+
+}  // namespace hingefit
