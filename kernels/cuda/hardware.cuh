@@ -233,4 +233,18 @@ __device__ __forceinline__ float sqrt_approx(float x) {
   return x;
 }
 
+// These errors are absolute: 2^-22 for the logarithm near 1, and about 2^-20 within a few turns.
+__device__ __forceinline__ float log2_approx(float x) {
+  asm("lg2.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+}
+__device__ __forceinline__ float sin_approx(float x) {
+  asm("sin.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+}
+__device__ __forceinline__ float cos_approx(float x) {
+  asm("cos.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+}
+
 }  // namespace hingefit::cuda

@@ -1,7 +1,8 @@
 #pragma once
 
 #include "kernels/cuda/hardware.cuh"
-#include "kernels/math/primitives.hpp"
+#include "kernels/math/losses.hpp"
+#include "kernels/math/special_functions.hpp"
 
 namespace hingefit::cuda {
 
@@ -35,6 +36,7 @@ struct Quick {
 
   friend __device__ Quick abs(Quick x) { return Quick(fabsf(x.value)); }
   friend __device__ Quick exp(Quick x) { return Quick(exp2_approx(log2_e * x.value)); }
+  friend __device__ Quick log(Quick x) { return Quick(log2_approx(x.value) * (1 / log2_e)); }
 
   friend __device__ Quick tanh(Quick x) {
     if constexpr (is_fp32<T>) {
@@ -42,6 +44,17 @@ struct Quick {
     } else {
       return Quick(tanh_approx(x.value));
     }
+  }
+
+  friend __device__ Quick log_one_plus(Quick x)
+    requires(!is_fp32<T>)
+  {
+    return log(Quick(1) + x);
+  }
+  friend __device__ math::SineAndCosine<Quick> sine_and_cosine(Quick x)
+    requires(!is_fp32<T>)
+  {
+    return {Quick(sin_approx(x.value)), Quick(cos_approx(x.value))};
   }
 
   friend __device__ Quick logistic(Quick x) {
@@ -52,5 +65,12 @@ struct Quick {
     }
   }
 };
+
+/// LossSettings::term(), without the slow paths of fp32's division and logarithm.
+__device__ __forceinline__ math::LossTerm<float> loss_term(const math::LossSettings& loss, int column,
+                                                           float sum, float target) {
+  const auto term = loss.term(column, Quick<float>(sum), Quick<float>(target));
+  return {term.value.value, term.derivative.value};
+}
 
 }  // namespace hingefit::cuda

@@ -98,6 +98,7 @@ std::vector<Case> with_every_formula(std::vector<Case> table) {
       if (std::ranges::any_of(table, [&](Case& spec) { return field(spec) == choice; })) continue;
       Case spec{.name = std::string(name_of(choice)),
                 .architecture = table.size() % 2 == 0 ? shallow : deep,
+                .optimizer = {.kind = Optimizer::sgd},
                 .rows = 35,
                 .batch_size = 35,
                 .steps = 2,

@@ -51,15 +51,19 @@ Check compare_derivatives(const Architecture& architecture, const DerivativeResu
                           const DerivativeResults& expected, double tolerance, double kink_tolerance) {
   Check check{.engine = actual.engine};
   compare(check, "y", actual.y, expected.y, std::max(root_mean_square(expected.y), size_of_terms), tolerance);
-  tolerance += kink_tolerance;
-  using Results = DerivativeResults;
-  for (const auto& [name, field] :
-       {std::pair("dx", &Results::dx), {"jv", &Results::jv}, {"second-order dx", &Results::second_dx}})
-    compare(check, name, actual.*field, expected.*field, root_mean_square(expected.*field), tolerance);
-  for (const auto& [name, field] :
-       {std::pair("gradient", &Results::gradients), {"second-order gradient", &Results::second_gradients}})
-    compare_layers(check, architecture, name, actual.*field, expected.*field, tolerance, expected.*field,
-                   fp32_roundoff);
+  const auto compare_rows = [&](const char* name, Values found, Values right, double allowed) {
+    compare(check, name, found, right, root_mean_square(right), allowed + kink_tolerance);
+  };
+  const auto compare_gradients = [&](const char* name, Values found, Values right, double allowed) {
+    compare_layers(check, architecture, name, found, right, allowed + kink_tolerance, right, fp32_roundoff);
+  };
+  compare_rows("dx", actual.dx, expected.dx, tolerance);
+  compare_rows("jv", actual.jv, expected.jv, tolerance);
+  compare_gradients("gradient", actual.gradients, expected.gradients, tolerance);
+  // Each layer now rounds the tangents too, both ways.
+  compare_rows("second-order dx", actual.second_dx, expected.second_dx, 2 * tolerance);
+  compare_gradients("second-order gradient", actual.second_gradients, expected.second_gradients,
+                    2 * tolerance);
   return check;
 }
 

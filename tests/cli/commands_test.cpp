@@ -157,7 +157,7 @@ TEST_F(Commands, ExitStatusesTellUsageFromFailure) {
                  "--epochs: \"1.5\" is not a whole number");
   expect_failure("hingefit train t.csv --output m --seed -1", 2, "--seed");
   expect_failure("hingefit train t.csv --output m --hidden 8,,8", 2, "--hidden");
-  expect_failure("hingefit train t.csv --output m --loss l2", 2, "mse, mae, huber or cross-entropy");
+  expect_failure("hingefit train t.csv --output m --loss l2", 2, "mse, mae, huber, cross-entropy, poisson");
   expect_failure("hingefit train t.csv --output m --missing -200,0", 2, "one number or two");
   expect_failure("hingefit predict t.csv t.csv", 2, "is not a hingefit model");
   expect_failure("hingefit train t.csv --output m --device cuda:99", 1, "cuda");

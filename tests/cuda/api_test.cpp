@@ -109,7 +109,7 @@ TEST_F(Defaults, ATrainerInFp16FollowsTargetsThatGrowAndSurvivesAnInputThatIsToo
 
 TEST_F(Defaults, PassVerification) {
   const std::vector<Check> checks = verify({.device = Device::cuda(), .engine = "cuda-layered"});
-  EXPECT_EQ(checks.size(), conformance::cases().size() * 2 * all_engines().back().precisions.size());
+  EXPECT_EQ(checks.size(), conformance::cases().size() * 3 * all_engines().back().precisions.size());
   for (const Check& check : checks) EXPECT_TRUE(check.passed()) << check.name;
 }
 

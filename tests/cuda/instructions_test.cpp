@@ -164,6 +164,10 @@ TEST_F(Instructions, ApproximatesWithinTheDocumentedErrors) {
       EXPECT_NEAR(value(out[lane][1]) / std::exp2(x), 1, 0x1p-22 + 0x1p-23) << x;
       EXPECT_NEAR(value(out[lane][2]) * x, 1, 0x1p-22) << x;
       EXPECT_NEAR(value(out[lane][3]) / std::sqrt(std::abs(x)), 1, 0x1p-22) << x;
+      EXPECT_NEAR(value(out[lane][4]), std::log2(1 + (std::abs(x) / 128)), 0x1p-21) << x;
+      // Reducing the angle rounds it.
+      EXPECT_NEAR(value(out[lane][5]), std::sin(x), 0x1p-20 + (0x1p-22 * std::abs(x))) << x;
+      EXPECT_NEAR(value(out[lane][6]), std::cos(x), 0x1p-20 + (0x1p-22 * std::abs(x))) << x;
     }
   }
 }

@@ -101,6 +101,9 @@ struct ProbeKernel {
     out.at[1] = __float_as_uint(exp2_approx(x));
     out.at[2] = __float_as_uint(reciprocal_approx(x));
     out.at[3] = __float_as_uint(sqrt_approx(fabsf(x)));
+    out.at[4] = __float_as_uint(log2_approx(1 + (fabsf(x) / 128)));
+    out.at[5] = __float_as_uint(sin_approx(x));
+    out.at[6] = __float_as_uint(cos_approx(x));
   }
 
   __device__ static void copy(const Words& global, Words& shared, Words& out) {

@@ -18,7 +18,7 @@ enum class Probe : std::uint8_t {
   shuffle_xor_5,
   warp_max,
   packing,       ///< Registers 0 and 1 as floats, packed and then with ReLU; register 2 unpacked.
-  approximate,   ///< tanh, exp2 and the reciprocal of register 0, and the root of its magnitude.
+  approximate,   ///< Each special function of register 0, in the order of their wrappers.
   copy_async,    ///< Registers 0..7 by copies of 16, 8 and 4 bytes, with zeros in place of register 7.
   named_barrier  ///< Register 0 by way of a second warp, which adds 1.
 };

@@ -52,10 +52,12 @@ Job on_ranks(const conformance::Trial& trial) {
 }
 
 // Of this rank's part of each batch, and of the held-out rows.
-Counts own_rows(const Job& job, int steps) {
+Counts own_rows(const Job& job, int steps, bool streams = true) {
   const Member& member = job.members.front();
   Counts counts(job.batching.training_rows + member.held_out.count);
-  for (int step = 0; step < steps; ++step) {
+  // solve() takes the first batch twice, since it also asks for its gradient.
+  for (int turn = streams ? -1 : 0; turn < steps; ++turn) {
+    const int step = std::max(turn, 0);
     const RowRange batch = job.batching.positions(step);
     const math::EpochOrder order(job.batching, member, job.batching.epoch(step));
     for (std::int64_t i = 0; i < batch.count; ++i)
@@ -100,7 +102,7 @@ TEST(Shares, StayOnTheirGpusIfNotShuffled) {
   spec.batch_size = spec.held_out = 1;
   const conformance::Trial one_by_one(spec);
   for (const Compute& compute : gpu_engines) {
-    EXPECT_EQ(rows_read_to_solve(trial, compute), own_rows(on_ranks(trial), 4));
+    EXPECT_EQ(rows_read_to_solve(trial, compute), own_rows(on_ranks(trial), 4, false));
     rows_read_to_solve(one_by_one, compute);
   }
 }

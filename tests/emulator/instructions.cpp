@@ -126,5 +126,8 @@ float tanh_approx(float x) {
 float exp2_approx(float x) { return flush(std::exp2(flush(x))); }
 float reciprocal_approx(float x) { return flush(1.0F / flush(x)); }
 float sqrt_approx(float x) { return std::sqrt(flush(x)); }
+float log2_approx(float x) { return std::log2(flush(x)); }
+float sin_approx(float x) { return std::sin(flush(x)); }
+float cos_approx(float x) { return std::cos(flush(x)); }
 
 }  // namespace hingefit::emulator

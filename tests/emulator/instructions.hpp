@@ -57,5 +57,8 @@ float tanh_approx(float x);
 float exp2_approx(float x);
 float reciprocal_approx(float x);
 float sqrt_approx(float x);
+float log2_approx(float x);
+float sin_approx(float x);
+float cos_approx(float x);
 
 }  // namespace hingefit::emulator

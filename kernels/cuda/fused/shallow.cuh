@@ -65,7 +65,8 @@ class Units {
 
   /// Adds up the teams' sums and stores `gain` times the result. The whole block calls it. `totals` are
   /// further sums, which the first team gets back.
-  __device__ __forceinline__ void store_gradient(float* part, int slice, float gain, float (&totals)[4]) {
+  __device__ __forceinline__ void store_gradient(const Team& team, float* part, int slice, float gain,
+                                                 float (&totals)[4]) {
     const Lines output_weights = own(network_.output_weights_at);
     const float factor = scales_grads<T> ? gain * scale_.inverse() : gain;
     weight_sums_.for_each_pair(blocks, [&](Place place, float& left, float& right) {
@@ -74,13 +75,13 @@ class Units {
     });
     totals[2] = factor * own_line<T>(output_weights) * own_line<T>(bias_sums_.lines());
     totals[3] = factor * sum_across<T>(output_sums_);
-    add_to_first_team(team_, [&](auto visit) {
+    add_to_first_team(team, [&](auto visit) {
       visit(totals);
       for_each_piece(weight_sums_, visit);
     });
-    if (team_.index > 0) return;
+    if (team.index > 0) return;
 
-    const int first_unit = ((slice * team_.size()) + team_.warp) * group_rows;
+    const int first_unit = ((slice * team.size()) + team.warp) * group_rows;
     if (const int unit = first_unit + own_row<T>(); unit < network_.padded_units) {
       part[network_.hidden_biases + unit] = totals[2];
       part[network_.output_weights + unit] = totals[3];
@@ -176,7 +177,8 @@ struct ShallowPass : PassArguments<ShallowNetwork> {
           continue;
         }
         const float weight = feed.weight(tile, row);
-        const math::LossTerm<float> term = network.loss.term(0, output_bias + sum, feed.target(tile, 0, row));
+        const math::LossTerm<float> term =
+            loss_term(network.loss, 0, output_bias + sum, feed.target(tile, 0, row));
         loss += weight * term.value;
         error_sum += weight * term.derivative;
         if (results.goal == Goal::gradient) units.backward(inputs, kept, weight * term.derivative);
@@ -184,12 +186,14 @@ struct ShallowPass : PassArguments<ShallowNetwork> {
     } while (feed.advance());
     if (results.goal == Goal::outputs || results.goal == Goal::shares) return;
 
+    // Working it out again frees registers in the loop.
+    const Team adders(network.teams);
     float totals[4] = {sum_over_lanes(loss), results.gain * sum_over_lanes(error_sum)};
     float* part = results.gradient.part(member(), block());
     if (results.goal == Goal::gradient) {
-      units.store_gradient(part, slice(), results.gain, totals);
+      units.store_gradient(adders, part, slice(), results.gain, totals);
     } else {
-      add_to_first_team(team, [&](auto visit) { visit(totals); });
+      add_to_first_team(adders, [&](auto visit) { visit(totals); });
     }
     if (threadIdx.x > 0 || slice() > 0) return;
     *results.loss.part(member(), block()) = totals[0];

@@ -250,7 +250,7 @@ class TilePass {
     if (!network_.loss.classifies()) {
 #pragma unroll 1
       for (int i = 0; i < outputs(); ++i)
-        use(i, network_.loss.term(i, output(i), feed_.target(tile_, i, row)));
+        use(i, loss_term(network_.loss, i, output(i), feed_.target(tile_, i, row)));
       return;
     }
     const auto softmax = math::Softmax<float>::of(outputs(), [&](int i) { return output(i); });

@@ -9,7 +9,7 @@ __device__ __forceinline__ math::LossTerm<float> loss_term(const math::LossSetti
                                                            const float* targets, int column, float output,
                                                            math::Softmax<float> softmax) {
   return loss.classifies() ? softmax.term(output, static_cast<float>(column) == targets[0] ? 1 : 0)
-                           : loss.term(column, output, targets[column]);
+                           : cuda::loss_term(loss, column, output, targets[column]);
 }
 
 /// Each row's softmax. A row's threads, at most a warp, share all of its classes.

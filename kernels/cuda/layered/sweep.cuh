@@ -1,6 +1,7 @@
 #pragma once
 
 #include "kernels/cuda/layered/arguments.hpp"
+#include "kernels/cuda/quick.cuh"
 #include "kernels/cuda/vectors.cuh"
 #include "kernels/math/activations.hpp"
 
@@ -90,7 +91,7 @@ template <int N>
 __device__ __forceinline__ Floats<N> activated(Activation activation, Floats<N> values) {
   math::with_activation(activation, [&](auto formulas) {
 #pragma unroll
-    for (int i = 0; i < N; ++i) values[i] = formulas.value(values[i]);
+    for (int i = 0; i < N; ++i) values[i] = formulas.value(Quick<float>(values[i])).value;
   });
   return values;
 }
@@ -101,7 +102,10 @@ __device__ __forceinline__ void apply_derivatives(Activation activation, const F
                                                   Floats<N>& grads) {
   math::with_activation(activation, [&](auto formulas) {
 #pragma unroll
-    for (int i = 0; i < N; ++i) grads[i] *= formulas.derivative(sums[i], formulas.value(sums[i]));
+    for (int i = 0; i < N; ++i) {
+      const Quick<float> sum(sums[i]);
+      grads[i] *= formulas.derivative(sum, formulas.value(sum)).value;
+    }
   });
 }
 

@@ -192,8 +192,11 @@ void DeviceEngine::differentiate(const Step& step, std::span<double> losses, std
   std::vector<float> loss_sums(networks_.members());
   context_.download(loss_sums.data(), gradient_sums_->data() + networks_.master().size(),
                     networks_.members());
-  std::ranges::transform(networks_.master().download(gradient_sums_->data()), gradients.begin(),
-                         [&](double sum) { return sum * step.term_share / grad_scale_; });
+  if (!gradients.empty()) {
+    std::ranges::transform(networks_.master().download(gradient_sums_->data()), gradients.begin(),
+                           [&](double sum) { return sum * step.term_share / grad_scale_; });
+  }
+  context_.wait();
   std::ranges::transform(loss_sums, losses.begin(), [&](float sum) { return sum * step.term_share; });
 }
 

@@ -84,6 +84,7 @@ TEST(FusedPlans, RefusalsGiveTheReason) {
 TEST(FusedPlans, AnH100RefusesOnlyTheConformanceCasesThatCannotFit) {
   std::set<std::string> refused;
   for (const conformance::Case& spec : conformance::cases()) {
+    if (spec.dropout > 0) continue;  // Only the layered engine has it.
     for (const Compute& compute : fused_engines()) {
       if (refusal(conformance::Problem(spec, 0).job, compute, h100())) {
         refused.insert(spec.name + " on " + compute.engine);
@@ -91,6 +92,7 @@ TEST(FusedPlans, AnH100RefusesOnlyTheConformanceCasesThatCannotFit) {
     }
   }
   EXPECT_EQ(refused, (std::set<std::string>{"deep_tanh_128 on cuda-resident", "exact_128 on cuda-resident",
+                                            "parameter_groups on cuda-resident",
                                             "wide_hidden on cuda-resident", "wide_layers on cuda-resident"}));
 }
 

@@ -269,7 +269,7 @@ struct SpreadRows : RowArguments {
         }
       };
       if (!network.loss.classifies()) {
-        take([&](int i) { return network.loss.term(i, outputs[i], targets[i]); });
+        take([&](int i) { return loss_term(network.loss, i, outputs[i], targets[i]); });
         continue;
       }
       const auto softmax =

@@ -23,7 +23,7 @@ struct MultiplyAndUpdate : MatmulArguments {
     const int index = static_cast<int>(blockIdx.x % (piece_count + 1));
     if (index == piece_count) return record_loss(update, member);
 
-    const MatmulPiece piece = pieces[index];
+    const MatmulPiece& piece = pieces[index];
     const int thread = static_cast<int>(threadIdx.x);
     const int lanes = 1 << piece.lane_bits;
     const int sharer = thread >> piece.lane_bits;

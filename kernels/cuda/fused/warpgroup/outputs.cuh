@@ -57,7 +57,7 @@ struct Outputs : Band<2> {
       in_turn([&](int line, int column, float value) {
         if (column >= count) return 0.0F;
         const float weight = line == 0 ? weights[0] : weights[1];
-        const auto term = network.loss.term(column, value, feed.target(tile, column, row + (8 * line)));
+        const auto term = loss_term(network.loss, column, value, feed.target(tile, column, row + (8 * line)));
         loss += weight * term.value;
         return weight * term.derivative;
       });

@@ -97,6 +97,26 @@ struct Words {
     }
   }
 
+  /// The same from both(value), which gives two floats. The second ones go to `others_at`, a block at a time,
+  /// so that few are ever in registers.
+  template <class T, class Both>
+  __device__ __forceinline__ void set_and_store_others(const Band<2 * Blocks>& band, int others_at,
+                                                       Both both) {
+#pragma unroll
+    for (int block = 0; block < Blocks; ++block) {
+      uint32_t others[4];
+#pragma unroll
+      for (int i = 0; i < 4; ++i) {
+        const float* pair = &band.pieces[(2 * block) + (i / 2)][2 * (i % 2)];
+        const float2 left = both(pair[0]);
+        const float2 right = both(pair[1]);
+        blocks[block][i] = pack<T>(left.x, right.x);
+        others[i] = pack<T>(left.y, right.y);
+      }
+      store_matrices(of_block(others_at, block), others);
+    }
+  }
+
   __device__ __forceinline__ void store_to(int band_at) const {
 #pragma unroll
     for (int i = 0; i < Blocks; ++i) store_matrices(of_block(band_at, i), blocks[i]);

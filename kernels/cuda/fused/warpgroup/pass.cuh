@@ -166,16 +166,17 @@ class PanelPass {
   __device__ __forceinline__ void activate(int layer) {
     V::with_activation(network_.activation, [&]<class Formula>(Formula formula) {
       if constexpr (Formula::traits.needs_input) {
+        words_.template set_and_store_others<T>(sums_, own_band(layer) + network_.derivatives_gap,
+                                                [&](float z) {
+                                                  const float value = value_to_keep<T>(formula, z);
+                                                  return float2{value, derivative_at<T>(formula, z, value)};
+                                                });
+      } else {
         words_.set(sums_, [&](float left, float right, uint32_t) {
-          return pack<T>(derivative_at<T>(formula, left, value_to_keep<T>(formula, left)),
-                         derivative_at<T>(formula, right, value_to_keep<T>(formula, right)));
+          if constexpr (std::is_same_v<Formula, math::Relu>) return pack_relu<T>(left, right);
+          return pack<T>(value_to_keep<T>(formula, left), value_to_keep<T>(formula, right));
         });
-        words_.store_to(own_band(layer) + network_.derivatives_gap);
       }
-      words_.set(sums_, [&](float left, float right, uint32_t) {
-        if constexpr (std::is_same_v<Formula, math::Relu>) return pack_relu<T>(left, right);
-        return pack<T>(value_to_keep<T>(formula, left), value_to_keep<T>(formula, right));
-      });
     });
     words_.store_to(own_band(layer));
   }

@@ -5,7 +5,7 @@
 namespace hingefit::cuda::fused {
 namespace {
 
-// Queues the variant of Kernel that suits the network, whose shape is among `Crews` from number `First` on.
+// Queues the variant of Kernel that suits the network, whose shape is among `Shapes` from number `First` on.
 template <template <class> class Kernel, const auto& Shapes, size_t First = 0, class Arguments>
 void enqueue_variant(const Context& context, Precision precision, const Arguments& arguments, dim3 blocks) {
 #ifdef HINGEFIT_WITHOUT_HOPPER

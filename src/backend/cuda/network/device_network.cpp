@@ -42,10 +42,9 @@ std::vector<TensorMap> maps_of(const ParameterLayout& layout) {
   return maps;
 }
 
-// The user's engine and tuning are for the plain backward pass. The others keep to its precision.
-Plan companion_plan(Problem problem, const Plan& main, const Gpu& gpu) {
+// The user's tuning is for the plain backward pass. The others keep to its engine if they can.
+Plan companion_plan(Problem problem, const Gpu& gpu) {
   problem.tuning.clear();
-  problem.precision = main.precision;
   try {
     return make_plan(problem, gpu);
   } catch (const UnsupportedError&) {
@@ -133,13 +132,14 @@ DeviceNetwork::DeviceNetwork(const NetworkSpec& spec, const Compute& compute)
               bytes_per_value(plan_.precision)),
       input_grads_(context_, 1, static_cast<int>(job_.batching.batch_size),
                    networks_.layout().padded[0].inputs, sizeof(float)) {
-  const Problem outputs_only{.architecture = spec.architecture, .engine = compute.engine};
-  Plan forward_plan = companion_plan(outputs_only, plan_, context_.gpu());
+  const Problem outputs_only{
+      .architecture = spec.architecture, .precision = plan_.precision, .engine = compute.engine};
+  Plan forward_plan = companion_plan(outputs_only, context_.gpu());
   forward_rows_ = forward_plan.piece_rows =
       static_cast<int>(std::min<std::int64_t>(forward_plan.piece_rows, job_.batching.batch_size));
   forward_ = entry_of(forward_plan).make_pass({context_, networks_, outputs_only, forward_plan});
   if (&entry_of(plan_) != &all_engines().back())
-    backward_to_inputs_ = make_backward(problem(true), companion_plan(problem(true), plan_, context_.gpu()));
+    backward_to_inputs_ = make_backward(problem(true), companion_plan(problem(true), context_.gpu()));
   if (plan_.precision == Precision::fp16) {
     scaled_grads_ = context_.allocate<float>(job_.batching.batch_size * spec.architecture.outputs());
     scale_scratch_ = context_.allocate<float>(scale_scratch_floats);

@@ -167,8 +167,11 @@ void wait_for_copies() {
   emulator::wait_for_copies(Pending);
 }
 
+using emulator::cos_approx;
 using emulator::exp2_approx;
+using emulator::log2_approx;
 using emulator::reciprocal_approx;
+using emulator::sin_approx;
 using emulator::sqrt_approx;
 using emulator::tanh_approx;
 
