@@ -45,7 +45,8 @@ int main() {
       [&](double angle, double speed) { return surrogate(std::array{angle, speed}); });
   std::printf("angle after 2 s: %.4f by the physics, %.4f by the surrogate\n", simulated, learnt);
 
-  const std::vector<double> slopes = model.jacobian(std::array{0.0, 0.0});
-  std::printf("at rest: stiffness %.2f (truly 9.81), damping %.2f (truly 0.30)\n", -slopes[0], -slopes[1]);
+  const std::vector<double> jacobian = model.jacobian(std::array{0.0, 0.0});
+  std::printf("at rest: stiffness %.2f (truly 9.81), damping %.2f (truly 0.30)\n", -jacobian[0],
+              -jacobian[1]);
   return std::abs(learnt - simulated) < 0.05 ? 0 : 1;
 }

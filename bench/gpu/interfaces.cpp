@@ -48,7 +48,7 @@ void print_rows(std::int64_t rows) {
                           .model;
 
   Context context(0);
-  const auto on_gpu = context.allocate<float>(std::ssize(values) + rows);
+  const auto on_gpu = context.allocate<float>(std::ssize(values) + (rows * (1 + width)));
   context.upload(on_gpu.get(), values.data(), std::ssize(values));
   const auto time = [&](const auto& call) { return microseconds(call, context); };
   const auto predict_with = [&](const Compute& compute) {
@@ -62,15 +62,29 @@ void print_rows(std::int64_t rows) {
     const Compute compute{.device = Device::cuda(), .precision = precision};
     DeviceTrainer trainer(model, rows, {.compute = compute});
     DevicePredictor predictor(model, compute);
-    fmt::print(
-        "| {} | cuda {} | {:.1f} | {:.1f} | {:.0f} | {:.0f} |\n", rows, name_of(precision),
-        time([&] { trainer.step(on_gpu.get(), on_gpu.get() + (rows * width), rows, context.stream()); }),
-        time([&] { predictor.predict(on_gpu.get(), rows, on_gpu.get() + values.size(), context.stream()); }),
-        step_with(compute), predict_with(compute));
+    Network net(model, 0, compute, rows);
+    const float* x = on_gpu.get();
+    const float* dy = x + (rows * width);
+    float* y = on_gpu.get() + values.size();
+    float* dx = y + rows;
+    const auto backward = [&] {
+      net.forward(x, rows, y, context.stream());
+      net.backward(x, rows, dy, nullptr, context.stream());
+    };
+    const auto double_backward = [&] {
+      net.forward(x, rows, y, context.stream());
+      net.vjp(x, rows, dy, dx, context.stream());
+      net.double_backward(x, rows, {.v = dx, .w = dy}, context.stream());
+    };
+    fmt::print("| {} | cuda {} | {:.1f} | {:.1f} | {:.1f} | {:.1f} | {:.0f} | {:.0f} |\n", rows,
+               name_of(precision), time(backward), time(double_backward),
+               time([&] { trainer.step(x, dy, rows, context.stream()); }),
+               time([&] { predictor.predict(x, rows, y, context.stream()); }), step_with(compute),
+               predict_with(compute));
   }
   for (const char* device : {"cpu", "auto"}) {
     const Compute compute{.device = Device::parse(device)};
-    fmt::print("| {} | {} | | | {:.0f} | {:.0f} |\n", rows, device, step_with(compute),
+    fmt::print("| {} | {} | | | | | {:.0f} | {:.0f} |\n", rows, device, step_with(compute),
                predict_with(compute));
   }
 }
@@ -81,9 +95,10 @@ void print_rows(std::int64_t rows) {
 int main(int count, char** arguments) {
   try {
     fmt::print(
-        "| rows | device | `DeviceTrainer::step` | `DevicePredictor::predict` | `Trainer::step` | "
+        "| rows | device | `Network`, forward and backward | the same to second order | "
+        "`DeviceTrainer::step` | `DevicePredictor::predict` | `Trainer::step` | "
         "`Model::predict` |\n");
-    fmt::print("| --- | --- | --- | --- | --- | --- |\n");
+    fmt::print("| --- | --- | --- | --- | --- | --- | --- | --- |\n");
     for (const char* rows : std::span(arguments, count).subspan(1))
       hingefit::cuda::print_rows(std::stoll(rows));
   } catch (const std::exception& error) {

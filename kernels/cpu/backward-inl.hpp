@@ -65,7 +65,8 @@ inline Matmul backward_matmul(const PackedNetwork& network, const PackedModel& m
 }
 
 // Turns the gradients of layer `index` into those of the layer before it.
-inline void pass_grads_back(const PackedNetwork& network, const PackedModel& model, int index, Tile tile) {
+inline void pass_grads_back(const PackedNetwork& network, const PackedModel& model, int index,
+                            const Tile& tile) {
   const PackedLayer& before = network.layers[index - 1];
   for (const Panel& panel : before.panels) {
     const Matmul matmul = backward_matmul(network, model, network.layers[index], panel, tile);
@@ -74,16 +75,18 @@ inline void pass_grads_back(const PackedNetwork& network, const PackedModel& mod
   }
 }
 
-// The same with no activation: gives the gradients of the layer's inputs.
-inline void input_gradient(const PackedNetwork& network, const PackedModel& model, int index, Tile tile) {
+// The same with no activation: gives the gradients of the layer's inputs, in memory that is laid out as a
+// tile.
+inline void input_gradient(const PackedNetwork& network, const PackedModel& model, int index, Tile tile,
+                           float* results) {
   const PackedLayer& layer = network.layers[index];
   for (const Panel& panel : index == 0 ? network.input_panels : network.layers[index - 1].panels) {
     multiply(backward_matmul(network, model, layer, panel, tile),
-             Accumulate::into(tile.grads(layer.in) + panel.first_column, layer.in.stride, false));
+             Accumulate::into(results + layer.in.offset + panel.first_column, layer.in.stride, false));
   }
 }
 
-inline void hidden_gradient(const PackedLayer& layer, const Block& block, Tile tile, bool add,
+inline void hidden_gradient(const PackedLayer& layer, const Block& block, const Tile& tile, bool add,
                             float* gradient, bool has_bias_sums) {
   const Panel& panel = layer.panels[block.panel];
   const int width = panel.vectors * lanes;
@@ -190,7 +193,7 @@ template <class Act, int Vectors>
   }
 }
 
-inline void backward(const PackedNetwork& network, const PackedModel& model, Tile tile, bool add,
+inline void backward(const PackedNetwork& network, const PackedModel& model, const Tile& tile, bool add,
                      float* gradient) {
   int index = static_cast<int>(network.layers.size()) - 1;
   if (gradient == nullptr) {

@@ -49,7 +49,7 @@ inline Lanes dropout_factors(const math::Dropout& masks, std::uint32_t row_key, 
 
 // Replaces a layer's sums by its values, and keeps `Kept` derivatives.
 template <class Act, int Kept>
-[[gnu::flatten, gnu::noinline]] void activate_in_place(const PackedLayer& layer, Tile tile, int lines,
+[[gnu::flatten, gnu::noinline]] void activate_in_place(const PackedLayer& layer, const Tile& tile, int lines,
                                                        int length) {
   float* values = tile.at(layer.out);
   float* derivatives = tile.at(layer.derivative);
@@ -78,7 +78,7 @@ template <class Act, int Kept>
 }
 
 template <class Act>
-void forward_hidden(const PackedLayer& layer, const float* parameters, Tile tile, int kept) {
+void forward_hidden(const PackedLayer& layer, const float* parameters, const Tile& tile, int kept) {
   const bool is_fused = !Act::traits.needs_input && kept == 0;
   for (const Panel& panel : layer.panels) {
     const Matmul matmul = forward_matmul(layer, parameters, panel, tile);
@@ -121,7 +121,7 @@ void forward_hidden(const PackedLayer& layer, const float* parameters, Tile tile
   }
 }
 
-inline void forward_keeping(const PackedNetwork& network, const float* parameters, Tile tile, int kept,
+inline void forward_keeping(const PackedNetwork& network, const float* parameters, const Tile& tile, int kept,
                             const math::Dropout& masks) {
   math::with_activation(network.activation, [&]<class Act>(Act) {
     for (int i = 0; i + 1 < std::ssize(network.layers); ++i) {
@@ -137,11 +137,11 @@ inline void forward_keeping(const PackedNetwork& network, const float* parameter
   });
 }
 
-inline void forward(const PackedNetwork& network, const float* parameters, Tile tile) {
+inline void forward(const PackedNetwork& network, const float* parameters, const Tile& tile) {
   forward_keeping(network, parameters, tile, 0, {});
 }
 
-inline void forward_for_backward(const PackedNetwork& network, const float* parameters, Tile tile,
+inline void forward_for_backward(const PackedNetwork& network, const float* parameters, const Tile& tile,
                                  const math::Dropout& masks) {
   forward_keeping(network, parameters, tile,
                   network.keeps_second_derivatives ? 2

@@ -44,18 +44,19 @@ struct Kernels {
   void (*standardize_floats)(const Gather<float>& gather, const math::Scaling& scaling);
   void (*standardize_doubles)(const Gather<double>& gather, const math::Scaling& scaling);
 
-  void (*forward)(const PackedNetwork& network, const float* parameters, Tile tile);
+  void (*forward)(const PackedNetwork& network, const float* parameters, const Tile& tile);
   /// The same, keeping whatever the backward pass needs.
-  void (*forward_for_backward)(const PackedNetwork& network, const float* parameters, Tile tile,
+  void (*forward_for_backward)(const PackedNetwork& network, const float* parameters, const Tile& tile,
                                const math::Dropout& masks);
 
   /// Returns the sum of the weighted loss terms, and leaves `scale` times their derivatives as the output
   /// gradients.
-  double (*loss)(const PackedNetwork& network, const math::LossSettings& settings, float scale, Tile tile);
+  double (*loss)(const PackedNetwork& network, const math::LossSettings& settings, float scale,
+                 const Tile& tile);
 
   /// Works the gradients back to the first layer. Unless `gradient` is null, it also does what the next
   /// kernel does, for all the parameters.
-  void (*backward)(const PackedNetwork& network, const PackedModel& model, Tile tile, bool add,
+  void (*backward)(const PackedNetwork& network, const PackedModel& model, const Tile& tile, bool add,
                    float* gradient);
 
   /// Writes the tile's gradient for `block` to `gradient`, or adds it to what is there.
@@ -63,8 +64,12 @@ struct Kernels {
 
   /// In place of loss(): takes a caller's gradients, which are in the output layer's, through its activation.
   void (*enter_output_grads)(const PackedNetwork& network, Tile tile);
-  /// From the gradients of a layer's sums to those of its inputs.
-  void (*input_gradient)(const PackedNetwork& network, const PackedModel& model, int layer, Tile tile);
+  /// From the gradients of a layer's sums to those of its inputs. `results` is laid out as a tile.
+  void (*input_gradient)(const PackedNetwork& network, const PackedModel& model, int layer, Tile tile,
+                         float* results);
+  /// As backward() with no `gradient`, but keeps the gradients of each hidden layer's values.
+  void (*backward_keeping)(const PackedNetwork& network, const PackedModel& model, Tile tile,
+                           float* value_grads);
 
   /// From the inputs' tangents to the outputs', for a tile that has been forward.
   void (*forward_tangents)(const PackedNetwork& network, const float* parameters, Tile tile,

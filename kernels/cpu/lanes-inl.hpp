@@ -11,6 +11,7 @@
 #include <hwy/highway.h>
 
 #include <array>
+#include <bit>
 #include <cstdint>
 
 // After highway.h, which it relies on.
@@ -112,23 +113,42 @@ inline void for_each_vector(int lines, int length, std::int64_t stride, Use use)
 
 using Square = std::array<Lanes, lanes>;
 
-#if HWY_TARGET == HWY_SCALAR
-inline Lanes even_lanes(Lanes low, Lanes /*high*/) { return low; }
-inline Lanes odd_lanes(Lanes /*low*/, Lanes high) { return high; }
-#else
-inline Lanes even_lanes(Lanes low, Lanes high) { return hn::ConcatEven(Floats(), high.v, low.v); }
-inline Lanes odd_lanes(Lanes low, Lanes high) { return hn::ConcatOdd(Floats(), high.v, low.v); }
+constexpr int shuffle_rounds = std::countr_zero(unsigned{lanes});
+
+// Shuffles across the halves of an AVX2 vector are slow, so there only the last round has them.
+constexpr bool deals_within_halves = lanes == 8;
+
+// One round of a transposition: put(i, first, second) gets the lanes of pair i, of the first `count` rows.
+template <class Put>
+inline void deal([[maybe_unused]] const Square& rows, [[maybe_unused]] int count, [[maybe_unused]] int round,
+                 [[maybe_unused]] Put put) {
+#if HWY_TARGET != HWY_SCALAR
+  const Floats all;
+#pragma GCC unroll 8
+  for (int i = 0; i < count / 2; ++i) {
+    const auto low = rows[2 * i].v;
+    const auto high = rows[(2 * i) + 1].v;
+    if (!deals_within_halves) {
+      put(i, hn::ConcatEven(all, high, low), hn::ConcatOdd(all, high, low));
+    } else if (round == 0) {
+      put(i, hn::InterleaveLower(all, low, high), hn::InterleaveUpper(all, low, high));
+    } else if (round == 1) {
+      const hn::Repartition<std::uint64_t, Floats> pairs;
+      put(i, hn::BitCast(all, hn::InterleaveLower(pairs, hn::BitCast(pairs, low), hn::BitCast(pairs, high))),
+          hn::BitCast(all, hn::InterleaveUpper(pairs, hn::BitCast(pairs, low), hn::BitCast(pairs, high))));
+    } else {
+      put(i, hn::ConcatLowerLower(all, high, low), hn::ConcatUpperUpper(all, high, low));
+    }
+  }
 #endif
+}
 
 /// Lane i of the result is the sum of the lanes of rows[i].
 inline Lanes sum_each(Square rows) {
 #pragma GCC unroll 4
-  for (int count = lanes / 2; count > 0; count /= 2) {
-#pragma GCC unroll 8
-    for (int i = 0; i < count; ++i) {
-      rows[i] = even_lanes(rows[2 * i], rows[(2 * i) + 1]) + odd_lanes(rows[2 * i], rows[(2 * i) + 1]);
-    }
-  }
+  for (int round = 0; round < shuffle_rounds; ++round)
+    deal(rows, lanes >> round, round,
+         [&](int i, Lanes first, Lanes second) HWY_ATTR { rows[i] = first + second; });
   return rows[0];
 }
 
@@ -139,19 +159,21 @@ inline void transpose_square(const float* from, std::int64_t from_stride, float*
 #pragma GCC unroll 16
   for (int i = 0; i < lanes; ++i) rows[i] = load_unaligned(from + (i * from_stride));
 #pragma GCC unroll 4
-  for (int round = 1; round < lanes; round *= 2) {
+  for (int round = 0; round < shuffle_rounds; ++round) {
     Square next;
-#pragma GCC unroll 8
-    for (int i = 0; i < lanes / 2; ++i) {
-      next[i] = even_lanes(rows[2 * i], rows[(2 * i) + 1]);
-      next[i + (lanes / 2)] = odd_lanes(rows[2 * i], rows[(2 * i) + 1]);
-    }
+    deal(rows, lanes, round, [&](int i, Lanes first, Lanes second) HWY_ATTR {
+      next[i] = first;
+      next[i + (lanes / 2)] = second;
+    });
 #pragma GCC unroll 16
     for (int i = 0; i < lanes; ++i) rows[i] = next[i];
   }
 #pragma GCC unroll 16
-  for (int i = 0; i < lanes; ++i)
-    store_unaligned(adds ? rows[i] + load_unaligned(to + (i * to_stride)) : rows[i], to + (i * to_stride));
+  for (int i = 0; i < lanes; ++i) {
+    // Within halves, the two lowest bits of a column's number come out exchanged.
+    float* row = to + ((deals_within_halves ? (i & 4) | ((i & 1) << 1) | ((i >> 1) & 1) : i) * to_stride);
+    store_unaligned(adds ? rows[i] + load_unaligned(row) : rows[i], row);
+  }
 }
 
 }  // namespace hingefit::cpu::HWY_NAMESPACE

@@ -47,7 +47,7 @@ struct LossColumn {
 };
 
 [[gnu::flatten]] inline double loss(const PackedNetwork& network, const math::LossSettings& settings,
-                                    float scale, Tile tile) {
+                                    float scale, const Tile& tile) {
   const PackedLayer& layer = network.layers.back();
   const int targets = settings.terms_per_row(layer.outputs);
   Lanes sum(0);

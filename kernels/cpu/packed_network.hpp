@@ -84,6 +84,8 @@ struct Tile {
 /// The tangents of a tile's values, and their gradients.
 struct TangentTile : Tile {
   float* sums = nullptr;  ///< The tangents from before each activation, laid out likewise.
+  /// If set, the gradients of the hidden layers' tangents, as backward_keeping() left them.
+  const float* known_grads = nullptr;
 };
 
 /// A copy between row-major matrices that may lie anywhere.

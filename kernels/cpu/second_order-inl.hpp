@@ -57,6 +57,18 @@ inline void enter_output_grads(const PackedNetwork& network, Tile tile) {
                          HWY_ATTR { store(masked(activated.derivative * load(grads + at)), grads + at); });
 }
 
+inline void backward_keeping(const PackedNetwork& network, const PackedModel& model, Tile tile,
+                             float* value_grads) {
+  for (auto index = static_cast<int>(network.layers.size()) - 1; index > 0; --index) {
+    const PackedLayer& before = network.layers[index - 1];
+    input_gradient(network, model, index, tile, value_grads);
+    for_each_activated(network, before, tile,
+                       [kept = value_grads + before.out.offset, grads = tile.grads(before.grad)](
+                           std::int64_t at, const math::Activated<Lanes>& activated, auto /*masked*/)
+                           HWY_ATTR { store(load(kept + at) * activated.derivative, grads + at); });
+  }
+}
+
 inline void forward_tangents(const PackedNetwork& network, const float* parameters, Tile tile,
                              TangentTile tangent) {
   for (const PackedLayer& layer : network.layers) {
@@ -98,15 +110,17 @@ inline void backward_with_tangents(const PackedNetwork& network, const PackedMod
   for (auto index = static_cast<int>(network.layers.size()); index-- > 0;) {
     const PackedLayer& layer = network.layers[index];
     const bool is_hidden = &layer != &network.layers.back();
-    if (is_hidden) input_gradient(network, model, index + 1, tangent);
-    if (is_hidden && has_grads) input_gradient(network, model, index + 1, tile);
+    const bool is_known = is_hidden && tangent.known_grads != nullptr;
+    if (is_hidden && !is_known) input_gradient(network, model, index + 1, tangent, tangent.scratch);
+    if (is_hidden && has_grads) input_gradient(network, model, index + 1, tile, tile.scratch);
     for_each_activated(
         network, layer, tile,
         [is_zero = is_hidden ? !has_grads : !has_output_grads, sums = tangent.sums + layer.out.offset,
-         grads = tile.grads(layer.grad), tangent_grads = tangent.grads(layer.grad)](
+         grads = tile.grads(layer.grad), tangent_grads = tangent.grads(layer.grad),
+         arriving = is_known ? tangent.known_grads + layer.out.offset : tangent.grads(layer.grad)](
             std::int64_t at, const math::Activated<Lanes>& activated, auto masked) HWY_ATTR {
           Lanes grad = is_zero ? Lanes(0) : load(grads + at);
-          Lanes tangent_grad = load(tangent_grads + at);
+          Lanes tangent_grad = load(arriving + at);
           activated.pass_back(load(sums + at), grad, tangent_grad);
           store(masked(grad), grads + at);
           store(masked(tangent_grad), tangent_grads + at);

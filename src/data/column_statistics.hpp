@@ -49,7 +49,7 @@ struct ColumnStatistics {
 ColumnStatistics measure_columns(const Table& table, Task task, Communicator* ranks, int threads,
                                  Rules rules = Rules::current);
 
-/// What version 1 of the checkpoint has in place of Census::digest(). It cannot be taken in parts.
+/// What version 1 of the checkpoint has in place of ColumnStatistics::digest(). It cannot be taken in parts.
 std::uint64_t chained_digest(const Table& table);
 
 }  // namespace hingefit

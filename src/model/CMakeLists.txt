@@ -9,6 +9,7 @@ hingefit_layer(model
     inspect/polyline.cpp
     intervals.cpp
     jacobian.cpp
+    jacobian_worker.cpp
     model.cpp
     model_file.cpp
     model_files.cpp

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "hingefit/errors.hpp"
+#include "model/jacobian_worker.hpp"
 
 namespace hingefit {
 namespace {
@@ -82,6 +83,11 @@ Model Model::with_layers(std::span<const LayerWeights> layers, int member) const
   return make_model({.encoding = data_->encoding,
                      .architecture = data_->architecture,
                      .parameters = std::move(parameters)});
+}
+
+Model make_model(ModelData data) {
+  data.jacobian_workers = std::make_shared<JacobianWorkers>();
+  return Model(std::make_shared<const ModelData>(std::move(data)));
 }
 
 Model trained_model(Encoding encoding, const Architecture& architecture, std::vector<float> parameters) {

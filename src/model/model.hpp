@@ -22,14 +22,17 @@ struct ForecastErrors {
   std::vector<double> growth{};  ///< For each target.
 };
 
+struct JacobianWorkers;
+
 struct ModelData {
   Encoding encoding;
   Architecture architecture;      ///< From encoding.features() to encoding.outputs().
   std::vector<float> parameters;  ///< [member][parameter]
   /// [target][rank]: the sizes of errors on held-out rows, standardised and rising. Empty if none are known.
   std::vector<float> errors{};
-  std::vector<LossPoint> history{};  ///< Empty if the weights have changed since train().
-  ForecastErrors forecast{};         ///< Empty if none are known.
+  std::vector<LossPoint> history{};                     ///< Empty if the weights have changed since train().
+  ForecastErrors forecast{};                            ///< Empty if none are known.
+  std::shared_ptr<JacobianWorkers> jacobian_workers{};  ///< make_model() gives each model its own.
 
   [[nodiscard]] int members() const {
     return static_cast<int>(std::ssize(parameters) / architecture.parameter_count());
@@ -40,7 +43,7 @@ struct ModelData {
   }
 };
 
-inline Model make_model(ModelData data) { return Model(std::make_shared<const ModelData>(std::move(data))); }
+Model make_model(ModelData data);
 
 /// Throws DivergenceError unless the parameters are finite.
 Model trained_model(Encoding encoding, const Architecture& architecture, std::vector<float> parameters);

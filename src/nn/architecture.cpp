@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <numeric>
+
 #include "hingefit/errors.hpp"
 
 namespace hingefit {
@@ -30,11 +32,13 @@ std::vector<ParameterTensor> Architecture::tensors() const {
   return result;
 }
 
-std::int64_t Architecture::parameter_count() const { return layers().back().end(); }
+std::int64_t Architecture::parameter_count() const {
+  return std::accumulate(widths.begin() + 1, widths.end(), weight_count());
+}
 
 std::int64_t Architecture::weight_count() const {
   std::int64_t weights = 0;
-  for (const Layer& layer : layers()) weights += layer.weight_count();
+  for (std::size_t i = 1; i < widths.size(); ++i) weights += std::int64_t{widths[i - 1]} * widths[i];
   return weights;
 }
 

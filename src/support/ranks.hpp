@@ -20,6 +20,7 @@ inline bool is_first_rank(const Communicator* ranks) { return ranks == nullptr |
 
 /// One of `parts` consecutive parts. The first is the largest, and the last ones may be empty.
 inline math::RowRange part_of(math::RowRange rows, int part, int parts) {
+  if (parts == 1) return rows;  // A tiny step would notice the division.
   const std::int64_t each = divide_up(rows.count, parts);
   const std::int64_t start = std::min(each * part, rows.count);
   return {.first = rows.first + start, .count = std::min(each, rows.count - start)};

@@ -144,6 +144,11 @@ TrainingContext::TrainingContext(const Dataset& data, const TrainOptions& option
       checkpointer_(options, fingerprint(), std::move(saved)) {
   if (const auto reason = why_not_the_gpu(compute_of_rank(options)))
     warn("training on the CPU, since " + *reason);
+  if (options.init && !options.validation && folds_.held_out_rows() > 0) {
+    warn(
+        "the held-out loss is too low if the model has trained on these rows before; --validation gives it "
+        "rows of its own");
+  }
   if (rules_ != Rules::current) {
     warn(
         "the checkpoint is from an earlier release, so the training goes on with that release's choice of "

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <thread>
 
 #include "examples.hpp"
 
@@ -104,6 +105,26 @@ TEST(Jacobian, OfABatchIsThatOfEachRowOnTheReference) {
     }
     EXPECT_THROW(model.jacobian(as_floats, std::span(as_floats).first(1)), InputError);
   }
+}
+
+TEST(Jacobian, GivesTheSameBitsToManyThreadsAtOnceAndFollowsNewWeights) {
+  const auto values = smooth_rows(100);
+  TrainOptions options = quick();
+  options.hidden = {64, 64};
+  options.epochs = 0;
+  const Model model = train(Dataset(view_of(values)), options).model;
+  const std::vector<double> rows = smooth_rows<double>(1500);
+  const std::vector<double> expected = model.jacobian(rows, {.device = Device::cpu(), .threads = 1});
+  std::vector<std::jthread> callers;
+  for (int threads = 1; threads <= 3; ++threads) {
+    callers.emplace_back([&, threads] {
+      for (int i = 0; i < 10; ++i)
+        EXPECT_EQ(model.jacobian(rows, {.device = Device::cpu(), .threads = threads}), expected);
+    });
+  }
+  std::vector<LayerWeights> layers = model.layers();
+  for (float& weight : layers.back().weights) weight *= 2;
+  EXPECT_EQ(model.with_layers(layers).jacobian(rows, {.device = Device::cpu()}).back(), 2 * expected.back());
 }
 
 TEST(Jacobian, FollowsProbabilitiesLimitsAndDates) {

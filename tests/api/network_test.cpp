@@ -85,7 +85,7 @@ TEST_F(NetworkTest, AnyOrderOfCallsAndBatchesMatchesTheReference) {
   options.compute = {.device = Device::reference()};
   Network reference(options);
   const math::Random random(3);
-  for (std::uint64_t round = 0, draw = 0; round < 40; ++round) {
+  for (std::uint64_t round = 0, draw = 0; round < 80; ++round) {
     const std::size_t count = std::array{0, 1, 7, 100, 1500}[random.bits(draw++) % 5];
     const Floats inputs = noise(3 * count, round);
     const Floats v = noise(3 * count, 100 + round);
@@ -98,10 +98,10 @@ TEST_F(NetworkTest, AnyOrderOfCallsAndBatchesMatchesTheReference) {
       of.zero_gradients();
       of.forward(inputs, at_outputs);
       Floats all = at_outputs;
-      for (std::uint64_t i = 0; i < calls % 4; ++i) {
+      for (std::uint64_t i = 0; i < calls % 6; ++i) {
         const std::uint64_t call = (calls >> (8 * (i + 1))) % 4;
         if (call == 0) of.backward(inputs, w, at_inputs);
-        if (call == 1) of.vjp(inputs, w, at_inputs);
+        if (call == 1) of.vjp(inputs, round % 3 == 0 ? noise(w.size(), 5) : w, at_inputs);
         if (call == 2) of.jvp(inputs, v, at_outputs);
         if (call == 3) of.double_backward(inputs, {.v = v, .w = w, .dx = at_inputs, .dw = at_outputs});
         all.insert(all.end(), at_inputs.begin(), at_inputs.end());

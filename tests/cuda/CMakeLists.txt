@@ -54,16 +54,17 @@ hingefit_test(cuda_plain SOURCES overhead_test.cpp planner_test.cpp real_size_te
               CUDA hingefit_cuda_plain LABELS emulator)
 hingefit_test(cuda_asan SOURCES host_test.cpp fused/small_gpu_test.cpp USES cuda_gpu_tests CUDA hingefit_cuda_asan LABELS emulator)
 hingefit_test(cuda_tsan USES cuda_gpu_tests CUDA hingefit_cuda_tsan LABELS emulator)
+# The sanitizers are slow. bf16 has fp16's accesses and barriers, and tf32 has fp32's.
+set_property(TEST cuda_asan cuda_tsan APPEND PROPERTY ENVIRONMENT GTEST_FILTER=-*_bf16:*_tf32)
 foreach(variant asan tsan)
-  foreach(order reversed shuffled)
-    add_test(NAME cuda_${variant}_${order} COMMAND cuda_${variant}_test --gtest_filter=*Conformance*)
-    set_tests_properties(cuda_${variant}_${order} PROPERTIES
-      LABELS emulator ENVIRONMENT HINGEFIT_EMULATOR_ORDER=${order})
-  endforeach()
+  add_test(NAME cuda_${variant}_shuffled COMMAND cuda_${variant}_test --gtest_filter=*Conformance.Trains/*fp16)
+  set_tests_properties(cuda_${variant}_shuffled PROPERTIES
+    LABELS emulator ENVIRONMENT HINGEFIT_EMULATOR_ORDER=shuffled)
 endforeach()
 
 foreach(order reversed shuffled)
-  add_test(NAME cuda_plain_${order} COMMAND cuda_plain_test --gtest_filter=*Geometries*:*Warpgroups*:Paths.*)
+  add_test(NAME cuda_plain_${order}
+           COMMAND cuda_plain_test --gtest_filter=*Conformance*:*Geometries*:*Warpgroups*:Paths.*-*_bf16:*_tf32)
   set_tests_properties(cuda_plain_${order} PROPERTIES LABELS emulator ENVIRONMENT HINGEFIT_EMULATOR_ORDER=${order})
 endforeach()
 

@@ -41,6 +41,17 @@ TEST_F(Continuation, ImprovesWithAnyOptimiser) {
   }
 }
 
+TEST_F(Continuation, WarnsThatItMayHaveMetTheHeldOutRows) {
+  const auto warns = [&](const std::optional<Dataset>& validation) {
+    TrainOptions options{.init = start, .epochs = 1, .compute = on_cpu};
+    options.validation = validation;
+    return std::ranges::any_of(train(curve.data(), options).report.warnings,
+                               [](const std::string& text) { return text.starts_with("the held-out loss"); });
+  };
+  EXPECT_TRUE(warns(std::nullopt));
+  EXPECT_FALSE(warns(curve.data()));
+}
+
 TEST_F(Continuation, LeavesFrozenLayersAlone) {
   const Model tuned =
       train(curve.data(), {.init = start,

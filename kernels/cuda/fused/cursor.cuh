@@ -1,6 +1,7 @@
 #pragma once
 
-// Points a Cursor at a batch. One thread `writes` it, and its warp can then read it.
+// Points a Cursor at a batch, and copies the rows that it leads to. One thread `writes` it, and its warp can
+// then read it.
 
 #include "kernels/cuda/fused/tile.cuh"
 
@@ -28,6 +29,30 @@ __device__ __forceinline__ void start_on(const Batch& batch, Cursor& cursor, int
   sync_warp();
   start(static_cast<int>(positions.count));
   if (batch.follows_update) follow_previous_kernel();
+}
+
+inline constexpr int chunks_in_line = 8;
+inline constexpr int line_bytes = chunks_in_line * chunk_bytes;
+inline constexpr int rows_in_turn = warp_size / chunks_in_line;
+
+/// A warp copies `Rows` rows of a matrix, whose numbers its first lanes hold. Eight lanes share a cache line
+/// of a row: copy(turn, byte, source) is for row turn * rows_in_turn + lane / 8. It takes one line in
+/// `Sharers`.
+template <int Rows, int Sharers = 1, class Copy>
+__device__ __forceinline__ void copy_rows(const void* matrix, uint32_t row_bytes, uint32_t row_of_lane,
+                                          int sharer, Copy copy) {
+  constexpr int turns = Rows / rows_in_turn;
+  uint32_t rows[turns];
+#pragma unroll
+  for (int turn = 0; turn < turns; ++turn)
+    rows[turn] = shuffle(row_of_lane, (lane_index() / chunks_in_line) + (turn * rows_in_turn));
+#pragma unroll 1
+  for (uint32_t byte = (sharer * line_bytes) + (lane_index() % chunks_in_line * chunk_bytes);
+       byte < row_bytes; byte += Sharers * line_bytes) {
+    const char* start = static_cast<const char*>(matrix) + byte;
+#pragma unroll
+    for (int turn = 0; turn < turns; ++turn) copy(turn, byte, start + (uint64_t{rows[turn]} * row_bytes));
+  }
 }
 
 }  // namespace hingefit::cuda::fused

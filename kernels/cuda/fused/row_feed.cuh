@@ -109,26 +109,13 @@ class RowFeed {
     commit_copies();
   }
 
-  // Eight lanes copy up to a cache line of one row.
   __device__ __forceinline__ void fetch_inputs(Matrix<T> group, const T* rows, uint32_t of_lane) const {
-    constexpr int lanes = 8;
-    constexpr int turns = group_rows * lanes / warp_size;
-    const int chunks = layout_.input_chunks.value;
-    const int first_row = lane_index() / lanes;
-    uint32_t sources[turns];
-#pragma unroll
-    for (int turn = 0; turn < turns; ++turn)
-      sources[turn] = shuffle(of_lane, first_row + (turn * warp_size / lanes));
-#pragma unroll 1
-    for (int chunk = lane_index() % lanes; chunk < chunks; chunk += lanes) {
-      const Matrix<T> target = group.from(first_row, chunk * vector_size<T>);
-      const auto* start = reinterpret_cast<const unsigned char*>(rows) + (chunk * chunk_bytes);
-#pragma unroll
-      for (int turn = 0; turn < turns; ++turn) {
-        copy_async(target.at(turn * warp_size / lanes, 0),
-                   start + (uint64_t{sources[turn]} * static_cast<uint32_t>(chunks * chunk_bytes)));
-      }
-    }
+    copy_rows<group_rows>(rows, layout_.input_chunks.value * chunk_bytes, of_lane, 0,
+                          [&](int turn, uint32_t byte, const char* source) {
+                            const Matrix<T> target = group.from(lane_index() / chunks_in_line,
+                                                                byte / chunk_bytes * vector_size<T>);
+                            copy_async<chunk_bytes>(target.at(turn * rows_in_turn, 0), source);
+                          });
   }
 
   // Neighbouring lanes copy a row's neighbouring floats, each to its own line.

@@ -196,7 +196,7 @@ void CpuEngine::propagate(int member, int shard, int team, std::int64_t step) {
   *memory.loss = loss * scale;
 }
 
-void CpuEngine::apply(const Block& block, PartialGradients gradients, const math::Update<float>& rule,
+void CpuEngine::apply(const Block& block, const PartialGradients& gradients, const math::Update<float>& rule,
                       int member, const StepScalars& scalars, const PackedModel& packed) const {
   if (job_.tensor_rates.empty()) {
     kernels_->update(block, gradients, rule, packed);
@@ -207,8 +207,9 @@ void CpuEngine::apply(const Block& block, PartialGradients gradients, const math
     };
     kernels_->update({.offset = block.offset, .size = block.biases}, gradients,
                      rule_of((2 * block.layer) + 1), packed);
-    gradients.first += block.biases;
-    kernels_->update({.offset = block.offset + block.biases, .size = block.size - block.biases}, gradients,
+    PartialGradients of_weights = gradients;
+    of_weights.first += block.biases;
+    kernels_->update({.offset = block.offset + block.biases, .size = block.size - block.biases}, of_weights,
                      rule_of(2 * block.layer), packed);
   }
   kernels_->transpose(network_, block, packed);
@@ -231,8 +232,11 @@ double CpuEngine::update(int member, int shard, int team, std::int64_t step,
                                  job_.rates_of(0));
   const PackedModel packed = model(member, shard);
   // A short batch leaves the last shards without rows.
-  const Share first = share(step, 0);
-  const auto busy = static_cast<int>(divide_up(first.batch_rows, first.positions.count));
+  int busy = 1;
+  if (plan_.shards > 1) {
+    const Share first = share(step, 0);
+    busy = static_cast<int>(divide_up(first.batch_rows, first.positions.count));
+  }
 
   for (int i = 0; i < busy && has_copies(); ++i) {
     const float* gradient = workspace(team + i, step).gradient;

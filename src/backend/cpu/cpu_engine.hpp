@@ -58,8 +58,8 @@ class CpuEngine final : public Engine {
   /// Returns the batch's loss, to shard 0.
   double update(int member, int shard, int team, std::int64_t step, const StepScalars& scalars) const;
   /// Applies the optimiser to a block, by the `rule` of the whole member unless there are parameter groups.
-  void apply(const Block& block, PartialGradients gradients, const math::Update<float>& rule, int member,
-             const StepScalars& scalars, const PackedModel& packed) const;
+  void apply(const Block& block, const PartialGradients& gradients, const math::Update<float>& rule,
+             int member, const StepScalars& scalars, const PackedModel& packed) const;
   /// Forms a block's gradient from the tiles of the first `busy` shards.
   void late_gradient(const Block& block, int team, std::int64_t step, int busy, float* gradient) const;
   /// Adds up the shards' gradients for this one's blocks, in the exchange, and their losses.

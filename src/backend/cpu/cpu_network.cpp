@@ -1,6 +1,7 @@
 #include "backend/cpu/cpu_network.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <cstring>
 #include <utility>
 
@@ -30,12 +31,16 @@ CpuNetwork::CpuNetwork(const NetworkSpec& spec, const Kernels& kernels, int most
       panels_(whole_panels(network_)),
       cycles_per_row_(forward_cycles(spec.architecture, kernels)),
       packed_(network_.parameter_floats + network_.transposed_floats),
-      model_{.parameters = packed_.data(), .transposed = packed_.data() + network_.parameter_floats} {}
+      model_{.parameters = packed_.data(), .transposed = packed_.data() + network_.parameter_floats},
+      first_transposed_(std::ssize(layers_)) {
+  network_.keeps_second_derivatives = false;  // Until they are asked for.
+}
 
 EngineInfo CpuNetwork::info() const { return engine_info(*kernels_, shard_count_, "tiles of rows"); }
 
 void CpuNetwork::plan(std::int64_t rows) {
   rows_ = rows;
+  their_output_grads_.clear();
   const double worthwhile = std::min(static_cast<double>(rows) * cycles_per_row_ / forward_cycles_per_thread,
                                      static_cast<double>(rows) / least_rows_per_thread);
   const std::int64_t each =
@@ -53,6 +58,7 @@ void CpuNetwork::plan(std::int64_t rows) {
   if (!is_kept_ || floats <= kept_floats_) return;
   kept_ = AlignedFloats(floats);
   kept_floats_ = floats;
+  value_grads_ = {};
 }
 
 void CpuNetwork::allocate(const Derivatives& wanted) {
@@ -65,6 +71,21 @@ void CpuNetwork::allocate(const Derivatives& wanted) {
     for (AlignedFloats* memory : {&shard.tangents, &shard.tangent_sums, &shard.tangent_grads})
       allocate_if(wanted.input_tangents != nullptr, *memory, network_.tile_floats);
   }
+}
+
+bool CpuNetwork::plan_value_grads(const Derivatives& wanted) {
+  const std::int64_t count = rows_ * layers_.back().outputs;
+  if (const float* grads = wanted.output_tangent_grads) {
+    if (!std::exchange(has_gone_back_twice_, true) && network_.keeps_derivatives) {
+      network_.keeps_second_derivatives = true;
+      is_kept_ = false;
+    }
+    return std::ranges::equal(their_output_grads_, std::span(grads, count));
+  }
+  if (!has_gone_back_twice_ || !is_kept_ || wanted.adds_gradients || !wanted.goes_back()) return false;
+  if (value_grads_.data() == nullptr) value_grads_ = AlignedFloats(kept_floats_);
+  their_output_grads_.assign(wanted.output_grads, wanted.output_grads + count);
+  return true;
 }
 
 template <class Use>
@@ -131,9 +152,10 @@ void CpuNetwork::forward(const float* inputs, std::int64_t rows, float* outputs,
   });
 }
 
-void CpuNetwork::differentiate_tile(Shard& shard, Tile tile, const Derivatives& wanted, bool is_first) const {
-  const TangentTile tangent{{shard.tangents.data(), tile.rows, shard.tangent_grads.data()},
-                            shard.tangent_sums.data()};
+void CpuNetwork::differentiate_tile(Shard& shard, Tile tile, const Derivatives& wanted, bool is_first,
+                                    float* value_grads) const {
+  const TangentTile tangent{
+      {shard.tangents.data(), tile.rows, shard.tangent_grads.data()}, shard.tangent_sums.data(), value_grads};
   if (wanted.input_tangents != nullptr) {
     load_inputs(wanted.input_tangents, tangent);
     kernels_->forward_tangents(network_, model_.parameters, tile, tangent);
@@ -150,11 +172,12 @@ void CpuNetwork::differentiate_tile(Shard& shard, Tile tile, const Derivatives& 
                                      gradient);
   } else {
     kernels_->enter_output_grads(network_, tile);
-    kernels_->backward(network_, model_, tile, !is_first, gradient);
+    value_grads != nullptr ? kernels_->backward_keeping(network_, model_, tile, value_grads)
+                           : kernels_->backward(network_, model_, tile, !is_first, gradient);
   }
   if (wanted.input_grads == nullptr) return;
   const PackedLayer& first = network_.layers.front();
-  kernels_->input_gradient(network_, model_, 0, tile);
+  kernels_->input_gradient(network_, model_, 0, tile, tile.scratch);
   kernels_->copy_matrix(
       {tile.grads(first.in), first.in.stride, wanted.input_grads, first.inputs, tile.rows, first.inputs});
 }
@@ -163,27 +186,41 @@ void CpuNetwork::differentiate(const float* inputs, std::int64_t /*rows*/, const
                                OnStream /*stream*/) {
   was_differentiated_ = true;
   allocate(wanted);
-  const int first_phase = wanted.goes_back() && !std::exchange(is_transposed_, true) ? 0 : 1;
+  const bool has_value_grads = plan_value_grads(wanted);
+  std::atomic<bool> has_other_rows = false;
+  const auto differentiate_shard = [&](int shard) {
+    for_each_tile(shard, [&](std::int64_t row, Tile tile, bool is_first) {
+      const float* own = inputs + (row * layers_.front().inputs);
+      const bool is_held = is_kept_ && holds(own, tile);
+      if (!is_held) {
+        if (is_kept_) has_other_rows = true;
+        load_inputs(own, tile);
+        kernels_->forward_for_backward(network_, model_.parameters, tile, {});
+      }
+      differentiate_tile(
+          shards_[shard], tile, wanted.from(row, spec().architecture), is_first,
+          has_value_grads && is_held ? value_grads_.data() + (tile.memory - kept_.data()) : nullptr);
+    });
+  };
+
+  const std::int64_t untransposed = first_transposed_;
+  if (wanted.goes_back())
+    first_transposed_ = std::min<std::int64_t>(first_transposed_, wanted.input_grads != nullptr ? 0 : 1);
+  const int first_phase = first_transposed_ < untransposed ? 0 : 1;
   pool_->run((wanted.adds_gradients ? 3 : 2) - first_phase, shard_count_,
              [&](std::int64_t phase, int shard, int /*thread*/) {
-               phase += first_phase;
-               if (phase == 1) {
-                 return for_each_tile(shard, [&](std::int64_t row, Tile tile, bool is_first) {
-                   if (const float* own = inputs + (row * layers_.front().inputs);
-                       !is_kept_ || !holds(own, tile)) {
-                     load_inputs(own, tile);
-                     kernels_->forward_for_backward(network_, model_.parameters, tile, {});
-                   }
-                   differentiate_tile(shards_[shard], tile, wanted.from(row, spec().architecture), is_first);
-                 });
-               }
+               if (first_phase + phase == 1) return differentiate_shard(shard);
                for_each_own_panel(shard, [&](const Layer& layer, const Block& panel) {
-                 if (phase == 0) return kernels_->transpose(network_, panel, model_);
-                 for (int i = 0; i < shard_count_; ++i)
-                   add_unpacked_panel(network_, *kernels_, layer, panel, shards_[i].gradient.data(),
-                                      gradients().data());
+                 if (first_phase + phase == 2) {
+                   for (int i = 0; i < shard_count_; ++i)
+                     add_unpacked_panel(network_, *kernels_, layer, panel, shards_[i].gradient.data(),
+                                        gradients().data());
+                 } else if (panel.layer >= first_transposed_ && panel.layer < untransposed) {
+                   kernels_->transpose(network_, panel, model_);
+                 }
                });
              });
+  if (has_other_rows) their_output_grads_.clear();
 }
 
 }  // namespace hingefit::cpu

@@ -15,7 +15,10 @@ class CpuNetwork final : public HostNetwork {
   CpuNetwork(const NetworkSpec& spec, const Kernels& kernels, int most_threads);
 
   [[nodiscard]] EngineInfo info() const override;
-  void reload_parameters() override { is_packed_ = is_transposed_ = false; }
+  void reload_parameters() override {
+    is_packed_ = false;
+    first_transposed_ = std::ssize(layers_);
+  }
   void forward(const float* inputs, std::int64_t rows, float* outputs, OnStream stream) override;
   void differentiate(const float* inputs, std::int64_t rows, const Derivatives& wanted,
                      OnStream stream) override;
@@ -34,6 +37,8 @@ class CpuNetwork final : public HostNetwork {
   /// Settles how the rows are cut, and what is kept of them.
   void plan(std::int64_t rows);
   void allocate(const Derivatives& wanted);
+  /// Whether this call writes or reads value_grads_.
+  [[nodiscard]] bool plan_value_grads(const Derivatives& wanted);
   /// Calls use(first row, tile, whether it is the shard's first) for each of a shard's tiles.
   template <class Use>
   void for_each_tile(int shard, Use use);
@@ -44,7 +49,8 @@ class CpuNetwork final : public HostNetwork {
   [[nodiscard]] bool holds(const float* inputs, Tile tile) const;
   void copy_from_outputs(Tile tile, float* packed) const;
   void copy_to_output_grads(const float* packed, Tile tile) const;
-  void differentiate_tile(Shard& shard, Tile tile, const Derivatives& wanted, bool is_first) const;
+  void differentiate_tile(Shard& shard, Tile tile, const Derivatives& wanted, bool is_first,
+                          float* value_grads) const;
 
   const Kernels* kernels_;
   int most_threads_;
@@ -55,7 +61,7 @@ class CpuNetwork final : public HostNetwork {
   AlignedFloats packed_;
   PackedModel model_;
   bool is_packed_ = false;
-  bool is_transposed_ = false;
+  std::int64_t first_transposed_;  ///< The layers from here on have their transposed weights.
 
   std::int64_t rows_ = 0;
   int shard_count_ = 1;
@@ -64,6 +70,11 @@ class CpuNetwork final : public HostNetwork {
   bool was_differentiated_ = true;  ///< If the last forward pass was not, the next keeps nothing.
   AlignedFloats kept_;
   std::int64_t kept_floats_ = 0;
+  // Backward through backward repeats the first pass on its tangents, so that pass keeps its results, beside
+  // each kept tile, once a caller is seen to do both.
+  bool has_gone_back_twice_ = false;
+  AlignedFloats value_grads_;
+  std::vector<float> their_output_grads_;  ///< Empty if they are out of date.
   std::vector<Shard> shards_;
   std::optional<ThreadPool> pool_;
 };

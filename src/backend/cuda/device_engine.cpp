@@ -185,7 +185,8 @@ void DeviceEngine::differentiate(std::int64_t step, std::span<double> losses, st
 void DeviceEngine::differentiate(const Step& step, std::span<double> losses, std::span<double> gradients) {
   Pass& pass = gradient_pass();
   if (!gradient_sums_) gradient_sums_.emplace(context_, networks_, pass.sums()).prepare();
-  context_.upload(steps(), &step, 1);
+  staged_steps_.assign(1, step);
+  context_.upload(steps(), staged_steps_.data(), 1);
   pass.enqueue_gradients({.data = training_rows(), .step = steps()}, grad_scale_);
   pass.enqueue_sum(context_, networks_, gradient_sums_->arguments(steps()));
   if (job_.communicator != nullptr) all_reduce().enqueue(gradient_sums_->data(), gradient_sums_->size());

@@ -7,7 +7,7 @@
 
 namespace hingefit::cuda::fused {
 
-inline constexpr int chunks_in_row = panel_row_bytes / chunk_bytes;
+static_assert(panel_row_bytes == line_bytes);
 
 /// Starts copying a member's parameters, padded with zeros, and writes the ones. The whole block calls it.
 template <class V>
@@ -15,10 +15,10 @@ __device__ __forceinline__ void stage_panels(const PanelNetwork& network, const 
                                              int member) {
   using T = typename V::T;
   constexpr BlockShape shape = V::shape();
-  constexpr int rows_at_once = shape.threads() / chunks_in_row;
+  constexpr int rows_at_once = shape.threads() / chunks_in_line;
   const int thread = static_cast<int>(threadIdx.x);
-  const int first_row = static_cast<int>(threadIdx.x / chunks_in_row);
-  const int chunk = static_cast<int>(threadIdx.x % chunks_in_row);
+  const int first_row = static_cast<int>(threadIdx.x / chunks_in_line);
+  const int chunk = static_cast<int>(threadIdx.x % chunks_in_line);
   const T* weights = static_cast<const T*>(state.working) + (member * state.member_stride);
   const float* biases = state.parameters + (member * state.member_stride);
 #pragma unroll 1
@@ -133,28 +133,16 @@ class PanelFeed {
   }
 
   __device__ __forceinline__ void fetch_inputs(uint32_t of_lane) const {
-    constexpr int rows_at_once = warp_size / chunks_in_row;
-    constexpr int turns = block_width / rows_at_once;
-    const int first_row = lane_index() / chunks_in_row;
-    const int chunk = lane_index() % chunks_in_row;
-    const auto row_bytes = static_cast<uint32_t>(2 * network_.padded[0]);
-    uint32_t sources[turns];
-#pragma unroll
-    for (int turn = 0; turn < turns; ++turn)
-      sources[turn] = shuffle(of_lane, first_row + (turn * rows_at_once));
-    int at = next_.inputs_at + (worker_.panel() * panel_bytes) + (worker_.band() * band_bytes);
-#pragma unroll 1
-    for (uint32_t byte = (worker_.panel() * panel_row_bytes) + (chunk * chunk_bytes); byte < row_bytes;
-         byte += V::panels * panel_row_bytes) {
-      const char* start = static_cast<const char*>(data_.inputs) + byte;
-#pragma unroll
-      for (int turn = 0; turn < turns; ++turn) {
-        copy_line_async(in_shared<char>(at + swizzled(first_row + (turn % 2 * rows_at_once), chunk) +
-                                        (turn / 2 * 8 * panel_row_bytes)),
-                        start + (uint64_t{sources[turn]} * row_bytes));
-      }
-      at += V::panels * panel_bytes;
-    }
+    const int band_at = next_.inputs_at + (worker_.band() * band_bytes);
+    copy_rows<block_width, V::panels>(
+        data_.inputs, 2 * network_.padded[0], of_lane, worker_.panel(),
+        [&](int turn, uint32_t byte, const char* source) {
+          const int own = swizzled((lane_index() / chunks_in_line) + (turn % 2 * rows_in_turn),
+                                   lane_index() % chunks_in_line);
+          copy_line_async(in_shared<char>(band_at + static_cast<int>(byte / line_bytes * panel_bytes) + own +
+                                          (turn / 2 * 8 * panel_row_bytes)),
+                          source);
+        });
   }
 
   const PanelNetwork& network_;

@@ -91,7 +91,7 @@ class PanelGradient {
     if ((lane_index() & Lanes<T>::down_0) == 0) sums[column] = gain_ * sum;
   }
 
-  /// Leaves the rest in the team's copy, as Crew lays it out.
+  /// Leaves the rest in the team's copy, as BlockShape lays it out.
   __device__ __forceinline__ void store_matmuls() const {
     constexpr BlockShape shape = V::shape();
     const float unscale = factor();
