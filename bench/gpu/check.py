@@ -108,7 +108,7 @@ def require_tests_ran(stage: Stage, output: str) -> None:
 
 def test(stage: Stage) -> None:
     # A fault in a kernel spoils the rest of its process, so each engine gets its own.
-    groups = ["Instructions.*", "*/layered_*", "*/fused_*", "*/resident_*", "*/spread_*", "Nccl.*"]
+    groups = ["Instructions.*", "*/layered_*", "*/fused_*", "*/resident_*", "*/spread_*", "*/tiled_*", "Nccl.*"]
     program = stage.program("tests/cuda/cuda_gpu_test")
     filters = [*groups, "-" + ":".join(groups)]
     require_tests_ran(stage, "".join(stage.run([program, f"--gtest_filter={each}"]) for each in filters))

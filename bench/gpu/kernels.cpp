@@ -8,7 +8,7 @@
 #include "backend/cuda/layered/batch.hpp"
 #include "backend/cuda/plan/planner.hpp"
 #include "backend/cuda/update.hpp"
-#include "bench/gpu/workload.hpp"
+#include "bench/workload.hpp"
 #include "hingefit/benchmark.hpp"
 #include "hingefit/errors.hpp"
 
@@ -97,7 +97,8 @@ void gather(::benchmark::State& state) {
                             .members = bench.uploaded(std::vector<Member>(1))};
   const GatheredBatch batch(bench.context, bench.launcher, bench.width, 1, bench.rows);
   const Step* step = bench.uploaded(std::vector{Step{.positions = {.first = 0, .count = bench.rows}}});
-  bench.time(4L * bench.rows * bench.width, [&] { std::ignore = batch.gather({.data = source, .step = step}, 0); });
+  bench.time(4L * bench.rows * bench.width,
+             [&] { std::ignore = batch.gather({.data = source, .step = step}, 0); });
 }
 
 void activate(::benchmark::State& state, Activation activation) {

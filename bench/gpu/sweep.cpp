@@ -6,11 +6,10 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <array>
 #include <limits>
 
 #include "backend/cuda/plan/planner.hpp"
-#include "bench/gpu/workload.hpp"
+#include "bench/workload.hpp"
 #include "hingefit/errors.hpp"
 
 namespace hingefit::cuda {
@@ -19,22 +18,10 @@ namespace {
 // Smaller differences are noise.
 constexpr double least_gain = 1.02;
 
-std::string spelt(const Tuning& tuning) {
-  std::vector<std::string> items;
-  for (const auto& [name, value] : tuning) items.push_back(fmt::format("{}={}", name, value));
-  return fmt::format("{}", fmt::join(items, ","));
-}
-
 double microseconds_per_step(const conformance::Problem& data, const Problem& problem) {
   StepTimer timer(
       data, {.precision = problem.precision, .engine = problem.engine, .tuning = spelt(problem.tuning)});
-  // The first run of each length may record a graph, so it takes two slow ones to settle the length.
-  int steps = 1;
-  while (std::min(timer.run(steps), timer.run(steps)) < 0.005) steps *= 2;
-  std::array<double, 3> seconds{};
-  for (double& round : seconds) round = timer.run(steps);
-  std::ranges::sort(seconds);
-  const double result = 1e6 * seconds[1] / steps;
+  const double result = 1e6 * timer.seconds_per_step();
   fmt::print(stderr, "{} {}: {:.2f}\n", problem.engine, spelt(problem.tuning), result);
   return result;
 }

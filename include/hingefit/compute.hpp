@@ -16,8 +16,8 @@ namespace hingefit {
 using CudaStream = CUstream_st*;
 
 struct HINGEFIT_API Device {
-  /// `automatic` is the first GPU if there is one, and otherwise the CPU. Predicting and evaluating
-  /// take the GPU only for work that clearly repays starting it.
+  /// `automatic` is the first GPU if there is one, and otherwise the CPU. train(), sweep(), predicting and
+  /// evaluating take the GPU only for work that repays starting it.
   enum class Kind : std::uint8_t { automatic, cpu, cuda, reference };
 
   Kind kind = Kind::automatic;

@@ -22,5 +22,6 @@
 #include "hingefit/train.hpp"
 #include "hingefit/train_options.hpp"
 #include "hingefit/trainer.hpp"
+#include "hingefit/tune.hpp"
 #include "hingefit/verify.hpp"
 // IWYU pragma: end_exports

@@ -159,6 +159,15 @@ __device__ __forceinline__ void mma(float (&d)[4], const uint32_t (&a)[4], uint3
 #undef HINGEFIT_MMA
 }
 
+// The same for a (16 x 8) and b (8 x 8) in TF32, which is a float's upper 19 bits. With c = lane % 4,
+//   a[0] = A(g, c)   a[1] = A(g+8, c)   a[2] = A(g, c+4)   a[3] = A(g+8, c+4)   b0 = B(c, g)   b1 = B(c+4, g)
+__device__ __forceinline__ void mma_tf32(float (&d)[4], const uint32_t (&a)[4], uint32_t b0, uint32_t b1) {
+  HINGEFIT_SM80_ASM(
+      "mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, "
+      "{%0,%1,%2,%3};" : "+f"(d[0]),
+      "+f"(d[1]), "+f"(d[2]), "+f"(d[3]) : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
+}
+
 // Loads four 8 x 8 matrices of 16-bit values from shared memory. Lane 8 i + r points at the 16 aligned bytes
 // of row r of matrix i, and out[i] becomes M_i(g, t..t+1), or M_i(t..t+1, g) when transposed.
 __device__ __forceinline__ void load_matrices(uint32_t (&out)[4], const void* row) {

@@ -6,6 +6,14 @@
 
 namespace hingefit::cuda {
 
+/// The working type of a kernel that keeps floats, and multiplies them in parts on the tensor cores.
+struct SplitFloat {
+  float value;
+};
+
+template <class T>
+inline constexpr bool is_fp32 = sizeof(T) == sizeof(float);
+
 /// Equally spaced row-major matrices on the GPU. Strides count values, and are multiples of 16 bytes.
 struct Matrices {
   void* data = nullptr;

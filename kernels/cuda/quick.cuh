@@ -1,15 +1,13 @@
 #pragma once
 
 #include "kernels/cuda/hardware.cuh"
+#include "kernels/cuda/matrices.hpp"
 #include "kernels/math/losses.hpp"
 #include "kernels/math/special_functions.hpp"
 
 namespace hingefit::cuda {
 
 inline constexpr float log2_e = 1.4426950408889634F;  // NOLINT(modernize-use-std-numbers)
-
-template <class T>
-inline constexpr bool is_fp32 = std::is_same_v<T, float>;
 
 /// A float whose division, root and activations take one or two special-function operations, for the
 /// formulas in kernels/math. Each is within a few roundings of the working type T.

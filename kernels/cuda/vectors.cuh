@@ -16,7 +16,7 @@ inline constexpr int vector_size = 16 / sizeof(T);
 /// N consecutive values as they lie in memory.
 template <class T, int N = vector_size<T>>
 struct alignas(N * sizeof(T) < 16 ? N * sizeof(T) : 16) Vector {
-  static constexpr bool is_float = std::is_same_v<T, float>;
+  static constexpr bool is_float = is_fp32<T>;
   std::conditional_t<is_float, float, uint32_t> words[is_float ? N : N / 2];
 };
 
@@ -71,8 +71,8 @@ __device__ __forceinline__ void store(T* target, const Floats<N>& values) {
 
 template <class T>
 __device__ __forceinline__ void store_one(T* target, float value) {
-  if constexpr (std::is_same_v<T, float>) {
-    *target = value;
+  if constexpr (is_fp32<T>) {
+    *target = T{value};
   } else {
     *reinterpret_cast<uint16_t*>(target) = static_cast<uint16_t>(pack<T>(value, 0));
   }
@@ -163,6 +163,12 @@ decltype(auto) with_working_type(Precision precision, Use use) {
   if (precision == Precision::fp16) return use(__half{});
   if (precision == Precision::bf16) return use(__nv_bfloat16{});
   return use(float{});
+}
+
+/// The same, for a kernel that may split its floats.
+template <class Use>
+decltype(auto) with_working_type(Precision precision, bool splits, Use use) {
+  return splits ? use(SplitFloat{}) : with_working_type(precision, use);
 }
 
 }  // namespace hingefit::cuda

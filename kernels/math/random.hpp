@@ -33,9 +33,14 @@ class Random {
     return mix(key_ + ((index + 1) * 0x9E3779B97F4A7C15ULL));
   }
 
+  /// 2^53 times uniform().
+  [[nodiscard]] HINGEFIT_FORMULA std::int64_t odd_53_bits(std::uint64_t index) const {
+    return static_cast<std::int64_t>((bits(index) >> 11) | 1);
+  }
+
   /// Strictly between 0 and 1.
   [[nodiscard]] HINGEFIT_FORMULA double uniform(std::uint64_t index) const {
-    return (static_cast<double>(bits(index) >> 12) + 0.5) * 0x1p-52;
+    return static_cast<double>(odd_53_bits(index)) * 0x1p-53;
   }
 
   /// Strictly between -1 and 1.

@@ -3,6 +3,7 @@
 // A synthetic row as a pure function of the seed and its number, for the host or a GPU.
 
 #include <cstdint>
+#include <vector>
 
 #include "hingefit/synthetic.hpp"
 #include "kernels/math/activations.hpp"
@@ -21,41 +22,49 @@ HINGEFIT_FORMULA T zigzag(T x) {
 struct SyntheticTask {
   static constexpr int teacher_units = 16;
   static constexpr double pi = 3.141592653589793;
+  struct alignas(16) OfUnits {
+    float at[teacher_units];  // NOLINT(modernize-avoid-c-arrays): std::array is not for device code
+  };
 
   SyntheticKind kind = SyntheticKind::zigzag;
   int inputs = 1;
   float noise = 0;
   Random random{0};
-  /// For each unit: its weights, its bias and its weight in the output.
-  const float* teacher = nullptr;
+  /// A row for each input's weights, then the biases, then the weights in the output.
+  const OfUnits* teacher = nullptr;
 
-  [[nodiscard]] HINGEFIT_FORMULA int teacher_size() const {
-    const bool has_teacher = kind == SyntheticKind::teacher || kind == SyntheticKind::classes;
-    return has_teacher ? teacher_units * (inputs + 2) : 0;
+  [[nodiscard]] int teacher_rows() const {
+    return kind == SyntheticKind::teacher || kind == SyntheticKind::classes ? inputs + 2 : 0;
   }
 
-  /// The units' sums and the output then vary by about 1.
-  [[nodiscard]] double teacher_value(int index) const {
-    const int place = index % (inputs + 2);
-    // With no biases the teacher is an odd function, so the two classes are equally common.
-    if (place == inputs && kind == SyntheticKind::classes) return 0;
-    const double scale = place < inputs    ? sqrt(3.0 / inputs)
-                         : place == inputs ? 0.5
+  /// The units' sums and the output vary by about 1.
+  [[nodiscard]] std::vector<OfUnits> make_teacher() const {
+    std::vector<OfUnits> rows(teacher_rows());
+    for (int row = 0; row < teacher_rows(); ++row) {
+      // With no biases the teacher is an odd function, so the two classes are equally common.
+      if (row == inputs && kind == SyntheticKind::classes) continue;
+      const double scale = row < inputs    ? sqrt(3.0 / inputs)
+                           : row == inputs ? 0.5
                                            : sqrt(2.5 / teacher_units);
-    return scale * Random(inputs).normal(index);
+      for (int unit = 0; unit < teacher_units; ++unit)
+        rows[row].at[unit] = static_cast<float>(scale * Random(inputs).normal((unit * teacher_rows()) + row));
+    }
+    return rows;
   }
 
   /// A row's random numbers: two for the noise, then one for each input.
   [[nodiscard]] HINGEFIT_FORMULA Random draws(std::int64_t row) const { return random.fork(row); }
 
   [[nodiscard]] HINGEFIT_FORMULA float input(Random row_draws, int index) const {
-    const double uniform = row_draws.uniform(index + 2);
-    const double low = kind == SyntheticKind::friedman ? 0 : -1;
-    return static_cast<float>(low + ((1 - low) * uniform));
+    // In whole numbers, since most GPUs are slow with doubles. It rounds only once.
+    const std::int64_t odd = row_draws.odd_53_bits(index + 2);
+    const bool is_signed = kind != SyntheticKind::friedman;
+    return static_cast<float>(odd - (is_signed ? std::int64_t{1} << 52 : 0)) *
+           (is_signed ? 0x1p-52F : 0x1p-53F);
   }
 
   /// Gives the target of one row, or of a SIMD vector of rows. `row.uniform(i)` is one of its draws(), and
-  /// `row.input(i)` makes and stores an input; each input is asked for once.
+  /// `row.input(i)` makes and stores an input; each is asked for once, in order.
   template <class T, class Row>
   HINGEFIT_FORMULA T target(Row& row) const {
     const T exact = exact_value<T>(row);
@@ -82,27 +91,28 @@ struct SyntheticTask {
 
   template <class T, class Row>
   HINGEFIT_FORMULA T friedman(Row& row) const {
-    const T matmul = row.input(0) * row.input(1);
+    const T first = row.input(0);
+    const T product = first * row.input(1);
     const T centred = row.input(2) - T(0.5);
-    const T linear = (T(10) * row.input(3)) + (T(5) * row.input(4));
+    const T fourth = row.input(3);
+    const T linear = (T(10) * fourth) + (T(5) * row.input(4));
     for (int i = 5; i < inputs; ++i) row.input(i);
-    return (T(10) * cos(T(pi) * (matmul - T(0.5)))) + (T(20) * centred * centred) + linear;
+    return (T(10) * cos(T(pi) * (product - T(0.5)))) + (T(20) * centred * centred) + linear;
   }
 
   template <class T, class Row>
   HINGEFIT_FORMULA T teacher_output(Row& row) const {
-    const std::int64_t stride = inputs + 2;
     T sums[teacher_units];  // NOLINT(modernize-avoid-c-arrays): std::array is not for device code
-    for (int unit = 0; unit < teacher_units; ++unit) sums[unit] = T(teacher[(unit * stride) + inputs]);
+    for (int unit = 0; unit < teacher_units; ++unit) sums[unit] = T(teacher[inputs].at[unit]);
     for (int i = 0; i < inputs; ++i) {
       const T x = row.input(i);
       for (int unit = 0; unit < teacher_units; ++unit) {
-        sums[unit] = multiply_add(T(teacher[(unit * stride) + i]), x, sums[unit]);
+        sums[unit] = multiply_add(T(teacher[i].at[unit]), x, sums[unit]);
       }
     }
     T output(0);
     for (int unit = 0; unit < teacher_units; ++unit) {
-      output = multiply_add(T(teacher[(unit * stride) + inputs + 1]), Tanh::value(sums[unit]), output);
+      output = multiply_add(T(teacher[inputs + 1].at[unit]), Tanh::value(sums[unit]), output);
     }
     return output;
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <memory>
 #include <optional>
 #include <string>
@@ -20,6 +21,13 @@ namespace hingefit {
 struct EngineKind {
   std::string_view name;
   std::vector<Precision> precisions;  ///< Those in which it really computes.
+};
+
+/// One family of kernels, as it would run a job.
+struct KernelOption {
+  Compute compute;     ///< Forces it.
+  std::string kernel;  ///< Its name in a Calibration.
+  double clocks;       ///< As estimated with no calibration.
 };
 
 /// The engines of one kind of device.
@@ -55,6 +63,14 @@ class Backend {
       const Networks& /*networks*/, const Encoding& /*encoding*/, const Compute& /*compute*/) const {
     refuse_device_pointers();
   }
+
+  // For calibrating a planner. Only a GPU has one.
+  [[nodiscard]] virtual std::vector<KernelOption> candidates(const Job& /*job*/,
+                                                             const Compute& /*compute*/) const {
+    return {};
+  }
+  /// Where device number `index` looks for its calibration.
+  [[nodiscard]] virtual std::filesystem::path calibration_path(int /*index*/) const { return {}; }
 
   /// The most floating-point operations a second that the device is seen to do, in exactly
   /// `compute.precision`.

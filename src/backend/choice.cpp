@@ -6,8 +6,10 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <cmath>
 
 #include "hingefit/errors.hpp"
+#include "support/threads.hpp"
 
 namespace hingefit {
 namespace {
@@ -58,10 +60,13 @@ bool is_left_open(const Compute& compute) {
          compute.precision != Precision::fp64;
 }
 
+// Of a modest GPU, since nothing is known of this one before CUDA starts.
+constexpr double gpu_flops = 1e13;
+constexpr double seconds_per_copied_value = 0.5e-9;
+constexpr double seconds_to_start_cuda = 0.5;
+
 bool repays(const Networks& networks, std::int64_t rows, double start_seconds) {
   constexpr double host_flops = 4e11;
-  constexpr double gpu_flops = 1e13;
-  constexpr double seconds_per_copied_value = 0.5e-9;
   constexpr double set_up_seconds = 3e-3;
   constexpr double margin = 1.5;
   const Architecture& architecture = networks.architecture;
@@ -124,11 +129,42 @@ std::optional<std::string> why_not_the_gpu(const Compute& compute) {
 bool repays_a_gpu(const Networks& networks, std::int64_t rows) { return repays(networks, rows, 0); }
 
 Compute compute_for_prediction(const Networks& networks, std::int64_t rows, Compute compute) {
-  constexpr double seconds_to_start_cuda = 0.3;
   compute.device.kind = is_left_open(compute) && !repays(networks, rows, seconds_to_start_cuda)
                             ? Kind::cpu
                             : choose_device(compute).kind;
   return compute;
+}
+
+bool may_stay_on_the_cpu(const Compute& compute, const Communicator* ranks) {
+  // Only a GPU has lower precisions, tuning may name its choices, and ranks must all decide alike.
+  return is_left_open(compute) && compute.precision == Precision::fp32 && compute.tuning.empty() &&
+         ranks == nullptr;
+}
+
+bool repays_a_gpu(const Job& job, const RowSource& source, int threads, bool has_started) {
+  constexpr double core_flops = 1e11;
+  constexpr double flops_for_a_core = 4e6;
+  constexpr double set_up_seconds = 0.02;
+  constexpr double least_step_seconds = 12e-6;
+  constexpr double wait_seconds = 100e-6;
+  const auto members = static_cast<double>(job.members.size());
+  const double flops =
+      job.architecture.training_flops_per_row() * static_cast<double>(job.batching.batch_size) * members;
+  const double cores =
+      std::min<double>(thread_allowance(threads), std::max(members, flops / flops_for_a_core));
+  const auto epochs = static_cast<double>(job.epochs);
+  const double steps = epochs * static_cast<double>(job.batching.steps_per_epoch());
+  const double on_cpu = steps * flops / (core_flops * std::pow(cores, 0.75));
+
+  // L-BFGS has an engine for each member, and takes its steps on the host.
+  const double engines = job.optimizer.kind == Optimizer::lbfgs ? members : 1;
+  const RowShape& shape = source.shape();
+  const double copied =
+      source.formula() ? 0 : static_cast<double>(shape.rows) * (shape.inputs + shape.targets);
+  const double on_gpu = (has_started ? 0 : seconds_to_start_cuda) + (steps * flops / gpu_flops) +
+                        (engines * (set_up_seconds + (copied * seconds_per_copied_value) +
+                                    (steps * least_step_seconds) + (epochs * wait_seconds)));
+  return on_gpu < on_cpu;
 }
 
 std::unique_ptr<Engine> make_engine(const Job& job, const RowSource& source, const Compute& compute) {

@@ -33,6 +33,7 @@ struct Job {
   math::Dropout dropout{};  ///< After each hidden layer, in steps but not in held-out losses.
   /// For each layer's weights, then its biases. Empty if there are no parameter groups.
   std::vector<math::TensorRates> tensor_rates{};
+  std::int64_t epochs = 1;  ///< As planned. Only a hint, for choosing a device and where the rows go.
 
   [[nodiscard]] math::TensorRates rates_of(std::size_t tensor) const {
     return tensor_rates.empty() ? math::TensorRates{.weight_decay = optimizer.weight_decay}

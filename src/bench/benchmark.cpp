@@ -100,6 +100,9 @@ class Stopwatch {
 };
 
 TrainOptions training_options(const BenchmarkOptions& options) {
+  // The GPU is timed even where train() would pass over it.
+  Compute compute = options.compute;
+  if (&choose_backend(compute) == &cuda_backend()) compute.device.kind = Device::Kind::cuda;
   return {.preset = Preset::plain,
           .task = Task::regression,
           .hidden = std::vector(options.layers.begin() + 1, options.layers.end() - 1),
@@ -108,7 +111,7 @@ TrainOptions training_options(const BenchmarkOptions& options) {
           .epochs = 1'000'000'000,
           .models = options.models,
           .shuffle = options.shuffle,
-          .compute = options.compute};
+          .compute = compute};
 }
 
 std::optional<double> seconds_to_loss(const Dataset& data, const BenchmarkOptions& options) {

@@ -15,6 +15,7 @@ add_executable(hingefit_cli
   synth.cpp
   train.cpp
   training_command.cpp
+  tune.cpp
   verify.cpp)
 target_link_libraries(hingefit_cli PRIVATE
   hingefit hingefit_warnings fmt::fmt CLI11::CLI11 nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})

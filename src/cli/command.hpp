@@ -31,6 +31,7 @@ std::unique_ptr<Command> plot_command();
 std::unique_ptr<Command> export_command();
 std::unique_ptr<Command> verify_command();
 std::unique_ptr<Command> bench_command();
+std::unique_ptr<Command> tune_command();
 std::unique_ptr<Command> synth_command();
 
 }  // namespace hingefit::cli

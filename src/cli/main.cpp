@@ -27,6 +27,7 @@ constexpr std::array commands{
     Entry{"export", "Write a model as ONNX, or as a C header", export_command},
     Entry{"verify", "Check every usable engine against the reference", verify_command},
     Entry{"bench", "Time training on random data", bench_command},
+    Entry{"tune", "Calibrate the choice of kernels for this GPU", tune_command},
     Entry{"synth", "Write a synthetic data set", synth_command},
 };
 

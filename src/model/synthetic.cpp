@@ -46,8 +46,7 @@ class Generator {
       throw OptionError(fmt::format("--noise is {}; it must be from 0 to {}", options.noise, loudest));
     }
     task_.noise = static_cast<float>(options.noise);
-    for (int i = 0; i < task_.teacher_size(); ++i)
-      teacher_.push_back(static_cast<float>(task_.teacher_value(i)));
+    teacher_ = task_.make_teacher();
     if (!teacher_.empty()) task_.teacher = teacher_.data();
   }
   Generator(const Generator&) = delete;
@@ -69,7 +68,7 @@ class Generator {
 
  private:
   math::SyntheticTask task_;
-  std::vector<float> teacher_;
+  std::vector<math::SyntheticTask::OfUnits> teacher_;
 };
 
 Metrics noise_floor(const SyntheticOptions& options) {

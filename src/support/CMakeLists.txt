@@ -1,6 +1,7 @@
 hingefit_layer(support
   SOURCES
     aligned_floats.cpp
+    calibration.cpp
     charset.cpp
     input_file.cpp
     mapping.cpp
@@ -19,4 +20,4 @@ hingefit_layer(support
 # Only the hints to vectorise; no OpenMP runtime is linked.
 set_source_files_properties(statistics.cpp PROPERTIES COMPILE_OPTIONS -fopenmp-simd SKIP_PRECOMPILE_HEADERS ON)
 # JSON is a small part of the running time, and would be a large part of the build time.
-set_source_files_properties(tensor_file.cpp PROPERTIES COMPILE_OPTIONS -O1 SKIP_PRECOMPILE_HEADERS ON)
+set_source_files_properties(calibration.cpp tensor_file.cpp PROPERTIES COMPILE_OPTIONS -O1 SKIP_PRECOMPILE_HEADERS ON)

@@ -1,9 +1,11 @@
 #include "support/tuning.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <charconv>
+#include <vector>
 
 #include "hingefit/errors.hpp"
 
@@ -23,6 +25,12 @@ Tuning parse_tuning(std::string_view text) {
     tuning[std::string(item.substr(0, equals))] = value;
   }
   return tuning;
+}
+
+std::string spelt(const Tuning& tuning) {
+  std::vector<std::string> items;
+  for (const auto& [name, value] : tuning) items.push_back(fmt::format("{}={}", name, value));
+  return fmt::format("{}", fmt::join(items, ","));
 }
 
 }  // namespace hingefit

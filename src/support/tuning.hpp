@@ -11,5 +11,6 @@ using Tuning = std::map<std::string, int, std::less<>>;
 
 /// Reads `name=value,name=value`. Throws OptionError.
 Tuning parse_tuning(std::string_view text);
+std::string spelt(const Tuning& tuning);
 
 }  // namespace hingefit

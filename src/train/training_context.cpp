@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "backend/choice.hpp"
 #include "data/on_demand.hpp"
@@ -33,12 +34,18 @@ Compute compute_of_rank(const TrainOptions& options) {
   return compute;
 }
 
+Compute compute_for_validating(const Compute& training) {
+  const bool on_gpu = &choose_backend(training) == &cuda_backend();
+  return {.device = on_gpu ? Device::cuda(training.device.index) : Device::cpu(),
+          .threads = training.threads};
+}
+
 // Also fails early for bad options or a missing device, before the data is scanned.
-Compute compute_for_validating(const TrainOptions& options) {
+Compute compute_before_any_fit(const TrainOptions& options) {
   check_options(options);
-  const bool on_gpu = &choose_backend(compute_of_rank(options)) == &cuda_backend();
-  return {.device = on_gpu ? Device::cuda(compute_of_rank(options).device.index) : Device::cpu(),
-          .threads = options.compute.threads};
+  Compute compute = compute_of_rank(options);
+  if (may_stay_on_the_cpu(compute, options.communicator)) compute.device = Device::cpu();
+  return compute_for_validating(compute);
 }
 
 Encoding fit_encoding(const Table& table, const TrainOptions& options, const SavedTraining& saved,
@@ -82,10 +89,10 @@ FitState fresh_state(const Job& job, const RowSource& rows, const TrainOptions& 
   return {.networks = starting_state<double>(initial_parameters(job, rows, follows_curve))};
 }
 
-std::unique_ptr<Engine> engine_for(const Job& job, const RowSource& rows, const TrainOptions& options,
+std::unique_ptr<Engine> engine_for(const Job& job, const RowSource& rows, const Compute& compute,
                                    FitSettings& settings) {
-  if (job.optimizer.kind != Optimizer::lbfgs) return make_engine(job, rows, compute_of_rank(options));
-  auto lbfgs = std::make_unique<LbfgsEngine>(job, rows, options.compute);
+  if (job.optimizer.kind != Optimizer::lbfgs) return make_engine(job, rows, compute);
+  auto lbfgs = std::make_unique<LbfgsEngine>(job, rows, compute);
   settings.epochs_per_check = lbfgs->steps_per_run();
   settings.converged_after = [own = lbfgs.get()] { return own->converged_after(); };
   return lbfgs;
@@ -134,7 +141,7 @@ TrainingContext::TrainingContext(const Dataset& data, const TrainOptions& option
       warnings_(data.warnings()),
       rules_(saved.rules()),
       limits_target_(saved.limits_target()),
-      validating_(compute_for_validating(options)),
+      validating_(compute_before_any_fit(options)),
       encoding_(fit_encoding(*table_, options, saved, [this](std::string_view warning) { warn(warning); })),
       rows_(EncodedRows::for_training(encoding_, sample_of(*table_), options.communicator,
                                       options.compute.threads, rules_)),
@@ -142,8 +149,6 @@ TrainingContext::TrainingContext(const Dataset& data, const TrainOptions& option
       folds_(options, *table_, encoding_.schema(), rows_, rules_,
              [this](std::string_view warning) { warn(warning); }),
       checkpointer_(options, fingerprint(), std::move(saved)) {
-  if (const auto reason = why_not_the_gpu(compute_of_rank(options)))
-    warn("training on the CPU, since " + *reason);
   if (options.init && !options.validation && folds_.held_out_rows() > 0) {
     warn(
         "the held-out loss is too low if the model has trained on these rows before; --validation gives it "
@@ -221,6 +226,7 @@ Job TrainingContext::job_of(const Group& group) const {
                   .batch_size = recipe.batch_size,
                   .shuffle = options_->shuffle};
   job.communicator = options_->communicator;
+  job.epochs = recipe.epochs;
   for (int i = 0; i < group.members; ++i) {
     const int member = group.first_member + i;
     const RowRange fold = folds_.held_out(member / group.members_per_fold);
@@ -305,6 +311,18 @@ FitSettings TrainingContext::settings_of(const Group& group, const Job& job) {
   return settings;
 }
 
+Compute TrainingContext::compute_for(const Job& job, const RowSource& rows) {
+  Compute compute = compute_of_rank(*options_);
+  if (may_stay_on_the_cpu(compute, job.communicator) &&
+      !repays_a_gpu(job, rows, compute.threads, has_tried_gpu_)) {
+    compute.device = Device::cpu();
+  } else if (!std::exchange(has_tried_gpu_, true)) {
+    if (const auto reason = why_not_the_gpu(compute)) warn("training on the CPU, since " + *reason);
+    validating_ = compute_for_validating(compute);
+  }
+  return compute;
+}
+
 FitResult TrainingContext::fit(Group group) {
   ++fits_;
   if (limits_target_) group.encoding = with_limited_target(group.encoding, rows_);
@@ -315,6 +333,7 @@ FitResult TrainingContext::fit(Group group) {
                                       math::Random(~options_->seed))
                          : nullptr;
   const RowSource& rows = noisy ? *noisy : *clean.training;
+  const Compute compute = compute_for(job, rows);
   const Validator validator = validator_of(group, clean.validated());
   FitSettings settings = settings_of(group, job);
   const double chance = settings.averages_weights ? folds_.chance_of_a_copy() : 0;
@@ -334,10 +353,10 @@ FitResult TrainingContext::fit(Group group) {
   std::optional<FitState> state = checkpointer_.begin(job, group.recipe);
   require_agreement(job.communicator,
                     fmt::format("{}, from step {} on {}{}", checkpointer_.recipe(), state ? state->step : 0,
-                                choose_backend(compute_of_rank(*options_)).engines().back().name,
+                                choose_backend(compute).engines().back().name,
                                 settings.on_epoch ? ", with an epoch callback" : ""));
   const auto finished_by = state && state->finished ? checkpointer_.saved_engine() : std::nullopt;
-  const auto engine = finished_by ? nullptr : engine_for(job, rows, *options_, settings);
+  const auto engine = finished_by ? nullptr : engine_for(job, rows, compute, settings);
 
   TrainReport report{.engine = finished_by ? *finished_by : engine->info(),
                      .recipe = group.recipe,

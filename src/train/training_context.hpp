@@ -107,6 +107,7 @@ class TrainingContext {
   [[nodiscard]] std::unique_ptr<RowSource> validation_rows(const Group& group) const;
   [[nodiscard]] Job job_of(const Group& group) const;
   [[nodiscard]] Validator validator_of(const Group& group, const RowSource& rows) const;
+  [[nodiscard]] Compute compute_for(const Job& job, const RowSource& rows);
   [[nodiscard]] FitSettings settings_of(const Group& group, const Job& job);
 
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
@@ -122,6 +123,7 @@ class TrainingContext {
   Folds folds_;
   Checkpointer checkpointer_;
   std::optional<FeatureMaker> features_;
+  bool has_tried_gpu_ = false;
   int fits_ = 0;
   int total_fits_ = 1;
   std::int64_t resumed_steps_ = 0;

@@ -20,8 +20,7 @@ TEST(Synthetic, EveryInstructionSetMakesTheRowsOfThePlainFormula) {
   for (int i = 0; i < 37; ++i) rows[i] = i * 1'000'000'007LL;
   for (std::size_t kind = 0; kind < Spellings<SyntheticKind>::all.size(); ++kind) {
     math::SyntheticTask task{.kind = static_cast<SyntheticKind>(kind), .inputs = 6, .noise = 0.25F};
-    std::vector<float> teacher(task.teacher_size());
-    for (int i = 0; i < task.teacher_size(); ++i) teacher[i] = static_cast<float>(task.teacher_value(i));
+    const auto teacher = task.make_teacher();
     task.teacher = teacher.data();
     for (const cpu::Kernels* kernels : cpu::supported_kernels()) {
       std::vector<float> inputs(rows.size() * 6);

@@ -50,8 +50,10 @@ if(NOT HINGEFIT_EMULATOR)
   return()
 endif()
 
-hingefit_test(cuda_plain SOURCES overhead_test.cpp planner_test.cpp real_size_test.cpp USES cuda_other_tests cuda_gpu_tests hingefit_emulated_probe
-              CUDA hingefit_cuda_plain LABELS emulator)
+hingefit_test(cuda_plain
+  SOURCES device_choice_test.cpp overhead_test.cpp planner_test.cpp real_size_test.cpp tune_test.cpp
+  USES cuda_other_tests cuda_gpu_tests hingefit_bench hingefit_emulated_probe
+  CUDA hingefit_cuda_plain LABELS emulator)
 hingefit_test(cuda_asan SOURCES host_test.cpp fused/small_gpu_test.cpp USES cuda_gpu_tests CUDA hingefit_cuda_asan LABELS emulator)
 hingefit_test(cuda_tsan USES cuda_gpu_tests CUDA hingefit_cuda_tsan LABELS emulator)
 # The sanitizers are slow. bf16 has fp16's accesses and barriers, and tf32 has fp32's.
@@ -64,14 +66,16 @@ endforeach()
 
 foreach(order reversed shuffled)
   add_test(NAME cuda_plain_${order}
-           COMMAND cuda_plain_test --gtest_filter=*Conformance*:*Geometries*:*Warpgroups*:Paths.*-*_bf16:*_tf32)
+           COMMAND cuda_plain_test --gtest_filter=*Conformance*:*Geometries*:*Warpgroups*:*Paths.*-*_bf16:*_tf32)
   set_tests_properties(cuda_plain_${order} PROPERTIES LABELS emulator ENVIRONMENT HINGEFIT_EMULATOR_ORDER=${order})
 endforeach()
 
 # Plans depend on the GPU. The other runs have a tiny one, so that blocks take several tiles.
 set_property(TEST cuda_plain APPEND PROPERTY ENVIRONMENT HINGEFIT_EMULATOR_GPU=h100)
+set(filter_rtx4090 *Conformance*_fp32)  # Its plans take multiply-adds.
+set(filter_rtx5090 *Conformance.Trains/*fp16)
 foreach(gpu rtx4090 rtx5090)
-  add_test(NAME cuda_plain_${gpu} COMMAND cuda_plain_test --gtest_filter=*Conformance.Trains/*fp16)
+  add_test(NAME cuda_plain_${gpu} COMMAND cuda_plain_test --gtest_filter=${filter_${gpu}})
   set_tests_properties(cuda_plain_${gpu} PROPERTIES LABELS emulator ENVIRONMENT HINGEFIT_EMULATOR_GPU=${gpu})
 endforeach()
 set_property(TEST cuda_asan_shuffled cuda_tsan_shuffled APPEND PROPERTY ENVIRONMENT HINGEFIT_EMULATOR_GPU=laptop)

@@ -49,7 +49,10 @@ INSTANTIATE_TEST_SUITE_P(Cuda, Api, testing::ValuesIn(every_engine()), EngineTes
 class Defaults : public GpuTest {};
 
 TEST_F(Defaults, TrainAnEnsembleOnTheGpuInFp32AndRepeat) {
-  const auto run = [] { return train(teacher(0), {.hidden = {12}, .epochs = 3, .models = 2}); };
+  const auto run = [] {
+    return train(teacher(0),
+                 {.hidden = {12}, .epochs = 3, .models = 2, .compute = {.device = Device::cuda()}});
+  };
   const TrainResult result = run();
   EXPECT_TRUE(result.report.engine.name.starts_with("cuda-")) << result.report.engine.name;
   EXPECT_EQ(result.report.engine.precision, Precision::fp32);

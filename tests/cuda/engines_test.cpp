@@ -2,6 +2,7 @@
 
 #include "backend/choice.hpp"
 #include "backend/cuda/plan/planner.hpp"
+#include "backend/cuda/row_maker.hpp"
 #include "backend/cuda/streaming_engine.hpp"
 #include "conformance/expectations.hpp"
 #include "cuda/gpu_test.hpp"
@@ -121,6 +122,45 @@ TEST_P(Engines, MakeTheSameSyntheticRowsAsTheHost) {
 
 INSTANTIATE_TEST_SUITE_P(Cuda, Engines, testing::ValuesIn(every_engine()), EngineTest::name);
 
+using MadeRows = GpuTest;
+
+TEST_F(MadeRows, OfEveryKindAreTheHosts) {
+  constexpr int count = 131;
+  constexpr int stride = 16;
+  for (std::size_t kind = 0; kind < Spellings<SyntheticKind>::all.size(); ++kind) {
+    const Dataset data =
+        synthesize({.kind = static_cast<SyntheticKind>(kind), .rows = 1 << 22, .inputs = 11, .noise = 0.1});
+    const Encoding encoding = Encoding::fit(sample_of(data.table()), std::nullopt, true, {});
+    const auto source = encoding.training_rows(data.table());
+    std::vector<float> expected(count * (stride + 1));
+    source->read({0, count}, {.inputs = expected.data(),
+                              .input_stride = stride,
+                              .targets = &expected[count * stride],
+                              .target_stride = 1});
+
+    Context context(0);
+    const DeviceRows rows(context, {.rows = count, .inputs = 11, .targets = 1}, stride, Precision::fp32);
+    const RowMaker maker(context, source->formula().value());
+    maker.enqueue_all(rows);
+    std::vector<float> made(expected.size());
+    context.download(made.data(), static_cast<const float*>(rows.inputs()), count * stride);
+    context.download(&made[count * stride], rows.targets(), count);
+    context.wait();
+    for (std::size_t i = 0; i < made.size(); ++i)
+      ASSERT_NEAR(made[i], expected[i], 1e-5) << kind << ": " << i;
+  }
+}
+
+TEST_F(MadeRows, AreHeldOnlyIfTheyAreReadAgain) {
+  const Dataset data = synthesize({.kind = SyntheticKind::teacher, .rows = 1 << 24, .inputs = 3});
+  const Encoding encoding = Encoding::fit(sample_of(data.table()), std::nullopt, true, {});
+  const auto source = encoding.training_rows(data.table());
+  Job job{.architecture = {{3, 8, 1}}, .batching = {1 << 24, 256}, .members = {{}}};
+  EXPECT_TRUE(choose_window_steps(job, *source, Precision::fp16));
+  job.epochs = 2;
+  EXPECT_FALSE(choose_window_steps(job, *source, Precision::fp16));
+}
+
 class Nccl : public GpuTest {};
 
 struct LoneRank final : Communicator {
@@ -139,7 +179,7 @@ TEST_F(Nccl, OneRankConforms) {
   LoneRank rank;
   Job job = trial.problem().job;
   job.communicator = &rank;
-  for (const char* name : {"cuda-fused", "cuda-spread", "cuda-layered"}) {
+  for (const char* name : {"cuda-fused", "cuda-spread", "cuda-tiled", "cuda-layered"}) {
     const auto engine = make_engine(job, trial.problem().rows, {.device = Device::cuda(), .engine = name});
     const Check check = trial.check_outcome(solve(*engine, trial.problem()), engine->info());
     EXPECT_TRUE(check.passed()) << check.engine.name << ": " << check.tensor;

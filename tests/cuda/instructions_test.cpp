@@ -70,6 +70,13 @@ TEST_F(Instructions, MultipliesBf16) {
   expect_as_modelled(Probe::mma_bf16, emulator::mma_bf16, 4);
 }
 
+TEST_F(Instructions, MultipliesTf32) {
+  for (auto& registers : in) {
+    for (uint32_t& word : registers) word = bits(std::round(draw(1000)));
+  }
+  expect_as_modelled(Probe::mma_tf32, emulator::mma_tf32, 4);
+}
+
 TEST_F(Instructions, MultiplyByWarpgroups) {
   if (describe_gpu(0).compute_capability != 90) GTEST_SKIP() << "needs compute capability 9.0";
   using enum MatmulForm;

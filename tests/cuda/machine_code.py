@@ -15,10 +15,10 @@ from collections import Counter
 from pathlib import Path
 
 # The kernels that must multiply on tensor cores, by their demangled names.
-MATRIX_KERNELS = re.compile(r"fused::\w+<(__half|__nv_bfloat16)")
+MATRIX_KERNELS = re.compile(r"fused::\w+<(__half|__nv_bfloat16|SplitFloat)")
 # Those bound by memory. nvcc splits their stores if it loses sight of the alignment.
 STREAMING_KERNELS = re.compile(
-    r"SumAndUpdate|Gather|Activate|::Backward|NarrowHead|LossAndGrads|MultiplyAndUpdate"
+    r"SumAndUpdate|Gather|Activate|::Backward|NarrowHead|LossAndGrads|MultiplyAndUpdate|TiledLayers"
 )
 SHOWN = ("HGMMA", "HMMA", "FFMA", "MUFU", "LDSM", "LDS", "STS", "LDG", "LDGSTS", "STG", "BAR", "LDL", "STL")
 

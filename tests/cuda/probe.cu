@@ -30,6 +30,7 @@ struct ProbeKernel {
     switch (probe) {
       case Probe::mma_fp16: multiply<__half>(in, out); break;
       case Probe::mma_bf16: multiply<__nv_bfloat16>(in, out); break;
+      case Probe::mma_tf32: multiply<float>(in, out); break;
       case Probe::load_4: load<false>(in, shared, out); break;
       case Probe::load_4_transposed: load<true>(in, shared, out); break;
       case Probe::store_4:
@@ -71,7 +72,11 @@ struct ProbeKernel {
     const uint32_t a[4]{in.at[0], in.at[1], in.at[2], in.at[3]};
     float d[4];
     for (int i = 0; i < 4; ++i) d[i] = __uint_as_float(in.at[6 + i]);
-    mma<T>(d, a, in.at[4], in.at[5]);
+    if constexpr (std::is_same_v<T, float>) {
+      mma_tf32(d, a, in.at[4], in.at[5]);
+    } else {
+      mma<T>(d, a, in.at[4], in.at[5]);
+    }
     for (int i = 0; i < 4; ++i) out.at[i] = __float_as_uint(d[i]);
   }
 

@@ -10,6 +10,7 @@ namespace hingefit::cuda {
 enum class Probe : std::uint8_t {
   mma_fp16,
   mma_bf16,
+  mma_tf32,
   load_4,
   load_4_transposed,
   store_4,

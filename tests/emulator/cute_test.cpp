@@ -8,6 +8,7 @@
 #include <bit>
 #include <cute/atom/copy_traits_sm90.hpp>
 #include <cute/atom/mma_traits_sm80.hpp>
+#include <optional>
 
 #include "tests/emulator/instructions.hpp"
 
@@ -17,8 +18,9 @@ namespace {
 uint16_t half_at(const Registers& registers, int index) { return registers[index / 2] >> (16 * (index % 2)); }
 
 // CuTe maps a lane and one of its values to a column-major index: of A as M x K, B as N x K, and C as M x N.
+// No format means TF32.
 template <class Operation>
-void expect_matmul(Instruction model, Format format) {
+void expect_matmul(Instruction model, std::optional<Format> format) {
   using Traits = cute::MMA_Traits<Operation>;
   const auto a = [](int index) { return static_cast<float>(index - 100); };
   const auto b = [](int index) { return static_cast<float>((index * 37 % 128) - 50); };
@@ -29,8 +31,12 @@ void expect_matmul(Instruction model, Format format) {
   WarpRegisters in{};
   for (int lane = 0; lane < lanes; ++lane) {
     for (int i = 0; i < 4; ++i) {
-      in[lane][i] = pack(format, a(a_layout(lane, 2 * i)), a(a_layout(lane, (2 * i) + 1)));
-      if (i < 2) in[lane][4 + i] = pack(format, b(b_layout(lane, 2 * i)), b(b_layout(lane, (2 * i) + 1)));
+      const auto word = [&](auto value, auto layout) {
+        return format ? pack(*format, value(layout(lane, 2 * i)), value(layout(lane, (2 * i) + 1)))
+                      : std::bit_cast<uint32_t>(value(layout(lane, i)));
+      };
+      in[lane][i] = word(a, a_layout);
+      if (i < 2) in[lane][4 + i] = word(b, b_layout);
       in[lane][6 + i] = std::bit_cast<uint32_t>(c(c_layout(lane, i)));
     }
   }
@@ -40,7 +46,8 @@ void expect_matmul(Instruction model, Format format) {
     for (int i = 0; i < 4; ++i) {
       const int index = c_layout(lane, i);
       float expected = c(index);
-      for (int k = 0; k < 16; ++k) expected += a((index % 16) + (16 * k)) * b((index / 16) + (8 * k));
+      for (int k = 0; k < (format ? 16 : 8); ++k)
+        expected += a((index % 16) + (16 * k)) * b((index / 16) + (8 * k));
       EXPECT_EQ(std::bit_cast<float>(out[lane][i]), expected) << "lane " << lane << ", value " << i;
     }
   }
@@ -67,6 +74,7 @@ void expect_copy(Instruction model) {
 TEST(CuTe, AgreesOnMatmuls) {
   expect_matmul<cute::SM80_16x8x16_F32F16F16F32_TN>(mma_fp16, Format::fp16);
   expect_matmul<cute::SM80_16x8x16_F32BF16BF16F32_TN>(mma_bf16, Format::bf16);
+  expect_matmul<cute::SM80_16x8x8_F32TF32TF32F32_TN>(mma_tf32, std::nullopt);
 }
 
 TEST(CuTe, AgreesOnLoadsAndStores) {

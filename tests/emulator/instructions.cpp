@@ -23,33 +23,40 @@ uint16_t half_of(uint32_t pair, int which) { return static_cast<uint16_t>(pair >
 int group(int lane) { return lane / 4; }
 int pair_column(int lane) { return 2 * (lane % 4); }
 
-template <Format format>
-void mma(const WarpRegisters& in, WarpRegisters& out) {
-  float a[16][16];
-  float b[16][8];
-  float d[16][8];
-  spread_a(format, in, a);
-  for (int lane = 0; lane < lanes; ++lane) {
-    const Registers& r = in[lane];
-    const int g = group(lane);
-    for (int i = 0; i < 2; ++i) {
-      const int t = pair_column(lane) + i;
-      b[t][g] = widen(format, half_of(r[4], i));
-      b[t + 8][g] = widen(format, half_of(r[5], i));
-      d[g][t] = std::bit_cast<float>(r[6 + i]);
-      d[g + 8][t] = std::bit_cast<float>(r[8 + i]);
-    }
-  }
-  for (int k = 0; k < 16; ++k) {
-    for (int row = 0; row < 16; ++row) {
-      for (int column = 0; column < 8; ++column) d[row][column] += a[row][k] * b[k][column];
+float towards_zero(double x) {
+  const auto nearest = static_cast<float>(x);
+  const bool overshot = std::abs(nearest) > std::abs(x) && std::isfinite(nearest);
+  return std::bit_cast<float>(std::bit_cast<uint32_t>(nearest) - (overshot ? 1 : 0));
+}
+
+template <int Depth>
+void multiply(const float (&a)[16][Depth], const float (&b)[Depth][8], const WarpRegisters& in,
+              WarpRegisters& out) {
+  double d[16][8]{};
+  for (int row = 0; row < 16; ++row) {
+    for (int k = 0; k < Depth; ++k) {
+      for (int column = 0; column < 8; ++column) d[row][column] += double{a[row][k]} * b[k][column];
     }
   }
   for (int lane = 0; lane < lanes; ++lane) {
     for (int i = 0; i < 4; ++i) {
-      out[lane][i] = std::bit_cast<uint32_t>(d[group(lane) + (8 * (i / 2))][pair_column(lane) + (i % 2)]);
+      const double sum = d[group(lane) + (8 * (i / 2))][pair_column(lane) + (i % 2)];
+      out[lane][i] = std::bit_cast<uint32_t>(towards_zero(sum + std::bit_cast<float>(in[lane][6 + i])));
     }
   }
+}
+
+template <Format format>
+void mma(const WarpRegisters& in, WarpRegisters& out) {
+  float a[16][16];
+  float b[16][8];
+  spread_a(format, in, a);
+  for (int lane = 0; lane < lanes; ++lane) {
+    for (int i = 0; i < 4; ++i)
+      b[pair_column(lane) + (i / 2 * 8) + (i % 2)][group(lane)] =
+          widen(format, half_of(in[lane][4 + (i / 2)], i % 2));
+  }
+  multiply(a, b, in, out);
 }
 
 float flush(float x) { return std::fpclassify(x) == FP_SUBNORMAL ? std::copysign(0.0F, x) : x; }
@@ -67,6 +74,17 @@ void spread_a(Format format, const WarpRegisters& in, float (&a)[16][16]) {
 
 void mma_fp16(const WarpRegisters& in, WarpRegisters& out) { mma<Format::fp16>(in, out); }
 void mma_bf16(const WarpRegisters& in, WarpRegisters& out) { mma<Format::bf16>(in, out); }
+
+void mma_tf32(const WarpRegisters& in, WarpRegisters& out) {
+  const auto tf32 = [](uint32_t word) { return std::bit_cast<float>(word & 0xffffe000U); };
+  float a[16][8];
+  float b[8][8];
+  for (int lane = 0; lane < lanes; ++lane) {
+    for (int i = 0; i < 4; ++i) a[group(lane) + (i % 2 * 8)][(lane % 4) + (i / 2 * 4)] = tf32(in[lane][i]);
+    for (int i = 0; i < 2; ++i) b[(lane % 4) + (4 * i)][group(lane)] = tf32(in[lane][4 + i]);
+  }
+  multiply(a, b, in, out);
+}
 
 void load_matrices(const WarpRegisters& in, WarpRegisters& out) {
   for (int lane = 0; lane < lanes; ++lane) {

@@ -16,9 +16,11 @@ using Instruction = void (*)(const WarpRegisters& in, WarpRegisters& out);
 
 enum class Format : uint8_t { fp16, bf16 };
 
-// In: a in 0..3, b in 4..5, the accumulator in 6..9. Out: the accumulator in 0..3.
+// In: a in 0..3, b in 4..5, the accumulator in 6..9. Out: the accumulator in 0..3, rounded towards zero
+// as tensor cores round it.
 void mma_fp16(const WarpRegisters& in, WarpRegisters& out);
 void mma_bf16(const WarpRegisters& in, WarpRegisters& out);
+void mma_tf32(const WarpRegisters& in, WarpRegisters& out);
 
 // The 16 x 16 operand that registers 0..3 hold.
 void spread_a(Format format, const WarpRegisters& in, float (&a)[16][16]);

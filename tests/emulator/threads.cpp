@@ -331,7 +331,8 @@ void require_shared(const void* pointer, size_t bytes, Site site) {
 Registers& operands() { return running.warp->in[threadIdx.x % lanes]; }
 
 const Registers& execute(Instruction instruction, Site site) {
-  const bool from_sm80 = instruction == mma_fp16 || instruction == mma_bf16 || instruction == warp_max;
+  const bool from_sm80 = instruction == mma_fp16 || instruction == mma_bf16 || instruction == mma_tf32 ||
+                         instruction == warp_max;
   if (from_sm80 && running.warp->turn == 0) require_sm80(site);
   meet({.kind = Meeting::Kind::instruction, .instruction = instruction, .site = site});
   return running.warp->out[threadIdx.x % lanes];

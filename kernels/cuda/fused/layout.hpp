@@ -154,6 +154,7 @@ struct StagedLayer {
 
 /// A network of any depth, for the deep and the resident kernel.
 struct StagedNetwork {
+  bool splits = false;  ///< The working type is SplitFloat.
   Activation activation = Activation::relu;
   math::LossSettings loss{};
   int depth = 0;
@@ -180,6 +181,7 @@ struct StagedNetwork {
 
 /// y = b + cT act(b1 + W x). A team has a warp for every 32 units of the block's slice.
 struct ShallowNetwork {
+  bool splits = false;  ///< The working type is SplitFloat.
   Activation activation = Activation::relu;
   math::LossSettings loss{};
   int inputs = 0;
@@ -196,7 +198,7 @@ struct ShallowNetwork {
   TeamLayout teams{};
   FeedLayout feed{};
   int shares_at = 0;       ///< In a team's memory: two sets of each warp's share of a group's outputs.
-  int derivatives_at = 0;  ///< Likewise, in fp32 only: a 32 x 32 matrix for each warp.
+  int derivatives_at = 0;  ///< Likewise, for multiply-adds only: a 32 x 32 matrix for each warp.
   int shared_bytes = 0;
 };
 

@@ -94,9 +94,10 @@ class RowFeed {
     const uint32_t source = cursor().row(static_cast<int>(place));
 
     const bool multiplied = batch_.matmuls.data != nullptr;
-    fetch_inputs(inputs(tile).from(first, 0),
-                 multiplied ? batch_.matmuls.row<T>(member_, 0) : static_cast<const T*>(data.inputs),
-                 multiplied ? place : source);
+    const uint32_t row_bytes = layout_.input_chunks.value * chunk_bytes;
+    fetch_group<T>(inputs(tile).from(first, 0),
+                   multiplied ? batch_.matmuls.row<T>(member_, 0) : static_cast<const T*>(data.inputs),
+                   row_bytes, multiplied ? place : source, {row_bytes});
     fetch_lines(tile.stage_at + layout_.targets_at, layout_.targets, data.targets, source);
     if (layout_.carried.value > 0) {
       fetch_lines(tile.stage_at + layout_.carried_at, layout_.carried, batch_.carried.row<float>(member_, 0),
@@ -107,15 +108,6 @@ class RowFeed {
                     data.weights + source);
     }
     commit_copies();
-  }
-
-  __device__ __forceinline__ void fetch_inputs(Matrix<T> group, const T* rows, uint32_t of_lane) const {
-    copy_rows<group_rows>(rows, layout_.input_chunks.value * chunk_bytes, of_lane, 0,
-                          [&](int turn, uint32_t byte, const char* source) {
-                            const Matrix<T> target = group.from(lane_index() / chunks_in_line,
-                                                                byte / chunk_bytes * vector_size<T>);
-                            copy_async<chunk_bytes>(target.at(turn * rows_in_turn, 0), source);
-                          });
   }
 
   // Neighbouring lanes copy a row's neighbouring floats, each to its own line.

@@ -12,8 +12,7 @@ struct Team {
   int warp;  ///< Within the team.
 
   __device__ explicit Team(const TeamLayout& teams) : layout(teams) {
-    // The shuffle tells the compiler that the whole warp agrees.
-    const int of_block = shuffle(static_cast<int>(threadIdx.x / warp_size), 0);
+    const int of_block = warp_index();
     index = layout.warps.quotient(of_block);
     warp = of_block - (index * size());
   }

@@ -14,6 +14,9 @@ __device__ __forceinline__ T* in_shared(int byte) {
 
 __device__ __forceinline__ int lane_index() { return static_cast<int>(threadIdx.x % warp_size); }
 
+/// The shuffle tells the compiler that the whole warp agrees.
+__device__ __forceinline__ int warp_index() { return shuffle(static_cast<int>(threadIdx.x / warp_size), 0); }
+
 /// A matrix in shared memory, cut into strips of columns that are 16 bytes wide, each stored row after row.
 /// Eight rows of a strip cover every bank once. So do eight strips of a row, as a spare chunk ends each
 /// strip.
@@ -37,7 +40,7 @@ struct Matrix {
 };
 
 /// How a warp shares a 16 x 8 piece of a tile: 8 lanes down and 4 across, each with two rows of two adjacent
-/// columns. In 16 bits the tensor cores dictate it.
+/// columns. The tensor cores dictate it.
 template <class T>
 struct Lanes {
   static constexpr int row_gap = 8;
@@ -48,8 +51,8 @@ struct Lanes {
   __device__ static int column() { return lane_index() % 4 * 2; }
 };
 
-/// In fp32 the rows are adjacent too, and every four lanes form a square. Then either operand is read in
-/// pairs, and neighbouring lanes ask for the same bytes, which shared memory serves at once.
+/// For multiply-adds the rows are adjacent too, and every four lanes form a square. Then either operand is
+/// read in pairs, and neighbouring lanes ask for the same bytes, which shared memory serves at once.
 template <>
 struct Lanes<float> {
   static constexpr int row_gap = 1;

@@ -6,6 +6,7 @@
 //   loss       D[last] = the loss's derivative at the outputs
 //   backward   dW[l] += D[l]T H[l-1],  then  D[l-1] = (D[l] W[l]) * act'(H[l-1]), in H[l-1]'s place
 
+#include "kernels/cuda/fused/activate.cuh"
 #include "kernels/cuda/fused/gradient.cuh"
 #include "kernels/cuda/fused/row_feed.cuh"
 #include "kernels/cuda/fused/staging.cuh"
@@ -31,7 +32,7 @@ class TilePass {
         }
         const bool feeds_head = index + 1 == network_.matmuls;
         if (!feeds_head && store_filtered<Filter::relu>(values(index), panel)) return;
-        activate(layer, panel);
+        activate(sums_, panel.blocks, network_.activation, own_derivatives(layer, panel));
         if (feeds_head) apply_head(panel);
         if (!feeds_head || !head_stays()) sums_.store_to(panel.of(values(index)), panel.blocks);
       });
@@ -113,8 +114,8 @@ class TilePass {
   [[nodiscard]] __device__ Matrix<T> inputs(int index) const {
     return team_.matrix<T>(index == 0 ? tile_.stage_at : network_.layers[index - 1].values_at);
   }
-  [[nodiscard]] __device__ Matrix<T> own_derivatives(const StagedLayer& layer, const Panel& panel) const {
-    return of_lane(panel.of(team_.matrix<T>(layer.derivatives_at)));
+  [[nodiscard]] __device__ auto own_derivatives(const StagedLayer& layer, const Panel& panel) const {
+    return [&] { return of_lane(panel.of(team_.matrix<T>(layer.derivatives_at))); };
   }
   [[nodiscard]] __device__ static const float* own_columns(const Tensor& vector, const Panel& panel) {
     return in_shared<float>(vector.working_at) + panel.column + Lanes<T>::column();
@@ -180,38 +181,6 @@ class TilePass {
       }
     }
     return false;
-  }
-
-  __device__ __forceinline__ void activate(const StagedLayer& layer, const Panel& panel) {
-    math::with_activation(network_.activation, [&]<class Formula>(Formula formula) {
-      sums_.for_each_pair(panel.blocks, [&](Place place, float& left, float& right) {
-        const Floats<2> a{value_to_keep<T>(formula, left), value_to_keep<T>(formula, right)};
-        if constexpr (Formula::traits.needs_input) {
-          store(own_derivatives(layer, panel).at(place.row, place.column),
-                Floats<2>{derivative_at<T>(formula, left, a[0]), derivative_at<T>(formula, right, a[1])});
-        }
-        left = a[0];
-        right = a[1];
-      });
-    });
-  }
-
-  // Calls use(place, left, right, derivatives) for each pair, where values_at(place, left, right) are its
-  // values.
-  template <class ValuesAt, class Use>
-  __device__ __forceinline__ void with_derivatives(const StagedLayer& layer, const Panel& panel,
-                                                   ValuesAt values_at, Use use) {
-    math::with_derivative(network_.activation, [&]<class Formula>(Formula formula) {
-      sums_.for_each_pair(panel.blocks, [&](Place place, float& left, float& right) {
-        if constexpr (Formula::traits.needs_input) {
-          use(place, left, right, load<2>(own_derivatives(layer, panel).at(place.row, place.column)));
-        } else {
-          const Floats<2> a = values_at(place, left, right);
-          use(place, left, right,
-              Floats<2>{derivative_at<T>(formula, 0, a[0]), derivative_at<T>(formula, 0, a[1])});
-        }
-      });
-    });
   }
 
   __device__ __forceinline__ void store_outputs(const Panel& panel) {
@@ -317,7 +286,8 @@ class TilePass {
 
     const float* weights = own_columns(last().weights, panel);
     with_derivatives(
-        layer, panel, [](Place, float left, float right) { return Floats<2>{left, right}; },
+        sums_, panel.blocks, network_.activation, own_derivatives(layer, panel),
+        [](Place, float left, float right) { return Floats<2>{left, right}; },
         [&](Place place, float& left, float& right, Floats<2> derivatives) {
           const Floats<2> c = load<2>(weights + place.column);
           left = errors[place.line] * c[0] * derivatives[0];
@@ -333,14 +303,8 @@ class TilePass {
       multiply(sums_, panel.blocks, across(grads(index).from(panel.row, 0)),
                down(weights_of<T>(layer).from(0, panel.column)), layer.weights.rows, FromZero{});
       if (store_filtered<Filter::where_positive>(values(index - 1), panel)) return;
-      const Matrix<T> own_values = of_lane(panel.of(values(index - 1)));
-      with_derivatives(
-          below, panel,
-          [&](Place place, float, float) { return load<2>(own_values.at(place.row, place.column)); },
-          [](Place, float& left, float& right, Floats<2> derivatives) {
-            left *= derivatives[0];
-            right *= derivatives[1];
-          });
+      apply_derivatives(sums_, panel.blocks, network_.activation, own_derivatives(below, panel),
+                        of_lane(panel.of(values(index - 1))));
       sums_.store_to(panel.of(grads(index - 1)), panel.blocks);
     });
   }

@@ -11,8 +11,10 @@ hingefit_layer(cuda
     graph_engine.cpp
     own_rows.cpp
     pass.cpp
+    plan/candidates.cpp
     plan/plan.cpp
     plan/planner.cpp
+    row_maker.cu
     row_staging.cpp
     runtime/algorithms.cu
     runtime/all_reduce.cpp
@@ -27,3 +29,4 @@ add_subdirectory(fused)
 add_subdirectory(layered)
 add_subdirectory(network)
 add_subdirectory(spread)
+add_subdirectory(tiled)

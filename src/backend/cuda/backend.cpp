@@ -7,20 +7,19 @@
 #include "backend/cuda/layered/layered.hpp"
 #include "backend/cuda/network/device_network.hpp"
 #include "backend/cuda/own_rows.hpp"
+#include "backend/cuda/plan/candidates.hpp"
 #include "backend/cuda/plan/planner.hpp"
 #include "backend/cuda/runtime/blas.hpp"
 #include "backend/cuda/spread/spread.hpp"
 #include "backend/cuda/streaming_engine.hpp"
+#include "backend/cuda/tiled/tiled.hpp"
 #include "support/threads.hpp"
 
 namespace hingefit::cuda {
 
 std::span<const EngineEntry> all_engines() {
   static const std::vector<EngineEntry> engines{
-      fused::resident_entry(),
-      fused::fused_entry(),
-      spread::entry(),
-      layered::entry(),
+      fused::resident_entry(), fused::fused_entry(), spread::entry(), tiled::entry(), layered::entry(),
   };
   return engines;
 }
@@ -35,7 +34,10 @@ std::unique_ptr<DeviceEngine> start_engine(const Job& job, const RowSource& sour
                         .engine = compute.engine,
                         .tuning = parse_tuning(compute.tuning),
                         .scored_rows = scored_rows};
-  const Plan plan = make_plan(problem, describe_gpu(compute.device.index));
+  Gpu gpu = describe_gpu(compute.device.index);
+  // Ranks must plan alike, and each machine has calibrations of its own.
+  if (job.communicator != nullptr) gpu.calibration = {};
+  const Plan plan = make_plan(problem, gpu);
   const TrainingSetup setup{problem, job.batching, source, plan, compute.device.index};
   const EngineEntry& entry = entry_of(plan);
   auto engine = entry.make_engine != nullptr ? entry.make_engine(setup)
@@ -93,6 +95,13 @@ class CudaBackend final : public Backend {
       const Networks& networks, const Encoding& encoding, const Compute& compute) const override {
     const CurrentGpu current(compute.device.index);
     return make_caller_predictions(networks, encoding, compute);
+  }
+
+  [[nodiscard]] std::vector<KernelOption> candidates(const Job& job, const Compute& compute) const override {
+    return candidates_for(job, compute, describe_gpu(compute.device.index));
+  }
+  [[nodiscard]] std::filesystem::path calibration_path(int index) const override {
+    return cuda::calibration_path(index);
   }
 
   [[nodiscard]] std::optional<double> measure_peak_flops(const Compute& compute) const override {

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "backend/cuda/own_rows.hpp"
+#include "backend/cuda/row_maker.hpp"
 #include "backend/cuda/runtime/algorithms.hpp"
 #include "backend/cuda/runtime/sizes.hpp"
 #include "kernels/cuda/grad_scale.hpp"
@@ -39,7 +40,14 @@ void DeviceEngine::start(const RowSource& source, Holding holding, int threads) 
     training_members_ = job_.members;
   }
   upload_members(training_members_);
-  if (holding == Holding::all && job_.communicator != nullptr) {
+  if (const auto formula = source.formula()) {
+    made_rows_ = true;
+    fail_together(job_.communicator, [&] {
+      const RowMaker maker(context_, *formula);
+      maker.enqueue_all(rows_);
+      context_.wait();
+    });
+  } else if (holding == Holding::all && job_.communicator != nullptr) {
     upload_and_exchange(source);
   } else {
     fail_together(job_.communicator,
@@ -57,7 +65,8 @@ void DeviceEngine::start(const RowSource& source, Holding holding, int threads) 
 EngineInfo DeviceEngine::info() const {
   EngineInfo info = engine_info(plan_, context_.gpu());
   if (holding_ == Holding::own_rows) info.plan += "; each GPU holds its own rows";
-  if (holding_ == Holding::all && job_.communicator != nullptr) info.plan += "; the GPUs exchange their rows";
+  if (holding_ == Holding::all && (made_rows_ || job_.communicator != nullptr))
+    info.plan += made_rows_ ? "; rows are made once on the GPU" : "; the GPUs exchange their rows";
   return info;
 }
 

@@ -91,6 +91,7 @@ class DeviceEngine : public Engine {
   std::vector<Member> training_members_;  ///< Each holds out all the rows that its steps must pass over.
   std::int64_t held_out_rows_;            ///< Of a member, over all ranks.
   Holding holding_ = Holding::all;
+  bool made_rows_ = false;
   Plan plan_;
   Context context_;
   DeviceNetworks networks_;

@@ -23,6 +23,7 @@ DeviceInference::DeviceInference(const Networks& networks, const Compute& comput
                                         networks.architecture.outputs())),
       pass_(entry_of(plan_).make_pass({context_, networks_, problem_, plan_})) {
   rows_.allow_threads(thread_allowance(compute.threads));
+  pass_->prepare();
   networks_.upload(networks.parameters);
 }
 

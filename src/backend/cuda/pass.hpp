@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <memory>
 
 #include "backend/cuda/plan/plan.hpp"
@@ -32,6 +33,11 @@ class Pass {
 
   [[nodiscard]] virtual int steps_per_graph() const { return 32; }
 };
+
+/// About a thousand nodes to a graph: more would take long to prepare, and gain nothing.
+inline int steps_within_a_graph(std::int64_t launches_in_a_step) {
+  return static_cast<int>(std::clamp<std::int64_t>(1000 / launches_in_a_step, 1, 32));
+}
 
 /// A pass that also serves callers who bring their own rows, up to the plan's piece_rows at a time.
 class GeneralPass : public Pass {

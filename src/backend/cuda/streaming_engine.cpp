@@ -7,13 +7,33 @@
 
 #include "backend/cuda/device_engine.hpp"
 #include "backend/cuda/own_rows.hpp"
-#include "backend/cuda/runtime/algorithms.hpp"
+#include "backend/cuda/row_maker.hpp"
 #include "backend/cuda/runtime/sizes.hpp"
 #include "data/epoch_rows.hpp"
-#include "kernels/math/synthetic.hpp"
 
 namespace hingefit::cuda {
 namespace {
+
+RowShape shape_of(const RowSource& source, std::int64_t rows) {
+  RowShape shape = source.shape();
+  shape.rows = rows;
+  return shape;
+}
+
+// So many rows of a formula, which has no last one.
+class FirstRows final : public RowSource {
+ public:
+  FirstRows(const RowSource& source, std::int64_t rows)
+      : RowSource(shape_of(source, rows)), source_(&source) {}
+
+  void gather(std::span<const std::int64_t> rows, const RowBuffer& out) const override {
+    source_->gather(rows, out);
+  }
+  [[nodiscard]] std::optional<RowFormula> formula() const override { return source_->formula(); }
+
+ private:
+  const RowSource* source_;
+};
 
 // Rows of a source, chosen by a list.
 class ListedRows final : public RowSource {
@@ -29,12 +49,6 @@ class ListedRows final : public RowSource {
   }
 
  private:
-  static RowShape shape_of(const RowSource& source, std::int64_t rows) {
-    RowShape shape = source.shape();
-    shape.rows = rows;
-    return shape;
-  }
-
   const RowSource* source_;
   std::span<const std::int64_t> list_;
 };
@@ -57,19 +71,29 @@ class StreamingEngine final : public Engine {
     // A member passes over what it holds out, which leads it to its own windows.
     for (std::int64_t i = 0; i < members_; ++i)
       windowed.members[i].held_out = {.first = 0, .count = i * member_rows()};
+    const auto start_with = [&](const RowSource& sample) {
+      engine_ = start_engine(windowed, sample, compute, Holding::window,
+                             std::min(job.members.front().held_out.count, window_steps * step_rows_));
+    };
     // The engine sets its fp16 scale by the rows that it starts with.
+    if (const auto formula = source.formula()) {
+      start_with(FirstRows(source, members_ * member_rows()));
+      device_members_.emplace(feeder_, job.members).upload(feeder_);
+      device_batches_ = feeder_.allocate<WindowBatch>(window_steps_);
+      maker_.emplace(feeder_, *formula);
+      feeder_.wait();
+      return;
+    }
     std::vector<std::int64_t> sample(members_ * member_rows());
     const RowRange own = own_part(job.communicator, {.first = 0, .count = source.shape().rows});
     for (std::int64_t i = 0; i < std::ssize(sample) && own.count > 0; ++i)
       sample[i] = own.first + (i % own.count);
-    engine_ = start_engine(windowed, ListedRows(source, sample), compute, Holding::window,
-                           std::min(job.members.front().held_out.count, window_steps * step_rows_));
-    if (const auto formula = source.formula()) upload_formula(*formula);
+    start_with(ListedRows(source, sample));
   }
 
   [[nodiscard]] EngineInfo info() const override {
     EngineInfo info = engine_->info();
-    info.plan += device_batches_ ? "; rows are made on the GPU" : "; rows stream from the host";
+    info.plan += maker_ ? "; rows are made on the GPU" : "; rows stream from the host";
     return info;
   }
   void import_state(const TrainingState& state) override { engine_->import_state(state); }
@@ -116,35 +140,14 @@ class StreamingEngine final : public Engine {
  private:
   [[nodiscard]] std::int64_t member_rows() const { return 2 * window_steps_ * step_rows_; }
 
-  void upload_formula(const RowFormula& formula) {
-    const auto copy = [this]<class T>(const T* values, std::int64_t count) -> T* {
-      if (count == 0) return nullptr;
-      T* own =
-          reinterpret_cast<T*>(constants_.emplace_back(feeder_.allocate<std::byte>(count * sizeof(T))).get());
-      feeder_.upload(own, values, count);
-      return own;
-    };
-    device_batches_ = feeder_.allocate<WindowBatch>(window_steps_);
-    math::SyntheticTask task = *formula.task;
-    task.teacher = copy(task.teacher, task.teacher_size());
-    maker_ = {.task = task,
-              .offsets = copy(formula.scaling.offsets, task.inputs),
-              .inverse_scales = copy(formula.scaling.inverse_scales, task.inputs),
-              .target_offset = formula.target_offset,
-              .target_inverse_scale = formula.target_inverse_scale,
-              .batching = job_.batching,
-              .members = copy(job_.members.data(), members_),
-              .batches = device_batches_.get(),
-              .step_rows = step_rows_,
-              .member_rows = member_rows()};
-    feeder_.wait();
-  }
-
   void fill(std::span<const WindowBatch> batches, std::int64_t first_row) {
     DeviceRows& rows = engine_->rows();
-    if (device_batches_) {
+    if (maker_) {
       feeder_.upload(device_batches_.get(), batches.data(), std::ssize(batches));
-      make_window(feeder_, maker_, members_, std::ssize(batches), rows, first_row);
+      maker_->enqueue(rows,
+                      {job_.batching, device_members_.value().data(), device_batches_.get(), first_row,
+                       step_rows_, member_rows()},
+                      members_, std::ssize(batches));
       return feeder_.wait();
     }
     // Row 0 pads a short batch, and is not trained on.
@@ -184,9 +187,11 @@ class StreamingEngine final : public Engine {
   std::int64_t window_steps_;
   std::int64_t step_rows_;
   Context feeder_;
-  std::vector<DeviceBuffer<std::byte>> constants_;
+  // For a formula.
+  std::optional<DeviceTable<Member>> device_members_;
   DeviceBuffer<WindowBatch> device_batches_;
-  RowMaker maker_;
+  std::optional<RowMaker> maker_;
+
   std::unique_ptr<DeviceEngine> engine_;
 };
 
@@ -203,14 +208,16 @@ std::optional<std::int64_t> choose_window_steps(const Job& job, const RowSource&
   const bool has_formula = source.formula().has_value();
   // The GPU fills a window far sooner than the host does, so it needs a longer one to hide the waits.
   const auto window_bytes =
-      static_cast<std::int64_t>(std::min<std::size_t>((has_formula ? 32 : 8) << 20, total / 16));
+      static_cast<std::int64_t>(std::min<std::size_t>((has_formula ? 256 : 8) << 20, total / 16));
   const std::int64_t rows_per_step = job.sized_for_one_rank().batching.batch_size * std::ssize(job.members);
   const std::int64_t steps = std::clamp<std::int64_t>(
       window_bytes / row_bytes / rows_per_step, 1, DeviceEngine::most_steps_at_once(std::ssize(job.members)));
 
   const std::int64_t to_hold = has_own_rows(job) ? OwnRows(job, source).shape().rows : shape.rows;
   const bool is_short = to_hold > static_cast<std::int64_t>(free / 2) / row_bytes;
-  const bool streams = (has_formula || is_short) && to_hold > 2 * steps * rows_per_step;
+  // A row that is read only once gains nothing from being held.
+  const bool is_read_once = has_formula && job.epochs <= 1 && job.members.size() == 1;
+  const bool streams = (is_read_once || is_short) && to_hold > 2 * steps * rows_per_step;
   return on_any_rank(job.communicator, streams) ? std::optional(steps) : std::nullopt;
 }
 

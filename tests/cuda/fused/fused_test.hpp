@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <map>
 #include <optional>
 
 #include "backend/cuda/plan/planner.hpp"
@@ -35,6 +37,25 @@ inline std::optional<std::string> refusal(const Job& job, const Compute& compute
   } catch (const UnsupportedError& error) {
     return error.what();
   }
+}
+
+inline Plan planned(const Job& job, const Compute& compute) {
+  return make_plan(problem_of(job, compute), describe_gpu(0));
+}
+
+using Uses = std::map<std::pair<std::string, int>, int>;
+
+/// Sets one choice after another to the candidate that has been tried least.
+inline Compute least_tried(const Job& job, Compute compute, Uses& uses, math::Random random) {
+  for (std::size_t index = 0; index < planned(job, compute).choices.size(); ++index) {
+    const Plan::Choice choice = planned(job, compute).choices[index];
+    const int value = std::ranges::min(choice.candidates, {}, [&](int candidate) {
+      return uses[{choice.name, candidate}] + (2 * random.fork(index).uniform(candidate));
+    });
+    ++uses[{choice.name, value}];
+    compute.tuning += (index > 0 ? "," : "") + choice.name + "=" + std::to_string(value);
+  }
+  return compute;
 }
 
 /// A test of these engines that does not repeat for each of them.

@@ -2,7 +2,6 @@
 // Here the same checks run in the others: every kernel, with any teams, tiles, stages and blocks.
 
 #include <algorithm>
-#include <map>
 #include <set>
 
 #include "backend/cuda/plan/planner.hpp"
@@ -40,25 +39,6 @@ std::vector<Case> cases() {
        .batch_size = 140, .steps = 1},
   };
   // clang-format on
-}
-
-Plan plan_of(const Job& job, const Compute& compute) {
-  return make_plan(problem_of(job, compute), describe_gpu(0));
-}
-
-using Uses = std::map<std::pair<std::string, int>, int>;
-
-// Sets one choice after another to the candidate that has been tried least.
-Compute least_tried(const Job& job, Compute compute, Uses& uses, math::Random random) {
-  for (std::size_t index = 0; index < plan_of(job, compute).choices.size(); ++index) {
-    const Plan::Choice choice = plan_of(job, compute).choices[index];
-    const int value = std::ranges::min(choice.candidates, {}, [&](int candidate) {
-      return uses[{choice.name, candidate}] + (2 * random.fork(index).uniform(candidate));
-    });
-    ++uses[{choice.name, value}];
-    compute.tuning += (index > 0 ? "," : "") + choice.name + "=" + std::to_string(value);
-  }
-  return compute;
 }
 
 using Geometries = EngineTest;

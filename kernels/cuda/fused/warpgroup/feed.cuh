@@ -134,8 +134,9 @@ class PanelFeed {
 
   __device__ __forceinline__ void fetch_inputs(uint32_t of_lane) const {
     const int band_at = next_.inputs_at + (worker_.band() * band_bytes);
-    copy_rows<block_width, V::panels>(
-        data_.inputs, 2 * network_.padded[0], of_lane, worker_.panel(),
+    const uint32_t row_bytes = 2 * network_.padded[0];
+    copy_rows<block_width>(
+        data_.inputs, row_bytes, of_lane, {row_bytes, worker_.panel(), V::panels},
         [&](int turn, uint32_t byte, const char* source) {
           const int own = swizzled((lane_index() / chunks_in_line) + (turn % 2 * rows_in_turn),
                                    lane_index() % chunks_in_line);

@@ -80,7 +80,8 @@ Tensor vector_of(int columns, int padded, std::int64_t parameter) {
 StagedNetwork describe_layers(const Work& work, const Geometry& geometry, const ParameterLayout& layout) {
   const int depth = static_cast<int>(layout.exact.size());
   const bool has_head = depth > 1 && work.architecture.outputs() == 1;
-  StagedNetwork network{.activation = work.architecture.activation,
+  StagedNetwork network{.splits = work.splits(geometry.tensor_cores),
+                        .activation = work.architecture.activation,
                         .loss = work.loss,
                         .depth = depth,
                         .matmuls = has_head ? depth - 1 : depth,
@@ -168,18 +169,6 @@ void place_rows(StagedNetwork& network, Space& block, const Work& work, const Ge
 
 }  // namespace
 
-Work work_of(const Problem& problem) {
-  const Job* job = problem.job;
-  return {.architecture = problem.architecture,
-          .precision = is_16_bit(problem.precision) ? problem.precision : Precision::fp32,
-          .members = problem.members,
-          .rows = job != nullptr ? job->batching.batch_size : prediction_rows(problem),
-          .trains = job != nullptr,
-          .targets = job != nullptr ? job->loss.terms_per_row(problem.architecture.outputs()) : 0,
-          .loss = job != nullptr ? job->loss : math::LossSettings{},
-          .wants_input_grads = problem.wants_input_grads};
-}
-
 StagedNetwork arrange_deep(const Work& work, const Geometry& geometry) {
   StagedNetwork network = describe_layers(work, geometry, ParameterLayout(work.architecture, block_width));
   Space block(work.precision);
@@ -208,7 +197,8 @@ ShallowNetwork arrange_shallow(const Work& work, const Geometry& geometry) {
   const ParameterLayout layout(work.architecture, block_width);
   const Layer& hidden = layout.padded[0];
   const int slice_units = geometry.team_warps * group_rows;
-  ShallowNetwork network{.activation = work.architecture.activation,
+  ShallowNetwork network{.splits = work.splits(geometry.tensor_cores),
+                         .activation = work.architecture.activation,
                          .loss = work.loss,
                          .inputs = work.architecture.inputs(),
                          .padded_inputs = hidden.inputs,
@@ -226,7 +216,7 @@ ShallowNetwork arrange_shallow(const Work& work, const Geometry& geometry) {
   network.feed =
       place_feed(block, team, geometry, hidden.inputs, work.targets, network.slices > 1 ? network.slices : 0);
   network.shares_at = team.floats(2 * shares_size(geometry.team_warps));
-  if (work.trains && !is_16_bit(work.precision))
+  if (work.trains && geometry.tensor_cores == 0)
     network.derivatives_at = team.matrix(slice_units, group_rows);
 
   const int sent_bytes = work.trains ? group_rows * (work.kept_inputs() + 4) * float_bytes : 0;

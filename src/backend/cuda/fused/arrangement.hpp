@@ -4,36 +4,16 @@
 
 #include <vector>
 
-#include "backend/cuda/plan/plan.hpp"
-#include "kernels/cuda/fused/layout.hpp"
-#include "nn/architecture.hpp"
+#include "backend/cuda/fused/work.hpp"
 
 namespace hingefit::cuda::fused {
 
-/// What a kernel is to compute.
-struct Work {
-  Architecture architecture{};
-  Precision precision = Precision::fp32;  ///< Never tf32.
-  int members = 1;
-  std::int64_t rows = 0;  ///< For each member, in a step or in a piece of a prediction.
-  bool trains = false;
-  int targets = 0;
-  math::LossSettings loss{};
-  bool wants_input_grads = false;
-
-  [[nodiscard]] int slots() const { return gradient_slots(precision == Precision::fp32); }
-  [[nodiscard]] int kept_inputs() const {
-    return shallow_inputs(architecture.inputs(), precision == Precision::fp32);
-  }
-};
-
-Work work_of(const Problem& problem);
-
-/// How it is spread over the GPU. These are a plan's choices, so all are numbers.
+/// How work is spread over the GPU. These are a plan's choices, so all are numbers.
 struct Geometry {
-  int shallow = 0;     ///< The kernel for y = b + cT act(b1 + W x).
-  int wide = 0;        ///< cuBLAS does the first layer's matmuls.
-  int warpgroups = 0;  ///< The kernels for Hopper's warpgroup matmuls.
+  int shallow = 0;       ///< The kernel for y = b + cT act(b1 + W x).
+  int wide = 0;          ///< cuBLAS does the first layer's matmuls.
+  int warpgroups = 0;    ///< The kernels for Hopper's warpgroup matmuls.
+  int tensor_cores = 1;  ///< In fp32 they take split floats. 16 bits always use them.
   int team_warps = 1;
   int teams = 1;
   int row_groups = 1;

@@ -5,7 +5,7 @@ namespace hingefit::cuda::fused {
 
 void enqueue_deep(const Context& context, const DeviceNetworks& networks,
                   const PassArguments<StagedNetwork>& arguments) {
-  with_working_type(networks.precision(), [&]<class T>(T) {
+  with_working_type(networks.precision(), arguments.network.splits, [&]<class T>(T) {
     enqueue(context, DeepPass<T>{arguments}, dim3(networks.members(), arguments.results.blocks));
   });
 }

@@ -9,38 +9,8 @@
 namespace hingefit::cuda::fused {
 namespace {
 
-constexpr double launch_clocks = 3000;
-constexpr double barrier_clocks = 100;  // with the pipelines' refill after it
-constexpr double layer_clocks = 1500;   // to stage a layer and store its gradient
-constexpr double memory_latency = 900;
-// For each multiprocessor and clock.
-constexpr double cache_bytes = 32;
-constexpr double shared_memory_bytes = 128;
-
-// Work has two limits: how long it occupies the multiprocessor, and how long its slowest warp takes alone.
-struct Cost {
-  double busy = 0;
-  double path = 0;
-
-  // `total` items, of which one warp does up to `in_turn`.
-  void add(Cost item, double total, double in_turn) {
-    busy += item.busy * total;
-    path += item.path * in_turn;
-  }
-  [[nodiscard]] double clocks(double side_by_side) const { return std::hypot(busy * side_by_side, path); }
-};
-
-// A 32 x 16 x 16 matmul within a tile that is `blocks` wide. Narrow tiles read more for each matmul.
-Cost block_matmul(Precision precision, int blocks) {
-  const double reads = (2.0 + blocks) / blocks;
-  if (is_16_bit(precision)) return {.busy = 1.2 * std::max(6.4, 4 * reads), .path = 26 + (12 * reads)};
-  return {.busy = 66 + (6 * reads), .path = 270 + (40 * reads)};
-}
-
-// The activation or the derivative of 32 x 16 values, and their loads and stores.
-constexpr Cost block_of_values{.busy = 20, .path = 110};
+constexpr double layer_clocks = 1500;               // to stage a layer and store its gradient
 constexpr Cost row_group{.busy = 60, .path = 700};  // its fetch and its loss
-constexpr Cost latency{.busy = 0, .path = 1};
 
 int groups_per_team(const Work& work, const Geometry& geometry) {
   return static_cast<int>(divide_up(work.rows, std::int64_t{group_rows} * geometry.blocks * geometry.teams));
@@ -48,7 +18,8 @@ int groups_per_team(const Work& work, const Geometry& geometry) {
 
 // One team's share of the rows. `square` is the cost of adding a tile of the gradient to memory.
 Cost cost_of_team(const Work& work, const Geometry& geometry, const StagedNetwork& network, int slots,
-                  Cost square) {
+                  Cost square, const Gpu& gpu) {
+  const Arithmetic arithmetic = arithmetic_of(work.precision, geometry.tensor_cores);
   const double groups = groups_per_team(work, geometry);
   const double tiles = std::ceil(groups / geometry.row_groups);
   Cost cost;
@@ -61,12 +32,13 @@ Cost cost_of_team(const Work& work, const Geometry& geometry, const StagedNetwor
     const auto add_pass = [&](double inner_blocks) {
       const double total = groups * layer.output_blocks;
       const double in_turn = tiles * turns * layer.panel;
-      cost.add(block_matmul(work.precision, layer.panel), total * inner_blocks, in_turn * inner_blocks);
+      cost.add(block_matmul(arithmetic, layer.panel, gpu), total * inner_blocks, in_turn * inner_blocks);
       cost.add(block_of_values, total, in_turn);
       cost.add(latency, 0, tiles * barrier_clocks);
     };
     const auto inner_blocks = [&](int width) {
-      return round_up(width, is_16_bit(work.precision) ? block_width : 4) / double{block_width};
+      return round_up(width, is_16_bit(work.precision) ? block_width : 4 << geometry.tensor_cores) /
+             double{block_width};
     };
     add_pass(inner_blocks(layer.weights.columns));
     if (!work.trains) continue;
@@ -76,7 +48,7 @@ Cost cost_of_team(const Work& work, const Geometry& geometry, const StagedNetwor
     const int squares = layer.end_tile - layer.first_tile;
     const int in_turn = divide_up(squares, geometry.team_warps);
     const int blocks = std::clamp(layer.input_blocks, 1, 2);
-    cost.add(block_matmul(work.precision, blocks), groups * layer.output_blocks * layer.input_blocks,
+    cost.add(block_matmul(arithmetic, blocks, gpu), groups * layer.output_blocks * layer.input_blocks,
              groups * in_turn * std::min(2, layer.output_blocks) * blocks);
     cost.add({.busy = 25, .path = barrier_clocks}, tiles * squares, tiles * in_turn);
   }
@@ -84,17 +56,6 @@ Cost cost_of_team(const Work& work, const Geometry& geometry, const StagedNetwor
     cost.add(square, tiles * spilt, tiles * divide_up(spilt, geometry.team_warps));
   }
   return cost;
-}
-
-// Blocks go through the multiprocessors in waves. `most_warps` is what the registers allow on each.
-double in_waves(Cost block, std::int64_t blocks, int warps, int most_warps, int shared_bytes,
-                const Gpu& gpu) {
-  constexpr int reserved_bytes = 1024;
-  constexpr int most_blocks = 4;  // each reserves all 16 barriers
-  const auto each = divide_up(blocks, gpu.multiprocessors);
-  const int room = gpu.shared_bytes_per_multiprocessor / (shared_bytes + reserved_bytes);
-  const auto at_once = std::clamp<std::int64_t>(std::min({room, most_warps / warps, most_blocks}), 1, each);
-  return static_cast<double>(divide_up(each, at_once)) * block.clocks(static_cast<double>(at_once));
 }
 
 // A block's start and end: it reads its weights, and its teams add up and store their gradients.
@@ -106,8 +67,7 @@ Cost cost_of_ends(const Work& work, const Geometry& geometry, double parameters)
 }
 
 double update_clocks(const Work& work, double parts, double parameters, const Gpu& gpu) {
-  if (!work.trains) return 0;
-  return launch_clocks + (4 * (parts + 7) * parameters * work.members / (cache_bytes * gpu.multiprocessors));
+  return work.trains ? cuda::update_clocks(parts, parameters * work.members, gpu) : 0;
 }
 
 double all_rows(const Work& work) { return static_cast<double>(work.rows) * work.members; }
@@ -132,7 +92,7 @@ double estimate_deep(const Work& work, const Geometry& geometry, const StagedNet
                      const Gpu& gpu) {
   const Cost square{.busy = 2 * 4096 / cache_bytes, .path = memory_latency};
   Cost block = cost_of_ends(work, geometry, part_size(network));
-  block.add(cost_of_team(work, geometry, network, work.slots(), square), geometry.teams, 1);
+  block.add(cost_of_team(work, geometry, network, work.slots(), square, gpu), geometry.teams, 1);
   double clocks = launch_clocks + update_clocks(work, geometry.blocks, part_size(network), gpu) +
                   in_waves(block, std::int64_t{geometry.blocks} * work.members, geometry.warps(), deep_warps,
                            network.shared_bytes, gpu);
@@ -152,7 +112,7 @@ double estimate_deep(const Work& work, const Geometry& geometry, const StagedNet
 double estimate_resident(const Work& work, const Geometry& geometry, const StagedNetwork& network,
                          const Gpu& gpu) {
   Cost block;
-  block.add(cost_of_team(work, geometry, network, 0, {.busy = 48, .path = 150}), geometry.teams, 1);
+  block.add(cost_of_team(work, geometry, network, 0, {.busy = 48, .path = 150}, gpu), geometry.teams, 1);
   // The optimiser, for a warp's 128 parameters.
   const double turns = static_cast<double>(work.architecture.parameter_count()) / 128;
   Cost turn{.busy = 32.0 + (6 * geometry.teams), .path = 250.0 + (30 * geometry.teams)};
@@ -173,7 +133,8 @@ double estimate_shallow(const Work& work, const Geometry& geometry, const Shallo
   const double matmuls = 2.0 * network.padded_inputs / block_width;
 
   Cost block = cost_of_ends(work, geometry, geometry.team_warps * group_rows * (network.padded_inputs + 2));
-  block.add(block_matmul(work.precision, 2), passes * matmuls * warp_groups, passes * matmuls * groups);
+  block.add(block_matmul(arithmetic_of(work.precision, geometry.tensor_cores), 2, gpu),
+            passes * matmuls * warp_groups, passes * matmuls * groups);
   block.add({.busy = 45, .path = 350}, passes * warp_groups, passes * groups);
   block.add(row_group, forwards * groups * geometry.teams, forwards * tiles);
   if (geometry.stages == 1) block.add(latency, 0, forwards * memory_latency * (tiles - 1));

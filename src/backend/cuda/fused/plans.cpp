@@ -10,6 +10,8 @@
 #include <span>
 
 #include "backend/cuda/fused/estimates.hpp"
+#include "backend/cuda/plan/estimates.hpp"
+#include "backend/cuda/plan/options.hpp"
 #include "backend/cuda/runtime/sizes.hpp"
 
 namespace hingefit::cuda::fused {
@@ -19,14 +21,13 @@ namespace {
 constexpr int widest_staged = 2048;
 constexpr int widest_shallow = 1 << 14;
 constexpr int most_slices = 64;
-constexpr std::int64_t most_rows = std::int64_t{1} << 30;
 constexpr std::int64_t most_gathered_values = std::int64_t{1} << 29;
 constexpr int least_wide_inputs = 65;
 
-struct Knob {
-  const char* name;
-  int Geometry::* value;
-};
+using Knob = cuda::Knob<Geometry>;
+using Option = cuda::Option<Geometry>;
+
+constexpr Knob tensor_cores{"tensor_cores", &Geometry::tensor_cores};
 constexpr Knob warpgroups{"warpgroups", &Geometry::warpgroups};
 constexpr Knob team_warps{"team_warps", &Geometry::team_warps};
 constexpr Knob teams{"teams", &Geometry::teams};
@@ -35,33 +36,27 @@ constexpr Knob stages{"stages", &Geometry::stages};
 constexpr std::array fused_knobs{Knob{"shallow", &Geometry::shallow},
                                  Knob{"wide", &Geometry::wide},
                                  warpgroups,
+                                 tensor_cores,
                                  team_warps,
                                  teams,
                                  row_groups,
                                  stages,
                                  Knob{"blocks", &Geometry::blocks}};
-constexpr std::array resident_knobs{warpgroups, team_warps, teams,
-                                    row_groups, stages,     Knob{"state_on_chip", &Geometry::state_on_chip}};
-
-struct Option {
-  Geometry geometry;
-  double clocks;
-  int shared_bytes;
-};
+constexpr std::array resident_knobs{warpgroups,
+                                    tensor_cores,
+                                    team_warps,
+                                    teams,
+                                    row_groups,
+                                    stages,
+                                    Knob{"state_on_chip", &Geometry::state_on_chip}};
 
 // The geometries that fit a GPU, and if none does, why.
 class Options {
  public:
-  Options(const Problem& problem, const Gpu& gpu) : work_(work_of(problem)), gpu_(gpu) {
-    const Job* job = problem.job;
-    if (gpu.code_capability < 80) {
-      obstacle_ = "it needs compute capability 8.0 or later, in the GPU and in the build";
-    } else if (job != nullptr && job->dropout.is_on()) {
-      obstacle_ = "it has no dropout";
-    } else if (job != nullptr &&
-               job->batching.training_rows + job->members.front().held_out.count > most_rows) {
-      obstacle_ = fmt::format("it takes at most {} rows", most_rows);
-    }
+  Options(const Problem& problem, const Gpu& gpu)
+      : work_(work_of(problem)), gpu_(gpu), obstacle_(common_obstacle(problem, gpu)) {
+    if (!obstacle_ && problem.job != nullptr && problem.job->dropout.is_on())
+      obstacle_ = Refusal{"it has no dropout"};
   }
 
   void add_deep(bool wide) {
@@ -79,7 +74,7 @@ class Options {
       if (spills && geometry.teams > 1) return;
       for (const int blocks : block_counts(1)) {
         geometry.blocks = blocks;
-        add(geometry, network, estimate_deep);
+        add("deep", geometry, network, estimate_deep);
       }
     });
   }
@@ -89,14 +84,14 @@ class Options {
     for (Geometry geometry : panel_geometries(work_, gpu_, false)) {
       for (const int blocks : block_counts(1, panel_size)) {
         geometry.blocks = blocks;
-        add(geometry, arrange_panels(work_, geometry, false), estimate_warpgroups);
+        add("warpgroups", geometry, arrange_panels(work_, geometry, false), estimate_warpgroups);
       }
     }
   }
 
   void add_shallow() {
     const std::vector<int>& widths = work_.architecture.widths;
-    if (!obstacle_.empty() || widths.size() != 3 || widths[0] > many_inputs || widths[1] > widest_shallow ||
+    if (obstacle_ || widths.size() != 3 || widths[0] > many_inputs || widths[1] > widest_shallow ||
         widths[2] != 1 || work_.loss.classifies()) {
       return;
     }
@@ -112,7 +107,7 @@ class Options {
       if (network.slices > most_slices) return;
       for (const int blocks : block_counts(network.slices)) {
         geometry.blocks = blocks;
-        add(geometry, network, estimate_shallow);
+        add("shallow", geometry, network, estimate_shallow);
       }
     });
   }
@@ -122,13 +117,14 @@ class Options {
     for_each_geometry({1, 2, 4, 8}, deep_warps, [&](Geometry geometry) {
       for (const int state_on_chip : {1, 0}) {
         geometry.state_on_chip = state_on_chip;
-        add(geometry, arrange_resident(work_, geometry), estimate_resident);
+        add("resident", geometry, arrange_resident(work_, geometry), estimate_resident);
       }
     });
     for (Geometry geometry : panel_geometries(work_, gpu_, true)) {
       for (const int state_on_chip : {1, 0}) {
         geometry.state_on_chip = state_on_chip;
-        add(geometry, arrange_panels(work_, geometry, true), estimate_resident_warpgroups);
+        add("resident warpgroups", geometry, arrange_panels(work_, geometry, true),
+            estimate_resident_warpgroups);
       }
     }
   }
@@ -137,23 +133,16 @@ class Options {
 
   [[nodiscard]] std::optional<Refusal> refusal() const {
     if (!options_.empty()) return std::nullopt;
-    if (!obstacle_.empty()) return Refusal{obstacle_};
+    if (obstacle_) return obstacle_;
     if (least_bytes_ == std::numeric_limits<int>::max()) return Refusal{too_large_};
-    return Refusal{fmt::format("this network needs {} KiB of shared memory, and the GPU has {}",
-                               divide_up(least_bytes_, 1024), gpu_.shared_bytes_per_block / 1024)};
+    return too_little_shared_memory(least_bytes_, gpu_);
   }
 
-  /// Settles one knob after another, each among the values that the earlier ones leave.
   Option choose(Plan& plan, const Tuning& tuning, std::span<const Knob> knobs) {
-    for (const Knob& knob : knobs) {
-      std::set<int> values;
-      for (const Option& option : options_) values.insert(option.geometry.*knob.value);
-      const int value = plan.choose(tuning, knob.name, best(tuning, knobs).geometry.*knob.value,
-                                    {values.begin(), values.end()});
-      std::erase_if(options_, [&](const Option& option) { return option.geometry.*knob.value != value; });
-    }
-    plan.clocks = options_.front().clocks;
-    return options_.front();
+    Option option = choose_option(std::move(options_), knobs, tuning, plan);
+    plan.kernel = option.kernel;
+    plan.clocks = option.clocks;
+    return option;
   }
 
  private:
@@ -164,19 +153,25 @@ class Options {
     } else if (std::ranges::max(widths) > widest_staged) {
       too_large_ = fmt::format("a width of {} is too much for shared memory", std::ranges::max(widths));
     } else {
-      return obstacle_.empty();
+      return !obstacle_;
     }
     return false;
   }
 
   template <class Use>
-  static void for_each_geometry(const std::set<int>& team_sizes, int most_warps, Use use) {
+  void for_each_geometry(const std::set<int>& team_sizes, int most_warps, Use use) const {
+    const std::vector<int> arithmetics = work_.tensor_core_choices();
     constexpr int most_teams = 8;
     for (const int size : team_sizes) {
       for (int count = 1; count <= most_teams && count * size <= most_warps; count *= 2) {
         for (int groups = 1; groups <= size; ++groups) {
           for (const int buffers : {1, 2}) {
-            use({.team_warps = size, .teams = count, .row_groups = groups, .stages = buffers});
+            for (const int arithmetic : arithmetics)
+              use({.tensor_cores = arithmetic,
+                   .team_warps = size,
+                   .teams = count,
+                   .row_groups = groups,
+                   .stages = buffers});
           }
         }
       }
@@ -196,27 +191,18 @@ class Options {
     return counts;
   }
 
-  void add(const Geometry& geometry, const auto& network, auto estimate) {
+  void add(std::string_view family, const Geometry& geometry, const auto& network, auto estimate) {
     least_bytes_ = std::min(least_bytes_, network.shared_bytes);
     if (network.shared_bytes > gpu_.shared_bytes_per_block) return;
-    options_.push_back({geometry, estimate(work_, geometry, network, gpu_), network.shared_bytes});
-  }
-
-  // The fastest of those that break the fewest of the user's settings.
-  [[nodiscard]] const Option& best(const Tuning& tuning = {}, std::span<const Knob> knobs = {}) const {
-    return *std::ranges::min_element(options_, {}, [&](const Option& option) {
-      const auto broken = std::ranges::count_if(knobs, [&](const Knob& knob) {
-        const auto set = tuning.find(knob.name);
-        return set != tuning.end() && set->second != option.geometry.*knob.value;
-      });
-      return std::pair(broken, option.clocks);
-    });
+    std::string kernel = kernel_name(family, arithmetic_of(work_.precision, geometry.tensor_cores));
+    const double clocks = gpu_.calibration.apply(kernel, estimate(work_, geometry, network, gpu_));
+    options_.push_back({geometry, clocks, network.shared_bytes, std::move(kernel)});
   }
 
   Work work_;
   const Gpu& gpu_;
+  std::optional<Refusal> obstacle_;
   std::vector<Option> options_;
-  std::string obstacle_;
   std::string too_large_;
   int least_bytes_ = std::numeric_limits<int>::max();
 };
@@ -278,13 +264,8 @@ PlanOrRefusal plan_resident(const Problem& problem, const Gpu& gpu) {
 
 Geometry geometry_of(const Plan& plan) {
   Geometry geometry;
-  for (const std::span<const Knob> knobs :
-       {std::span<const Knob>(fused_knobs), std::span<const Knob>(resident_knobs)}) {
-    for (const Knob& knob : knobs) {
-      const auto choice = std::ranges::find(plan.choices, knob.name, &Plan::Choice::name);
-      if (choice != plan.choices.end()) geometry.*knob.value = choice->value;
-    }
-  }
+  read_knobs(plan, fused_knobs, geometry);
+  read_knobs(plan, resident_knobs, geometry);
   return geometry;
 }
 

@@ -172,9 +172,8 @@ class LayeredPass final : public GeneralPass {
     if (setup.problem.job == nullptr) return;
     backprop_.emplace(setup, launcher_, blas_, forward_);
     if (setup.problem.scored_rows > 0) held_out_.emplace(setup, blas_);
-    // About a thousand nodes to a graph: more would take long to prepare, and gain nothing.
-    const std::int64_t nodes = 5 * std::ssize(setup.problem.architecture.widths) * setup.plan["pieces"];
-    steps_per_graph_ = static_cast<int>(std::clamp<std::int64_t>(1000 / nodes, 1, 32));
+    steps_per_graph_ =
+        steps_within_a_graph(5 * std::ssize(setup.problem.architecture.widths) * setup.plan["pieces"]);
   }
 
   [[nodiscard]] StepSums sums() const override { return backprop_.value().sums(); }

@@ -56,7 +56,9 @@ PlanOrRefusal plan(const Problem& problem, const Gpu& gpu) {
     plan.summary += fmt::format(", in fp32 because the GPU has no {}", name_of(plan.precision));
     plan.precision = Precision::fp32;
   }
-  plan.clocks = estimate(problem, plan.precision, gpu);
+  plan.kernel = plan.precision == Precision::tf32 ? "layered tf32"
+                                                  : kernel_name("layered", arithmetic_of(plan.precision, 0));
+  plan.clocks = gpu.calibration.apply(plan.kernel, estimate(problem, plan.precision, gpu));
   plan.piece_rows = forward_piece_rows(problem.architecture, problem.members);
   if (problem.job == nullptr) return plan;
 

@@ -175,6 +175,7 @@ void DeviceNetwork::warm_up() {
   networks_.upload<float>(std::vector<float>(size_));
   for (float* values : {parameters_.get(), gradients_.get()})
     context_.zero(values, architecture.parameter_count());
+  forward_->prepare();
   second_order_sums_.prepare();
   for (Backward* backward : {&backward_, backward_to_inputs_ ? &*backward_to_inputs_ : &backward_}) {
     backward->pass->prepare();

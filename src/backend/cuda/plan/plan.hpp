@@ -39,8 +39,9 @@ struct Plan {
   std::string_view engine{};
   Precision precision = Precision::fp32;
   std::string summary{};
-  double clocks = 0;   ///< An estimate of a step, or of a piece of a prediction, for ranking the engines.
-  int piece_rows = 0;  ///< What a GeneralPass takes at a time.
+  std::string kernel{};  ///< Its family and arithmetic, by which estimates are calibrated.
+  double clocks = 0;     ///< An estimate of a step, or of a piece of a prediction, for ranking the engines.
+  int piece_rows = 0;    ///< What a GeneralPass takes at a time.
   std::vector<Choice> choices{};
   std::vector<std::string> passed_over{};  ///< Why each other engine was not chosen.
 

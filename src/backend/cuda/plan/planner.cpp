@@ -63,6 +63,7 @@ Plan make_plan(const Problem& problem, const Gpu& gpu, std::span<const EngineEnt
   };
   Plan best = std::ranges::min(plans, {},
                                [&](const Plan& plan) { return std::pair(lacks_tuning(plan), plan.clocks); });
+  if (!gpu.calibration.kernels.empty()) best.summary += ", by calibrated estimates";
   best.passed_over = std::move(passed_over);
   for (const Plan& other : plans) {
     if (other.engine == best.engine) continue;

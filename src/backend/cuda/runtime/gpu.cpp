@@ -19,6 +19,12 @@ int compute_capability(int index) {
   return (10 * attribute(cudaDevAttrComputeCapabilityMajor)) + attribute(cudaDevAttrComputeCapabilityMinor);
 }
 
+cudaDeviceProp properties_of(int index) {
+  cudaDeviceProp properties{};
+  check(cudaGetDeviceProperties(&properties, index), "reading the GPU's properties");
+  return properties;
+}
+
 }  // namespace
 
 int gpu_count() {
@@ -65,17 +71,19 @@ std::optional<std::string> gpu_obstacle(int index) {
   return std::nullopt;
 }
 
+std::filesystem::path calibration_path(int index) { return Calibration::path_for(properties_of(index).name); }
+
 Gpu describe_gpu(int index) {
   const CurrentGpu current(index);
-  cudaDeviceProp properties{};
-  check(cudaGetDeviceProperties(&properties, index), "reading the GPU's properties");
+  const cudaDeviceProp properties = properties_of(index);
   return {.name = properties.name,
           .compute_capability = compute_capability(index),
           .multiprocessors = properties.multiProcessorCount,
           .shared_bytes_per_block = static_cast<int>(properties.sharedMemPerBlockOptin),
           .shared_bytes_per_multiprocessor = static_cast<int>(properties.sharedMemPerMultiprocessor),
           .memory_bytes = static_cast<std::int64_t>(properties.totalGlobalMem),
-          .code_capability = compiled_capability()};
+          .code_capability = compiled_capability(),
+          .calibration = Calibration::read(Calibration::path_for(properties.name))};
 }
 
 }  // namespace hingefit::cuda

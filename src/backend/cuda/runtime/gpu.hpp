@@ -4,6 +4,8 @@
 #include <optional>
 #include <string>
 
+#include "support/calibration.hpp"
+
 namespace hingefit::cuda {
 
 /// All that a plan may know about the hardware.
@@ -17,6 +19,7 @@ struct Gpu {
   /// What the kernels that it will run were compiled for, which may be less than it can do. Hopper's own
   /// are in every build that it can load.
   int code_capability = compute_capability;
+  Calibration calibration{};
 };
 
 /// Why GPU number `index` cannot be used, or nothing if it can. Safe on a machine with no driver.
@@ -27,6 +30,8 @@ int gpu_count();
 /// Whether there is an NVIDIA driver that does not deny having a GPU.
 bool has_a_gpu();
 
+std::filesystem::path calibration_path(int index);
+/// With its stored calibration.
 Gpu describe_gpu(int index);
 
 }  // namespace hingefit::cuda

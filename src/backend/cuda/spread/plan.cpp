@@ -5,29 +5,28 @@
 #include <algorithm>
 #include <numeric>
 
+#include "backend/cuda/fused/work.hpp"
 #include "backend/cuda/runtime/sizes.hpp"
 
 namespace hingefit::cuda::spread {
 namespace {
 
 // Past these the other engines are always faster. Within them, no offset overflows.
-constexpr std::int64_t most_rows = std::int64_t{1} << 30;
 constexpr std::int64_t most_parameters = 1 << 22;
 constexpr std::int64_t most_recorded_values = 1 << 25;
 constexpr int most_tile_rows = 64;
 
-std::optional<Refusal> obstacle(const Job& job, Precision asked, const Gpu& gpu) {
+std::optional<Refusal> obstacle(const Problem& problem, const Gpu& gpu) {
+  const Job& job = *problem.job;
   const std::vector<int>& widths = job.architecture.widths;
   const std::int64_t members = std::ssize(job.members);
   const std::int64_t units =
       std::reduce(widths.begin(), widths.end(), std::int64_t{0}) + (fused::quad * std::ssize(widths));
-  if (gpu.code_capability < 80)
-    return Refusal{"it needs compute capability 8.0 or later, in the GPU and in the build"};
+  if (auto refusal = fused::common_obstacle(problem, gpu)) return refusal;
   if (job.dropout.is_on()) return Refusal{"it has no dropout"};
   const std::int64_t rows = job.batching.training_rows + job.members.front().held_out.count;
-  if (rows > most_rows) return Refusal{fmt::format("it takes at most {} rows", most_rows)};
-  // Whether rows stay on the GPU is validated by the precision asked for.
-  if (is_16_bit(asked) && rows * round_up(widths[0], padding) * 4 > gpu.memory_bytes / 8) {
+  // Whether rows stay on the GPU is decided by the precision asked for.
+  if (is_16_bit(problem.precision) && rows * round_up(widths[0], padding) * 4 > gpu.memory_bytes / 8) {
     return Refusal{"its fp32 rows would take too much of the GPU's memory"};
   }
   if (members * job.architecture.parameter_count() > most_parameters) {
@@ -68,17 +67,14 @@ double estimate(const Job& job, const Geometry& geometry, const Gpu& gpu) {
 
 PlanOrRefusal plan(const Problem& problem, const Gpu& gpu) {
   const Job& job = *problem.job;
-  if (auto refusal = obstacle(job, problem.precision, gpu)) return *refusal;
+  if (auto refusal = obstacle(problem, gpu)) return *refusal;
   const Arrangement least(job, {}, gpu);
   const int row_bytes = least.network.record_floats * static_cast<int>(sizeof(float));
   constexpr int spare_bytes = 256;
   const int room = (gpu.shared_bytes_per_block - least.network.records_byte - spare_bytes) / row_bytes /
                    fused::quad * fused::quad;
-  if (room < fused::quad) {
-    return Refusal{fmt::format("this network needs {} KiB of shared memory, and the GPU has {}",
-                               divide_up(least.network.shared_bytes + spare_bytes, 1024),
-                               gpu.shared_bytes_per_block / 1024)};
-  }
+  if (room < fused::quad)
+    return fused::too_little_shared_memory(least.network.shared_bytes + spare_bytes, gpu);
 
   // The fewest rows in a block that leave none waiting for a multiprocessor.
   const int most = std::min(room, most_tile_rows);
@@ -90,7 +86,9 @@ PlanOrRefusal plan(const Problem& problem, const Gpu& gpu) {
   geometry.warps = plan.choose(problem.tuning, "warps", geometry.warps, {4, 8});
   const auto with_tile = [&](int tile) { return estimate(job, {geometry.rows, geometry.warps, tile}, gpu); };
   const std::vector tiles{8, 16, 32};
-  plan.clocks = with_tile(plan.choose(problem.tuning, "tile", std::ranges::min(tiles, {}, with_tile), tiles));
+  const int tile = plan.choose(problem.tuning, "tile", std::ranges::min(tiles, {}, with_tile), tiles);
+  plan.kernel = "spread fp32";
+  plan.clocks = gpu.calibration.apply(plan.kernel, with_tile(tile));
   return plan;
 }
 

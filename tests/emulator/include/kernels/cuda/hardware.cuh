@@ -1,6 +1,6 @@
 #pragma once
 
-// Stands in for the matmul's header of the same name, which documents each function.
+// Stands in for the product's header of the same name, which documents each function.
 
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
@@ -112,16 +112,22 @@ uint32_t where_positive(uint32_t gates, uint32_t pair) {
 // Out of line, with register traffic hidden from the sanitizers: unrolled kernels then build and run faster.
 #define HINGEFIT_INSTRUCTION [[gnu::noinline, gnu::no_sanitize("address", "thread", "undefined")]]
 
-template <class T>
-HINGEFIT_INSTRUCTION void mma(float (&d)[4], const uint32_t (&a)[4], uint32_t b0, uint32_t b1,
-                              Site site = Site::current()) {
+HINGEFIT_INSTRUCTION inline void run_mma(emulator::Instruction instruction, float (&d)[4],
+                                         const uint32_t (&a)[4], uint32_t b0, uint32_t b1, Site site) {
   auto* in = reinterpret_cast<uint32_t*>(&emulator::operands());
   __builtin_memcpy(in, a, sizeof a);
   in[4] = b0;
   in[5] = b1;
   __builtin_memcpy(in + 6, d, sizeof d);
-  const auto instruction = std::is_same_v<T, __half> ? emulator::mma_fp16 : emulator::mma_bf16;
   __builtin_memcpy(d, &emulator::execute(instruction, site), sizeof d);
+}
+template <class T>
+void mma(float (&d)[4], const uint32_t (&a)[4], uint32_t b0, uint32_t b1, Site site = Site::current()) {
+  run_mma(std::is_same_v<T, __half> ? emulator::mma_fp16 : emulator::mma_bf16, d, a, b0, b1, site);
+}
+inline void mma_tf32(float (&d)[4], const uint32_t (&a)[4], uint32_t b0, uint32_t b1,
+                     Site site = Site::current()) {
+  run_mma(emulator::mma_tf32, d, a, b0, b1, site);
 }
 
 // Each lane reads its row before the warp meets, so a missing sync_warp() shows in some order.

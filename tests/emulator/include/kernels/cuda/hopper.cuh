@@ -1,6 +1,6 @@
 #pragma once
 
-// Stands in for the matmul's header of the same name, which documents each function.
+// Stands in for the product's header of the same name, which documents each function.
 
 #include "kernels/cuda/hardware.cuh"
 
