@@ -5,10 +5,12 @@
     compare.py --device cuda          the GPU table
     compare.py --random 20 --seed 1   shapes drawn at random
 
+tiny-cuda-nn takes part where its Python module is installed.
 Each row is printed as soon as it is done. The exit status is 1 if anything failed to run.
 """
 
 import argparse
+import importlib.util
 import json
 import math
 import random
@@ -25,7 +27,7 @@ from typing import Any
 BENCH = Path(__file__).resolve().parent
 PEERS = {
     "cpu": ["jax", "torch", "torch-compile", "sklearn"],
-    "cuda": ["jax", "jax-unrolled", "torch", "torch-compile"],
+    "cuda": ["jax", "jax-unrolled", "torch", "torch-compile", "tcnn", "tcnn-jit"],
 }
 
 
@@ -66,11 +68,23 @@ TABLES = {
         Shape((16, 64, 1), "sigmoid", 256, 5),
         Shape((16, 64, 64, 1), "relu", 256, 10, models=256, precision="fp16"),
         Shape((1024, 2048, 2048, 10), "relu", 8192, 1.1, precision="fp16"),
+        Shape((32, 256, 1), "sigmoid", 65536, 2),
+        Shape((64, 64, 64, 64, 1), "relu", 65536, 2),
+        Shape((3, *[256] * 4, 1), "tanh", 16384, 2),
+        Shape((3, *[256] * 4, 1), "tanh", 16384, 2, precision="fp16"),
+        Shape((63, *[256] * 8, 4), "relu", 65536, 2, precision="fp16"),
+        Shape((32, *[128] * 5, 3), "relu", 2**18, 2, precision="fp16"),
+        Shape((32, 32, 32, 32, 32), "relu", 2**20, 2, precision="fp16"),
+        Shape((16, 16, 16, 3), "relu", 2**20, 2, precision="fp16"),
+        Shape((48, 128, 128, 128, 1), "silu", 256, 2, models=8),
+        Shape((20, 256, 256, 256, 1), "relu", 256, 2, models=32, precision="fp16"),
+        Shape((100, 512, 512, 512, 1), "relu", 1024, 2, precision="fp16"),
+        Shape((784, 512, 512, 10), "relu", 256, 2),
     ],
 }
 
 
-def random_shapes(count: int, seed: int) -> Iterator[Shape]:
+def random_shapes(count: int, seed: int, device: str) -> Iterator[Shape]:
     rng = random.Random(seed)
 
     def size(low: int, high: int) -> int:
@@ -79,7 +93,11 @@ def random_shapes(count: int, seed: int) -> Iterator[Shape]:
     for _ in range(count):
         hidden = [size(8, 512) for _ in range(rng.randint(1, 4))]
         activation = rng.choice(["sigmoid", "hard-sigmoid", "relu", "tanh", "silu"])
-        yield Shape((size(1, 800), *hidden, size(1, 20)), activation, size(16, 8192), 1.2)
+        layers = (size(1, 800), *hidden, size(1, 20))
+        if device == "cpu":
+            yield Shape(layers, activation, size(16, 8192), 1.2)
+        else:
+            yield Shape(layers, activation, size(256, 2**18), 1.2, precision=rng.choice(["fp32", "fp16"]))
 
 
 def run_for_json(command: list[str], timeout: float) -> dict[str, Any] | None:
@@ -99,7 +117,10 @@ def time_ours(shape: Shape, args: argparse.Namespace) -> dict[str, Any] | None:
 
 
 def can_run(peer: str, shape: Shape) -> bool:
-    return peer != "sklearn" or (shape.models == 1 and shape.activation in ("relu", "sigmoid", "tanh"))
+    is_plain = shape.models == 1 and shape.activation in ("relu", "sigmoid", "tanh")
+    if peer.startswith("tcnn"):
+        return is_plain and shape.precision == "fp16" and len(set(shape.layers[1:-1])) == 1
+    return peer != "sklearn" or is_plain
 
 
 class Peer:
@@ -167,7 +188,9 @@ def print_row(*cells: object) -> None:
 def main() -> int:
     args = parse_arguments()
     peers = PEERS[args.device] if args.peers is None else args.peers
-    shapes = list(random_shapes(args.random, args.seed)) if args.random else TABLES[args.device]
+    if importlib.util.find_spec("tinycudann") is None:
+        peers = [peer for peer in peers if not peer.startswith("tcnn")]
+    shapes = list(random_shapes(args.random, args.seed, args.device)) if args.random else TABLES[args.device]
     shapes = [shapes[row - 1] for row in args.rows] if args.rows else shapes
 
     print("Million samples a second.\n")

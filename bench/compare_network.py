@@ -115,7 +115,9 @@ def peer_seconds(peer: str, case: str) -> float:
     warnings.simplefilter("ignore")
     keep_freed_memory()
     work, layers, activation, rows = case.split()
-    args = argparse.Namespace(work=work, layers=[*map(int, layers.split(","))], activation=activation, models=1)
+    args = argparse.Namespace(
+        work=work, layers=[*map(int, layers.split(","))], activation=activation, models=1
+    )
     rng = np.random.default_rng(1)
     x, targets = (rng.standard_normal((int(rows), args.layers[end]), "f4") for end in (0, -1))
     return min(map(median_seconds, {"torch": torch_forms, "jax": jax_forms}[peer](args, x, targets)))
@@ -134,7 +136,9 @@ def flops_per_row(work: str, widths: list[int]) -> int:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("cases", nargs="*", default=CASES, help=f"such as '{CASES[0]}'")
-    parser.add_argument("--program", default=Path(__file__).resolve().parents[1] / "build/bench/network_benchmark")
+    parser.add_argument(
+        "--program", default=Path(__file__).resolve().parents[1] / "build/bench/network_benchmark"
+    )
     parser.add_argument("--peer", help=argparse.SUPPRESS)
     args = parser.parse_args()
     if args.peer:

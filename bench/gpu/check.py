@@ -16,11 +16,12 @@ import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from pack import PACK, ROOT
 
@@ -108,7 +109,15 @@ def require_tests_ran(stage: Stage, output: str) -> None:
 
 def test(stage: Stage) -> None:
     # A fault in a kernel spoils the rest of its process, so each engine gets its own.
-    groups = ["Instructions.*", "*/layered_*", "*/fused_*", "*/resident_*", "*/spread_*", "*/tiled_*", "Nccl.*"]
+    groups = [
+        "Instructions.*",
+        "*/layered_*",
+        "*/fused_*",
+        "*/resident_*",
+        "*/spread_*",
+        "*/tiled_*",
+        "Nccl.*",
+    ]
     program = stage.program("tests/cuda/cuda_gpu_test")
     filters = [*groups, "-" + ":".join(groups)]
     require_tests_ran(stage, "".join(stage.run([program, f"--gtest_filter={each}"]) for each in filters))
@@ -139,7 +148,7 @@ def kernels(stage: Stage) -> None:
 
 
 def interfaces(stage: Stage) -> None:
-    output = stage.run([stage.program("bench/gpu/gpu_interfaces"), 256, 65536, 2**20])
+    output = stage.run([stage.program("bench/gpu/gpu_interfaces"), 256, 65536, 10**7])
     stage.report = "Microseconds a call.\n\n" + lines_matching(r"\| ", output)
 
 
@@ -152,29 +161,48 @@ def speed(stage: Stage) -> None:
     stage.report = f"Million samples a second.\n\n{table}\n" + (f"Geometric{summary}" if summary else "")
 
 
+def train_report(stage: Stage, *options: object) -> dict[str, Any]:
+    command = [stage.program("bin/hingefit"), "train", *options, "--output", os.devnull, "--json"]
+    report: dict[str, Any] = json.loads(lines_matching(r"\{", stage.run(command)))
+    return report
+
+
 def synthetic(stage: Stage) -> None:
+    train = "--synthetic teacher --inputs 64 --epochs 1 --preset plain --hidden 64,64,64 --activation relu"
+    bench = [stage.program("bin/hingefit"), "bench", "--layers", "64,64,64,64,1", "--shuffle", "--json"]
+    for precision in ("fp32", "fp16"):
+        options = ["--batch-size", "16384", "--device", "cuda", "--precision", precision]
+        # The difference of two runs leaves out the start.
+        short, long = (train_report(stage, *train.split(), *options, "--rows", n) for n in (10**8, 10**9))
+        made = (long["rows"] - short["rows"]) / (long["seconds"] - short["seconds"])
+        held = json.loads(lines_matching(r"\{", stage.run([*bench, *options, "--seconds", "1"])))
+        share = made / held["samples_per_second"]
+        stage.report += (
+            f"In {precision}, rows made on the GPU train at {share:.0%} of the speed of held rows.\n"
+        )
+
+
+def commands(stage: Stage) -> None:
+    """Whole commands with no options, which the GPU must not slow down."""
     program = stage.program("bin/hingefit")
-    options = ["--batch-size", "16384", "--device", "cuda", "--json"]
-    train = [
-        program,
-        "train",
-        "--synthetic",
-        "teacher",
-        "--inputs",
-        "64",
-        "--rows",
-        "1000000000",
-        "--epochs",
-        "1",
-    ]
-    train += ["--preset", "plain", "--hidden", "64,64,64", "--output", os.devnull]
-    made = json.loads(lines_matching(r"\{", stage.run([*train, *options])))
-    bench = [program, "bench", "--layers", "64,64,64,64,1", "--shuffle", "--seconds", "1"]
-    held = json.loads(lines_matching(r"\{", stage.run([*bench, *options])))
-    share = made["rows"] / made["seconds"] / held["samples_per_second"]
-    stage.report = (
-        f"Rows made on the GPU train at {share:.0%} of the speed of rows held there, set-up included."
-    )
+    stage.report = "| rows | command | `--device auto`, s | `--device cpu`, s |\n| --- | --- | --- | --- |\n"
+    with tempfile.TemporaryDirectory() as folder:
+        data, model = f"{folder}/rows.npy", f"{folder}/model"
+
+        def seconds(command: Command, device: str) -> str:
+            start = time.monotonic()
+            stage.run([program, *command, "--device", device])
+            return f"{time.monotonic() - start:.2f}"
+
+        for rows in (256, 65536, 10**7):
+            stage.run([program, "synth", "teacher", "--rows", rows, "--output", data])
+            for command in (
+                ["train", data, "--output", model],
+                ["predict", model, data, "--output", os.devnull],
+            ):
+                stage.report += (
+                    f"| {rows} | {command[0]} | {seconds(command, 'auto')} | {seconds(command, 'cpu')} |\n"
+                )
 
 
 # Each stage's share of the time. What one leaves over goes to those after it.
@@ -186,6 +214,7 @@ STAGES: dict[Callable[[Stage], None], float] = {
     kernels: 4,
     interfaces: 3,
     synthetic: 2,
+    commands: 4,
     speed: 14,
 }
 
@@ -207,7 +236,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--build", type=Path, default=ROOT / "build-gpu", help="default: build-gpu")
     parser.add_argument("--output", type=Path, help="default: report, in the build folder")
     parser.add_argument("--seconds", type=float, default=570, help="for all the stages together")
-    parser.add_argument("--peers", default="jax-unrolled,torch-compile", help="as for compare.py")
+    parser.add_argument("--peers", default="jax-unrolled,torch-compile,tcnn-jit", help="as for compare.py")
     parser.add_argument("--autotune", action="store_true", help="as for compare.py; needs more --seconds")
     args = parser.parse_args()
     if unknown := set(args.stages) - set(names):

@@ -106,8 +106,9 @@ struct SyntheticTask {
     for (int unit = 0; unit < teacher_units; ++unit) sums[unit] = T(teacher[inputs].at[unit]);
     for (int i = 0; i < inputs; ++i) {
       const T x = row.input(i);
+      const OfUnits weights = teacher[i];  // A GPU loads a copy in four instructions.
       for (int unit = 0; unit < teacher_units; ++unit) {
-        sums[unit] = multiply_add(T(teacher[i].at[unit]), x, sums[unit]);
+        sums[unit] = multiply_add(T(weights.at[unit]), x, sums[unit]);
       }
     }
     T output(0);

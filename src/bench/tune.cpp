@@ -23,13 +23,13 @@ TunedJob draw_job(int number) {
   };
   const bool is_wide = number / 2 % 2 == 1;
   const bool is_group = number % 3 == 2;
-  TunedJob job{.layers = {size(2, is_wide ? 800 : 100)},
+  TunedJob job{.layers = {size(2, is_wide ? 800 : 64)},
                .batch_size = is_group ? size(64, 1024) : size(128, 1 << 17),
                .models = is_group ? size(4, is_wide ? 16 : 256) : 1,
                .precision = number % 2 == 1     ? Precision::fp16
                             : number % 16 == 14 ? Precision::tf32
                                                 : Precision::fp32};
-  job.layers.insert(job.layers.end(), size(1, 4), is_wide ? size(128, 768) : size(16, 128));
+  job.layers.insert(job.layers.end(), size(1, 4), is_wide ? size(128, 768) : size(8, 128));
   job.layers.push_back(number % 5 < 3 ? 1 : size(2, 16));
   return job;
 }

@@ -15,7 +15,19 @@ import onnxruntime
 HOSTILE = '*/ <b>&"\\??/ @ {0} é\uffff' + " long" * 20
 COLOURS = ["red", HOSTILE + "!", "blue"]
 MIXED = ["--target", "y", "--ignore", "z,kind", "--categorical", "grade", "--missing", "-999"]
-SMALL = ["numbers.csv", "--target", "y", "--ignore", "z", "--preset", "plain", "--hidden", "4", "--models", "2"]
+SMALL = [
+    "numbers.csv",
+    "--target",
+    "y",
+    "--ignore",
+    "z",
+    "--preset",
+    "plain",
+    "--hidden",
+    "4",
+    "--models",
+    "2",
+]
 MODELS = {
     "waves": ["mixed.csv", *MIXED, "--features", "waves", "--hidden", "8,8", "--activation", "silu"],
     "classes": ["mixed.csv", "--target", "kind", "--ignore", "y,z", "--hidden", "5", "--activation", "tanh"],

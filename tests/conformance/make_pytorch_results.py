@@ -11,7 +11,9 @@ from torch import nn
 ROWS, BATCH, STEPS, RATE, DECAY, LOSS_PARAMETER = 5, 3, 4, 0.05, 0.1, 0.75
 ACTIVATIONS = {
     "sigmoid": nn.Sigmoid,
-    "hard-sigmoid": lambda: Apply(lambda z: (z / 6 + 0.5).clamp(0, 1)),  # nn.Hardsigmoid has no double backward
+    "hard-sigmoid": lambda: Apply(
+        lambda z: (z / 6 + 0.5).clamp(0, 1)
+    ),  # nn.Hardsigmoid has no double backward
     "relu": nn.ReLU,
     "tanh": nn.Tanh,
     "silu": nn.SiLU,
@@ -20,7 +22,12 @@ ACTIVATIONS = {
     "leaky-relu": nn.LeakyReLU,
     "sine": lambda: Apply(torch.sin),
 }
-OUTPUTS = {"none": nn.Identity, "sigmoid": nn.Sigmoid, "exp": lambda: Apply(torch.exp), "softplus": nn.Softplus}
+OUTPUTS = {
+    "none": nn.Identity,
+    "sigmoid": nn.Sigmoid,
+    "exp": lambda: Apply(torch.exp),
+    "softplus": nn.Softplus,
+}
 LOSSES = {
     "mse": nn.MSELoss(),
     "mae": nn.L1Loss(),
@@ -104,7 +111,9 @@ def derivatives(widths, activation, output):
 def main():
     torch.manual_seed(0)
     shapes = [[2, 3, 2], [2, 2, 2, 3]]
-    choices = zip(*map(itertools.cycle, (shapes + shapes[:1], ACTIVATIONS, LOSSES, OPTIMIZERS, [False, True])))
+    choices = zip(
+        *map(itertools.cycle, (shapes + shapes[:1], ACTIVATIONS, LOSSES, OPTIMIZERS, [False, True]))
+    )
     outputs = itertools.cycle([*OUTPUTS, "none"])
     tables = {
         "steps": [steps(*choice) for choice in itertools.islice(choices, 24)],

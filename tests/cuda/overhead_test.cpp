@@ -51,8 +51,11 @@ TEST(AutomaticDevice, TakesTheGpuForMuchWork) {
 TEST(AutomaticDevice, ValidatesASmallTrainingOnTheHost) {
   const auto allocations = [](std::int64_t epochs) {
     const ScopedSettings scope({});
-    const TrainOptions options{
-        .preset = Preset::plain, .hidden = {8}, .epochs = epochs, .validation = rows(20)};
+    const TrainOptions options{.preset = Preset::plain,
+                               .hidden = {8},
+                               .epochs = epochs,
+                               .validation = rows(20),
+                               .compute = {.device = Device::cuda()}};
     EXPECT_EQ(train(rows(32), options).report.history.size(), epochs);
     return activity().allocations;
   };

@@ -6,6 +6,19 @@
 
 namespace hingefit::cuda::fused {
 
+/// The short cut for ReLU in 16 bits, forward or back. Says whether it applied.
+template <Filter filter, class T, int Size>
+__device__ __forceinline__ bool store_if_relu(Tile<T, Size>& tile, int blocks, Activation activation,
+                                              Matrix<T> matrix) {
+  if constexpr (!is_fp32<T>) {
+    if (activation == Activation::relu) {
+      tile.template store_to<filter>(matrix, blocks);
+      return true;
+    }
+  }
+  return false;
+}
+
 /// Replaces sums by values. Stores the derivatives in own() if they do not follow from the values.
 template <class T, int Size, class Own>
 __device__ __forceinline__ void activate(Tile<T, Size>& tile, int blocks, Activation activation, Own own) {

@@ -179,6 +179,42 @@ struct StagedNetwork {
   }
 };
 
+/// The narrow kernel pads every layer to one or two blocks. A warp keeps all their gradients in registers.
+inline constexpr int most_narrow_blocks = 2;
+constexpr int narrow_layers(int blocks, bool fp32) { return (blocks == 1 ? 6 : 5) - (fp32 ? 1 : 0); }
+constexpr int narrow_warps(int blocks) { return blocks == 1 ? 16 : 8; }
+
+/// Its teams are single warps. The block's memory opens with each layer's weights, and then their biases.
+struct NarrowNetwork {
+  struct Layer {
+    int inputs = 0;  ///< Both padded as in the parameters.
+    int outputs = 0;
+    int weights = 0;  ///< Its offset in a member's parameters, and in a block's part of the gradient.
+  };
+
+  bool splits = false;  ///< The working type is SplitFloat.
+  Activation activation = Activation::relu;
+  math::LossSettings loss{};
+  int blocks = 1;
+  int depth = 0;
+  int outputs = 0;
+  int biases_at = 0;
+  TeamLayout teams{};
+  FeedLayout feed{};
+  // In a team's memory: a matrix for each layer, whose gradients overwrite its values, and a line for each
+  // output.
+  int values_at = 0;
+  int derivatives_at = 0;
+  int outputs_at = 0;
+  int shared_bytes = 0;
+  Layer layers[narrow_layers(1, false)]{};
+
+  /// Other losses go through the outputs' lines.
+  [[nodiscard]] HINGEFIT_FORMULA bool takes_loss_in_registers() const {
+    return loss.is_just(Loss::mse) || loss.is_just(math::GivenGradient::id);
+  }
+};
+
 /// y = b + cT act(b1 + W x). A team has a warp for every 32 units of the block's slice.
 struct ShallowNetwork {
   bool splits = false;  ///< The working type is SplitFloat.
@@ -195,6 +231,7 @@ struct ShallowNetwork {
   // In the block's memory, which the slice of W opens.
   int hidden_biases_at = 0;
   int output_weights_at = 0;
+  int output_bias_at = 0;
   TeamLayout teams{};
   FeedLayout feed{};
   int shares_at = 0;       ///< In a team's memory: two sets of each warp's share of a group's outputs.

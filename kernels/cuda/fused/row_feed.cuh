@@ -19,7 +19,8 @@ struct RowTile {
   }
 };
 
-template <class T>
+/// It has copies of `LinesAtOnce` targets of a row under way together, which takes registers.
+template <class T, int LinesAtOnce = 1>
 class RowFeed {
  public:
   __device__ RowFeed(const Team& team, const FeedLayout& layout, const Batch& batch, int member)
@@ -113,7 +114,7 @@ class RowFeed {
   // Neighbouring lanes copy a row's neighbouring floats, each to its own line.
   __device__ __forceinline__ void fetch_lines(int offset, Divisor lines, const float* rows,
                                               uint32_t of_lane) const {
-#pragma unroll 1
+#pragma unroll LinesAtOnce
     for (int turn = 0; turn < lines.value; ++turn) {
       const int index = (turn * warp_size) + lane_index();
       const int row = lines.quotient(index);

@@ -156,7 +156,6 @@ struct ShallowPass : PassArguments<ShallowNetwork> {
              [&](int count) { feed.start(count, block(), results.blocks); });
     stage_slice(team, parameters);
     Units<T, MostInputs> units(network, team);
-    const float output_bias = parameters[network.output_bias];
     wait_for_copies();
     sync_block();
 
@@ -173,12 +172,12 @@ struct ShallowPass : PassArguments<ShallowNetwork> {
         const Floats<8> shares = units.forward(inputs, kept);
         const float sum = carried ? sum_slices(feed, tile, row) : sum_over_team(team, group, shares);
         if (results.goal == Goal::outputs || results.goal == Goal::shares) {
-          if (team.warp == 0 && row < tile.rows) write(tile.place + row, sum, output_bias);
+          if (team.warp == 0 && row < tile.rows) write(tile.place + row, sum);
           continue;
         }
         const float weight = feed.weight(tile, row);
         const math::LossTerm<float> term =
-            loss_term(network.loss, 0, output_bias + sum, feed.target(tile, 0, row));
+            loss_term(network.loss, 0, output_bias() + sum, feed.target(tile, 0, row));
         loss += weight * term.value;
         error_sum += weight * term.derivative;
         if (results.goal == Goal::gradient) units.backward(inputs, kept, weight * term.derivative);
@@ -204,6 +203,7 @@ struct ShallowPass : PassArguments<ShallowNetwork> {
   [[nodiscard]] __device__ static int member() { return static_cast<int>(blockIdx.x); }
   [[nodiscard]] __device__ static int block() { return static_cast<int>(blockIdx.y); }
   [[nodiscard]] __device__ static int slice() { return static_cast<int>(blockIdx.z); }
+  [[nodiscard]] __device__ float& output_bias() const { return *in_shared<float>(network.output_bias_at); }
 
   // Units past the layer's end get zeros.
   __device__ __forceinline__ void stage_slice(const Team& team, const float* parameters) const {
@@ -220,6 +220,7 @@ struct ShallowPass : PassArguments<ShallowNetwork> {
       copy_async<4>(in_shared<float>(network.output_weights_at) + unit, of_unit + network.output_weights,
                     exists);
     }
+    if (threadIdx.x == 0) copy_async<4>(&output_bias(), parameters + network.output_bias);
     commit_copies();
   }
 
@@ -258,11 +259,11 @@ struct ShallowPass : PassArguments<ShallowNetwork> {
     return sum;
   }
 
-  __device__ __forceinline__ void write(int place, float sum, float output_bias) const {
+  __device__ __forceinline__ void write(int place, float sum) const {
     if (results.goal == Goal::shares) {
       batch.carried.row<float>(member(), place)[slice()] = sum;
     } else {
-      results.outputs[(member() * batch.range.count) + place] = output_bias + sum;
+      results.outputs[(member() * batch.range.count) + place] = output_bias() + sum;
     }
   }
 };

@@ -39,11 +39,12 @@ inline constexpr bool on_tensor_cores = !std::is_same_v<T, float>;
 
 /// Where this lane points for ldmatrix. A's four matrices go down first, and B's inward first.
 template <class T, Inner inner>
-__device__ __forceinline__ Operand<T, inner> for_load_matrices(Operand<T, inner> operand, bool is_a) {
-  const int odd = lane_index() & 8;
-  const int upper = lane_index() / 16 * 8;
+__device__ __forceinline__ Operand<T, inner> for_load_matrices(Operand<T, inner> operand, bool is_a,
+                                                               int lane) {
+  const int odd = lane & 8;
+  const int upper = lane / 16 * 8;
   const int k = (is_a ? upper : odd) / (8 / vector_size<T>);
-  return {operand.from(is_a ? odd : upper, k).matrix.from(lane_index() % 8, 0)};
+  return {operand.from(is_a ? odd : upper, k).matrix.from(lane % 8, 0)};
 }
 
 /// In 16 bits a 16 x 16 block of either operand is four registers.
@@ -54,7 +55,7 @@ struct Slab {
 
   template <Inner inner>
   __device__ static Operand<T, inner> of_lane(Operand<T, inner> operand, Role role) {
-    return for_load_matrices(operand, role.is_a);
+    return for_load_matrices(operand, role.is_a, lane_index());
   }
 
   template <Inner inner>
@@ -139,8 +140,8 @@ struct Slab<SplitFloat> {
   // Loads down a column share no bank if a lane takes neighbouring steps. The other operand must follow suit.
   template <Inner inner>
   __device__ static Operand<SplitFloat, inner> of_lane(Operand<SplitFloat, inner> operand, Role role) {
-    if (!role.has_down) return for_load_matrices(operand, role.is_a);
-    return operand.from(Lanes<SplitFloat>::row(), Lanes<SplitFloat>::column());
+    const int lane = not_hoisted(static_cast<int>(threadIdx.x)) & (warp_size - 1);
+    return role.has_down ? operand.from(lane / 4, lane % 4 * 2) : for_load_matrices(operand, role.is_a, lane);
   }
 
   template <Inner inner>

@@ -8,6 +8,7 @@
 
 #include "kernels/cuda/fused/activate.cuh"
 #include "kernels/cuda/fused/gradient.cuh"
+#include "kernels/cuda/fused/outputs.cuh"
 #include "kernels/cuda/fused/row_feed.cuh"
 #include "kernels/cuda/fused/staging.cuh"
 
@@ -27,11 +28,13 @@ class TilePass {
       for_each_own_panel(layer, [&](const Panel& panel) {
         sum_inputs(index, panel);
         if (index + 1 == network_.depth) {
-          store_outputs(panel);
+          store_lines(sums_, panel.blocks, team_, network_.outputs_at, outputs(), panel.row, panel.column);
           return;
         }
         const bool feeds_head = index + 1 == network_.matmuls;
-        if (!feeds_head && store_filtered<Filter::relu>(values(index), panel)) return;
+        if (!feeds_head &&
+            store_if_relu<Filter::relu>(sums_, panel.blocks, network_.activation, panel.of(values(index))))
+          return;
         activate(sums_, panel.blocks, network_.activation, own_derivatives(layer, panel));
         if (feeds_head) apply_head(panel);
         if (!feeds_head || !head_stays()) sums_.store_to(panel.of(values(index)), panel.blocks);
@@ -51,17 +54,13 @@ class TilePass {
   /// Adds the rows' losses to the warp's sum, and replaces each output by the loss's derivative there.
   __device__ __forceinline__ void take_loss() {
     if (leads()) {
-      const float weight = feed_.weight(tile_, team_.thread());
-      float loss = 0;
-      float peak = 0;
-      for_each_term([&](int index, math::LossTerm<float> term) {
-        loss += weight * term.value;
-        output(index) = weight * term.derivative;
-        peak = math::maximum(peak, math::abs(weight * term.derivative));
-      });
-      loss = sum_over_lanes(loss);
+      const int row = team_.thread();
+      const RowLoss own = take_row_loss(
+          network_.loss, outputs(), feed_.weight(tile_, row), [&](int i) -> float& { return output(i); },
+          [&](int i) { return feed_.target(tile_, i, row); });
+      const float loss = sum_over_lanes(own.sum);
       if (lane_index() == 0) *copy_of(network_.loss_sums, team_.warp_of_block()) += loss;
-      if constexpr (scales_grads<T>) scale_ = scale_over_warp(peak);
+      if constexpr (scales_grads<T>) scale_ = scale_over_warp(own.peak);
     }
   }
 
@@ -171,29 +170,6 @@ class TilePass {
                         });
   }
 
-  // The short cut for ReLU in 16 bits, if it applies.
-  template <Filter filter>
-  __device__ __forceinline__ bool store_filtered(Matrix<T> matrix, const Panel& panel) {
-    if constexpr (!is_fp32<T>) {
-      if (network_.activation == Activation::relu) {
-        sums_.template store_to<filter>(panel.of(matrix), panel.blocks);
-        return true;
-      }
-    }
-    return false;
-  }
-
-  __device__ __forceinline__ void store_outputs(const Panel& panel) {
-    const int row = panel.row + Lanes<T>::row();
-    const int column = panel.column + Lanes<T>::column();
-    sums_.for_each_pair(panel.blocks, [&](Place place, float left, float right) {
-      // There is an even number of lines.
-      if (column + place.column >= outputs()) return;
-      team_.entry(network_.outputs_at, column + place.column, row + place.row) = left;
-      team_.entry(network_.outputs_at, column + place.column + 1, row + place.row) = right;
-    });
-  }
-
   // y = b + H c. Each panel's share has a line of its own.
   __device__ __forceinline__ void apply_head(const Panel& panel) {
     const float* weights = own_columns(last().weights, panel);
@@ -211,21 +187,6 @@ class TilePass {
 #pragma unroll 1
     for (int number = 1; number < below_head().panels; ++number) sum += output(number);
     output(0) = sum;
-  }
-
-  template <class Use>
-  __device__ __forceinline__ void for_each_term(Use use) const {
-    const int row = team_.thread();
-    if (!network_.loss.classifies()) {
-#pragma unroll 1
-      for (int i = 0; i < outputs(); ++i)
-        use(i, loss_term(network_.loss, i, output(i), feed_.target(tile_, i, row)));
-      return;
-    }
-    const auto softmax = math::Softmax<float>::of(outputs(), [&](int i) { return output(i); });
-    const int target = static_cast<int>(feed_.target(tile_, 0, row));
-#pragma unroll 1
-    for (int i = 0; i < outputs(); ++i) use(i, softmax.term(output(i), i == target ? 1.0F : 0.0F));
   }
 
   // A matmul sums over all the tile's rows, so they need one scale. Also makes the derivatives visible.
@@ -302,7 +263,9 @@ class TilePass {
     for_each_own_panel(below, [&](const Panel& panel) {
       multiply(sums_, panel.blocks, across(grads(index).from(panel.row, 0)),
                down(weights_of<T>(layer).from(0, panel.column)), layer.weights.rows, FromZero{});
-      if (store_filtered<Filter::where_positive>(values(index - 1), panel)) return;
+      if (store_if_relu<Filter::where_positive>(sums_, panel.blocks, network_.activation,
+                                                panel.of(values(index - 1))))
+        return;
       apply_derivatives(sums_, panel.blocks, network_.activation, own_derivatives(below, panel),
                         of_lane(panel.of(values(index - 1))));
       sums_.store_to(panel.of(grads(index - 1)), panel.blocks);

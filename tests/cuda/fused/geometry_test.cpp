@@ -35,6 +35,10 @@ std::vector<Case> cases() {
       {.name = "wide_group", .architecture = {{129, 20, 3}, tanh}, .rows = 100, .batch_size = 67, .members = 2,
        .held_out = 90, .weighted = true},
       {.name = "wide_head", .architecture = {{70, 17, 1}, sigmoid}, .rows = 1100, .batch_size = 1030, .steps = 2},
+      {.name = "narrow_16", .architecture = {{5, 16, 9, 12, 3}, silu}, .rows = 210, .batch_size = 200, .steps = 2,
+       .held_out = 33, .weighted = true},
+      {.name = "narrow_32", .architecture = {{9, 32, 15, 20, 31}, tanh}, .loss = Loss::huber, .rows = 100,
+       .batch_size = 100, .steps = 1, .members = 2},
       {.name = "many_squares", .architecture = {{100, 100, 90, 2}, tanh}, .optimizer = momentum, .rows = 140,
        .batch_size = 140, .steps = 1},
   };
@@ -80,6 +84,18 @@ TEST_F(Paths, GradientsThatOutgrowTheRegistersAddUpOverTiles) {
   expect_path(
       {.architecture = {{64, 64, 64, 3}, Activation::tanh}, .rows = 100, .batch_size = 100, .steps = 2},
       "team_warps=2,row_groups=1,blocks=1", "8 of 10 gradient tiles in registers");
+}
+
+TEST_F(Paths, NarrowWarpsTakeTileAfterTileToTheGreatestDepth) {
+  for (const std::vector<int>& widths : {std::vector{16, 16, 3, 16, 9, 16, 16}, {32, 17, 32, 8, 32, 32}}) {
+    expect_path({.architecture = {widths, Activation::relu},
+                 .optimizer = {},
+                 .rows = 256,
+                 .batch_size = 256,
+                 .steps = 1,
+                 .exact = true},
+                "narrow=1,teams=2,blocks=1", "narrow layers");
+  }
 }
 
 TEST_F(Paths, ThousandsOfHiddenUnitsTakeTwoPasses) {

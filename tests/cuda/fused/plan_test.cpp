@@ -29,7 +29,16 @@ TEST(FusedPlans, AnH100GetsTheEngineThatSuitsEachShape) {
   EXPECT_EQ(shallow.engine, "cuda-fused");
   EXPECT_EQ(shallow["shallow"], 1);
   EXPECT_EQ(plan_of(job_of({32, 4096, 1}, 65536), h100())["shallow"], 1);
-  EXPECT_EQ(plan_of(job_of({784, 128, 64, 10}, 8192), h100())["wide"], 1);
+  for (const std::vector<int>& widths :
+       {std::vector{784, 128, 64, 10}, {63, 256, 256, 256, 256, 4}, {32, 128, 128, 128, 128, 128, 3}}) {
+    const Plan tiled = plan_of(job_of(widths, 65536), h100());
+    ASSERT_EQ(tiled.engine, "cuda-tiled") << tiled.describe();
+    EXPECT_EQ(tiled["by_layer"], 0) << tiled.describe();
+  }
+  for (const std::vector<int>& widths : {std::vector{16, 16, 16, 3}, {32, 32, 32, 32, 32}})
+    EXPECT_EQ(plan_of(job_of(widths, 1 << 20), h100()).kernel, "narrow 16-bit");
+  EXPECT_EQ(plan_of(job_of({48, 128, 128, 128, 1}, 256, 8), h100(), {}).kernel, "tiled split");
+  EXPECT_EQ(plan_of(job_of({784, 512, 512, 10}, 256), h100(), {}).kernel, "tiled by layer split");
 
   for (const std::vector<int>& widths : {std::vector{64, 64, 64, 64, 1},
                                          {32, 64, 64, 64, 64, 4},
@@ -38,7 +47,7 @@ TEST(FusedPlans, AnH100GetsTheEngineThatSuitsEachShape) {
     const Plan deep = plan_of(job_of(widths, 65536), h100());
     ASSERT_EQ(deep.engine, "cuda-fused") << deep.describe();
     EXPECT_EQ(deep["warpgroups"], 1) << deep.describe();
-    EXPECT_EQ(plan_of(job_of(widths, 65536), a100())["warpgroups"], 0);
+    EXPECT_FALSE(plan_of(job_of(widths, 65536), a100()).kernel.starts_with("warpgroups"));
     EXPECT_EQ(deep["blocks"], 132) << deep.describe();
     EXPECT_EQ(deep["teams"] * deep["team_warps"], 8) << deep.describe();
   }

@@ -154,6 +154,7 @@ INSTANTIATE_TEST_SUITE_P(
     Fused, SixteenBits,
     testing::Values(
         Kernel{"shallow", "cuda-fused", "shallow=1,blocks=1", {3, 16, 1}},
+        Kernel{"narrow", "cuda-fused", "narrow=1,teams=2,blocks=1", {3, 16, 16, 2}},
         Kernel{"deep", "cuda-fused", "team_warps=2,teams=1", {3, 16, 16, 2}},
         Kernel{"warpgroups", "cuda-fused", "warpgroups=1,team_warps=4,teams=2,blocks=1", {3, 16, 16, 2}},
         Kernel{"resident_warpgroups", "cuda-resident", "warpgroups=1,team_warps=8", {3, 16, 1}},

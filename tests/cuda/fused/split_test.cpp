@@ -17,7 +17,7 @@ using SplitFloats = FusedTest;
 // same, from factors that no one scale could bring into fp16's range.
 TEST_F(SplitFloats, KeepTheirPrecisionAcrossFp32sRange) {
   constexpr std::array exponents{100, -100, 60, -60, 0, 17, -30};
-  const Architecture architecture{{exponents.size(), 40, 1}, Activation::tanh};
+  const Architecture architecture{{exponents.size(), 30, 1}, Activation::tanh};
   const conformance::Problem plain({.architecture = architecture, .rows = 70, .batch_size = 70}, 0);
   conformance::Problem scaled({.architecture = architecture, .rows = 70, .batch_size = 70}, 0);
   const std::int64_t weights = architecture.layers()[0].weight_count();
@@ -39,7 +39,7 @@ TEST_F(SplitFloats, KeepTheirPrecisionAcrossFp32sRange) {
   };
 
   const std::vector<double> expected = gradient_of(plain, {.device = Device::reference()});
-  for (const char* kernel : {"shallow=1", "shallow=0", "by_layer=0"}) {
+  for (const char* kernel : {"shallow=1", "narrow=1", "shallow=0,narrow=0", "by_layer=0"}) {
     std::vector<double> actual =
         gradient_of(scaled, {.device = Device::cuda(), .tuning = std::string(kernel) + ",tensor_cores=1"});
     for (std::int64_t i = 0; i < weights; ++i)

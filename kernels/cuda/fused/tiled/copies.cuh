@@ -33,40 +33,51 @@ class Ring {
   int slot_ = ring_slots - 1;
 };
 
-/// A warp's share of the strips in so many columns.
+/// A warp's share of the strips in so many columns: one run of them in every `sharers`.
 struct StripShare {
   int columns;
   int sharer = 0;
   int sharers = 1;
 };
 
-/// Calls use(this lane's row of a strip, the strip's number).
-template <class T, class Use>
-__device__ __forceinline__ void for_each_strip(Matrix<T> group, StripShare share, Use use) {
-  const Matrix<T> own = group.from(lane_index(), 0);
-#pragma unroll 2
-  for (int strip = share.sharer; strip * vector_size<T> < share.columns; strip += share.sharers)
-    use(own.at(0, strip * vector_size<T>), strip);
+/// Calls use(a chunk of this lane's row in the group, the same in memory), where the chunks lie `Gap` bytes
+/// apart from `own` on.
+template <int Gap, class T, class Byte, class Use>
+__device__ __forceinline__ void for_each_chunk(Matrix<T> group, Byte* own, StripShare share, Use use) {
+  constexpr int run = 4;
+  const int first = share.sharer * run;
+  int byte = group.byte + (lane_index() * chunk_bytes) + (first * group.strip_bytes);
+  own += static_cast<unsigned>(first * Gap);
+#pragma unroll 1
+  for (int left = static_cast<int>(share.columns / unsigned{vector_size<T>}) - first; left > 0;
+       left -= share.sharers * run) {
+    // Strips come in blocks of columns.
+    constexpr int sure = block_width / vector_size<T>;
+#pragma unroll
+    for (int i = 0; i < run; ++i) {
+      if (i < sure || left > sure) use(in_shared<char>(byte + (i * group.strip_bytes)), own + (i * Gap));
+    }
+    byte += share.sharers * run * group.strip_bytes;
+    own += static_cast<unsigned>(share.sharers * run * Gap);
+  }
 }
 
 template <class T>
 __device__ __forceinline__ void fetch_strips(Matrix<T> group, const char* strips, StripShare share) {
-  const char* own = strips + (lane_index() * chunk_bytes);
-  for_each_strip(group, share,
-                 [&](T* chunk, int strip) { copy_async(chunk, own + (strip * group_strip_bytes)); });
+  for_each_chunk<group_strip_bytes>(group, strips + (lane_index() * chunk_bytes), share,
+                                    [](char* chunk, const char* source) { copy_async(chunk, source); });
 }
 
-/// This lane's row goes to `own`, with its chunks `gap` bytes apart.
-template <class T>
-__device__ __forceinline__ void store_row(Matrix<T> group, char* own, int gap, StripShare share) {
-  for_each_strip(group, share, [&](const T* chunk, int strip) {
-    *reinterpret_cast<uint4*>(own + (strip * gap)) = *reinterpret_cast<const uint4*>(chunk);
+template <int Gap, class T>
+__device__ __forceinline__ void store_row(Matrix<T> group, char* own, StripShare share) {
+  for_each_chunk<Gap>(group, own, share, [](const char* chunk, char* target) {
+    *reinterpret_cast<uint4*>(target) = *reinterpret_cast<const uint4*>(chunk);
   });
 }
 
 template <class T>
 __device__ __forceinline__ void store_strips(Matrix<T> group, char* strips, StripShare share) {
-  store_row(group, strips + (lane_index() * chunk_bytes), group_strip_bytes, share);
+  store_row<group_strip_bytes>(group, strips + (lane_index() * chunk_bytes), share);
 }
 
 }  // namespace hingefit::cuda::fused

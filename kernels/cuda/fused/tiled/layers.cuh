@@ -81,17 +81,25 @@ struct TiledLayers : TiledArguments {
   __device__ __forceinline__ void fetch_weights(Progress& progress, int slot_at) const {
     const Task& task = own_tasks()[progress.task];
     const int depth = min(task.slot_depth, task.depth - progress.k);
-    const int rows = task.goes_back ? depth : task.columns;
-    const int column = static_cast<int>(threadIdx.x & ((1U << task.lane_bits) - 1)) * vector_size<T>;
-    if (column < (task.goes_back ? task.columns : depth)) {
-      const int row_stride = task.row_stride;
-      const int step = static_cast<int>(blockDim.x >> task.lane_bits);
-      const T* source = static_cast<const T*>(state.working) + (member() * state.member_stride) +
-                        (task.weights + (progress.k * (task.goes_back ? row_stride : 1)) + column);
-      const Matrix<T> strip = Matrix<T>::with_rows(rows, slot_at).from(0, column);
+    const unsigned rows = task.goes_back ? depth : task.columns;
+    const unsigned column = (threadIdx.x & ((1U << task.lane_bits) - 1)) * vector_size<T>;
+    unsigned row = threadIdx.x >> task.lane_bits;
+    if (static_cast<int>(column) < (task.goes_back ? task.columns : depth) && row < rows) {
+      const unsigned row_stride = task.row_stride;
+      const unsigned step = blockDim.x >> task.lane_bits;
+      const T* weights = static_cast<const T*>(state.working) + (member() * state.member_stride);
+      unsigned offset =
+          task.weights + (progress.k * (task.goes_back ? row_stride : 1)) + column + (row * row_stride);
+      int byte = Matrix<T>::with_rows(static_cast<int>(rows), slot_at).from(row, column).byte;
 #pragma unroll 1
-      for (int row = static_cast<int>(threadIdx.x >> task.lane_bits); row < rows; row += step)
-        copy_async(strip.at(row, 0), source + (row * row_stride));
+      do {
+        copy_async(in_shared<char>(byte), weights + offset);
+        if (row + step < rows)
+          copy_async(in_shared<char>(byte) + (step * chunk_bytes), weights + (offset + (step * row_stride)));
+        row += 2 * step;
+        byte += static_cast<int>(2 * step * chunk_bytes);
+        offset += 2 * step * row_stride;
+      } while (row < rows);
     }
     progress.k += depth;
     if (progress.k < task.depth) return;

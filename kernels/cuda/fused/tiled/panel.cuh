@@ -4,6 +4,7 @@
 // go through the warp's own part of the result's buffer, from where whole strips leave for global memory.
 
 #include "kernels/cuda/fused/activate.cuh"
+#include "kernels/cuda/fused/outputs.cuh"
 #include "kernels/cuda/fused/tiled/copies.cuh"
 
 namespace hingefit::cuda::fused {
@@ -80,18 +81,11 @@ class TaskPanel {
                        });
   }
 
-  // The short cut in 16 bits, if it applies.
   __device__ __forceinline__ bool finish_relu(Sums& sums) const {
-    if constexpr (!is_fp32<T>) {
-      if (network().activation != Activation::relu || task_.result == Task::Result::outputs || drops_out())
-        return false;
-      if (task_.goes_back) {
-        sums.template store_to<Filter::where_positive>(result(), blocks_);
-      } else {
-        sums.template store_to<Filter::relu>(result(), blocks_);
-      }
-    }
-    return !is_fp32<T>;
+    if (task_.result == Task::Result::outputs || drops_out()) return false;
+    const Activation activation = network().activation;
+    return task_.goes_back ? store_if_relu<Filter::where_positive>(sums, blocks_, activation, result())
+                           : store_if_relu<Filter::relu>(sums, blocks_, activation, result());
   }
 
   __device__ __forceinline__ void finish_half(Sums& sums, int blocks) const {
@@ -137,20 +131,14 @@ class TaskPanel {
     const int place = place_ + lane_index();
     if (!task_.goes_back || task_.layer > 0 || launch_.first_grads.data == nullptr || place >= rows_) return;
     T* row = launch_.first_grads.row<T>(member(), place) + task_.first_column + column_;
-    store_row(result(), reinterpret_cast<char*>(row), chunk_bytes, all());
+    store_row<chunk_bytes>(result(), reinterpret_cast<char*>(row), all());
   }
 
   __device__ __forceinline__ void store_outputs(Sums& sums, int blocks) const {
     const int outputs = network().outputs;
-    const int row = place_ + Lanes<T>::row();
-    const int column = task_.first_column + column_ + Lanes<T>::column();
-    float* own = launch_.outputs + (((int64_t{member()} * rows_) + row) * outputs) + column;
-    sums.for_each_pair(blocks, [&](Place place, float left, float right) {
-      if (row + place.row >= rows_) return;
-      float* pair = own + (place.row * outputs) + place.column;
-      if (column + place.column < outputs) pair[0] = left;
-      if (column + place.column + 1 < outputs) pair[1] = right;
-    });
+    const int column = task_.first_column + column_;
+    store_packed(sums, blocks, launch_.outputs + (((int64_t{member()} * rows_) + place_) * outputs) + column,
+                 outputs, rows_ - place_, outputs - column);
   }
 
   const TiledArguments& launch_;

@@ -1,6 +1,6 @@
 target_sources(hingefit_cuda PRIVATE
-  arrangement.cpp deep_launches.cu estimates.cpp fused.cpp panels.cpp pass.cpp plans.cpp resident_launches.cu
-  shallow_launches.cu work.cpp)
+  arrangement.cpp deep_launches.cu estimates.cpp fused.cpp narrow_launches.cu panels.cpp pass.cpp plans.cpp
+  resident_launches.cu shallow_launches.cu work.cpp)
 
 hingefit_layer(cuda_hopper SOURCES warpgroup_launches.cu USES hingefit_data hingefit_cuda_headers CUDA::cudart_static)
 hingefit_compile_for_hopper(hingefit_cuda_hopper)

@@ -213,6 +213,7 @@ ShallowNetwork arrange_shallow(const Work& work, const Geometry& geometry) {
   block.matrix(slice_units, hidden.inputs);
   network.hidden_biases_at = block.floats(slice_units);
   network.output_weights_at = block.floats(slice_units);
+  network.output_bias_at = block.floats(1);
   network.feed =
       place_feed(block, team, geometry, hidden.inputs, work.targets, network.slices > 1 ? network.slices : 0);
   network.shares_at = team.floats(2 * shares_size(geometry.team_warps));
@@ -221,6 +222,37 @@ ShallowNetwork arrange_shallow(const Work& work, const Geometry& geometry) {
 
   const int sent_bytes = work.trains ? group_rows * (work.kept_inputs() + 4) * float_bytes : 0;
   network.shared_bytes = place_teams(network.teams, block, team, sent_bytes);
+  return network;
+}
+
+NarrowNetwork arrange_narrow(const Work& work, const Geometry& geometry) {
+  const ParameterLayout layout(work.architecture, block_width);
+  NarrowNetwork network{.splits = work.splits(geometry.tensor_cores),
+                        .activation = work.architecture.activation,
+                        .loss = work.loss,
+                        .blocks = divide_up(std::ranges::max(work.architecture.widths), block_width),
+                        .outputs = work.architecture.outputs(),
+                        .teams = teams_of(geometry)};
+  const int width = network.blocks * block_width;
+  constexpr int piece_columns = block_width / 2;
+  Space block(work.precision);
+  for (const Layer& layer : layout.padded) {
+    network.layers[network.depth++] = {layer.inputs, layer.outputs, static_cast<int>(layer.weight_offset)};
+    block.matrix(width, width);
+  }
+  network.biases_at = block.floats(network.depth * width);
+
+  Space team(work.precision);
+  network.feed = place_feed(block, team, geometry, width, round_up(work.targets, piece_columns), 0);
+  network.feed.targets = Divisor(work.targets);
+  network.feed.input_chunks = Divisor(team.chunks(layout.padded[0].inputs));
+  network.values_at = team.matrix(group_rows, network.depth * width);
+  if (math::traits_of(network.activation).needs_input)
+    network.derivatives_at = team.matrix(group_rows, (network.depth - 1) * width);
+  if (!network.takes_loss_in_registers())
+    network.outputs_at = team.lines(round_up(network.outputs, piece_columns), group_rows);
+  network.shared_bytes =
+      place_teams(network.teams, block, team, ((width * width) + (4 * group_rows)) * float_bytes);
   return network;
 }
 

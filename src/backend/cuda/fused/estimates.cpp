@@ -146,6 +146,31 @@ double estimate_shallow(const Work& work, const Geometry& geometry, const Shallo
   return 1.26 * clocks;
 }
 
+double estimate_narrow(const Work& work, const Geometry& geometry, const NarrowNetwork& network,
+                       const Gpu& gpu) {
+  const double groups = groups_per_team(work, geometry);
+  const double blocks = network.blocks;
+  const double matmuls = work.trains ? (3 * network.depth) - 1 : network.depth;
+  Cost group = row_group;
+  group.add(block_matmul(arithmetic_of(work.precision, geometry.tensor_cores), network.blocks, gpu),
+            matmuls * blocks * blocks, matmuls * blocks * blocks);
+  // With no table to read, a block of values takes about half as long.
+  group.add(block_of_values, matmuls * blocks / 2, matmuls * blocks / 2);
+  const double outputs = work.targets * (network.takes_loss_in_registers() ? 1 : 3);
+  group.add({.busy = 5, .path = 30}, outputs, outputs);
+  if (geometry.stages == 1) group.add(latency, 0, memory_latency);
+
+  Cost block = cost_of_ends(work, geometry, part_size(network));
+  block.add(group, groups * geometry.teams, groups);
+  const double row_bytes = (network.feed.input_chunks.value * chunk_bytes) + (4 * network.outputs);
+  const double clocks = in_waves(block, std::int64_t{geometry.blocks} * work.members, geometry.warps(),
+                                 narrow_warps(network.blocks), network.shared_bytes, gpu);
+  const double traffic =
+      static_cast<double>(work.rows) * row_bytes / (memory_bytes(gpu) * gpu.multiprocessors);
+  return std::max(1.26 * clocks, traffic) + (layer_clocks * network.depth / 2) +
+         (1.26 * (launch_clocks + update_clocks(work, geometry.blocks, part_size(network), gpu)));
+}
+
 double estimate_warpgroups(const Work& work, const Geometry& geometry, const PanelNetwork& network,
                            const Gpu& gpu) {
   const auto parameters = static_cast<double>(work.architecture.parameter_count());

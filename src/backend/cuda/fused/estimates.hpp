@@ -16,6 +16,8 @@ double estimate_warpgroups(const Work& work, const Geometry& geometry, const Pan
                            const Gpu& gpu);
 double estimate_resident_warpgroups(const Work& work, const Geometry& geometry, const PanelNetwork& network,
                                     const Gpu& gpu);
+double estimate_narrow(const Work& work, const Geometry& geometry, const NarrowNetwork& network,
+                       const Gpu& gpu);
 double estimate_shallow(const Work& work, const Geometry& geometry, const ShallowNetwork& network,
                         const Gpu& gpu);
 

@@ -12,6 +12,9 @@ namespace hingefit::cuda::fused {
 void enqueue_deep(const Context& context, const DeviceNetworks& networks,
                   const PassArguments<StagedNetwork>& arguments);
 
+void enqueue_narrow(const Context& context, const DeviceNetworks& networks,
+                    const PassArguments<NarrowNetwork>& arguments);
+
 void enqueue_warpgroups(const Context& context, const DeviceNetworks& networks,
                         const PassArguments<PanelNetwork>& arguments);
 

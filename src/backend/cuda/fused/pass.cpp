@@ -12,6 +12,7 @@ namespace {
 
 FusedPass::Layout arrange(const Work& work, const Geometry& geometry) {
   if (geometry.shallow != 0) return arrange_shallow(work, geometry);
+  if (geometry.narrow != 0) return arrange_narrow(work, geometry);
   if (geometry.warpgroups != 0) return arrange_panels(work, geometry, false);
   return arrange_deep(work, geometry);
 }
@@ -142,6 +143,11 @@ void FusedPass::enqueue_kernels(const ShallowNetwork& network, Batch batch, cons
   }
   enqueue_shallow(*context_, *networks_, {networks_->parameters(), batch, results, network},
                   results.goal == Goal::gradient ? network.slices : 1);
+}
+
+void FusedPass::enqueue_kernels(const NarrowNetwork& network, const Batch& batch,
+                                const Results& results) const {
+  enqueue_narrow(*context_, *networks_, {networks_->parameters(), batch, results, network});
 }
 
 void FusedPass::enqueue_kernels(const PanelNetwork& network, const Batch& batch, Results results) const {

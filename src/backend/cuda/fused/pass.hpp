@@ -13,7 +13,7 @@ namespace hingefit::cuda::fused {
 /// The launches that take a batch through a group of networks in one geometry, and the memory between them.
 class FusedPass final : public GeneralPass {
  public:
-  using Layout = std::variant<StagedNetwork, ShallowNetwork, PanelNetwork>;
+  using Layout = std::variant<StagedNetwork, ShallowNetwork, NarrowNetwork, PanelNetwork>;
 
   /// A batch has at most work.rows rows.
   FusedPass(Context& context, const DeviceNetworks& networks, const Work& work, const Geometry& geometry);
@@ -29,6 +29,7 @@ class FusedPass final : public GeneralPass {
   void enqueue(const Batch& batch, Results results);
   void enqueue_kernels(const StagedNetwork& network, Batch batch, Results results);
   void enqueue_kernels(const ShallowNetwork& network, Batch batch, const Results& results) const;
+  void enqueue_kernels(const NarrowNetwork& network, const Batch& batch, const Results& results) const;
   void enqueue_kernels(const PanelNetwork& network, const Batch& batch, Results results) const;
 
   Context* context_;

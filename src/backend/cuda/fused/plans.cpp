@@ -34,6 +34,7 @@ constexpr Knob teams{"teams", &Geometry::teams};
 constexpr Knob row_groups{"row_groups", &Geometry::row_groups};
 constexpr Knob stages{"stages", &Geometry::stages};
 constexpr std::array fused_knobs{Knob{"shallow", &Geometry::shallow},
+                                 Knob{"narrow", &Geometry::narrow},
                                  Knob{"wide", &Geometry::wide},
                                  warpgroups,
                                  tensor_cores,
@@ -110,6 +111,27 @@ class Options {
         add("shallow", geometry, network, estimate_shallow);
       }
     });
+  }
+
+  void add_narrow() {
+    const std::vector<int>& widths = work_.architecture.widths;
+    const int width_blocks = divide_up(std::ranges::max(widths), block_width);
+    if (obstacle_ || width_blocks > most_narrow_blocks ||
+        std::ssize(widths) - 1 > narrow_layers(width_blocks, work_.precision == Precision::fp32)) {
+      return;
+    }
+    for (const int arithmetic : work_.tensor_core_choices()) {
+      for (const int warps : {1, 2, 4, 6, 8, 12, 16}) {
+        for (int buffers = 1; buffers <= 2 && warps <= narrow_warps(width_blocks); ++buffers) {
+          Geometry geometry{.narrow = 1, .tensor_cores = arithmetic, .teams = warps, .stages = buffers};
+          const NarrowNetwork network = arrange_narrow(work_, geometry);
+          for (const int blocks : block_counts(1)) {
+            geometry.blocks = blocks;
+            add("narrow", geometry, network, estimate_narrow);
+          }
+        }
+      }
+    }
   }
 
   void add_resident() {
@@ -209,11 +231,14 @@ class Options {
 
 Options fused_options(const Problem& problem, const Gpu& gpu) {
   Options options(problem, gpu);
-  // The other kernels never store the first layer's gradients.
-  if (!problem.wants_input_grads) options.add_shallow();
+  // These kernels never store the first layer's gradients.
+  if (!problem.wants_input_grads) {
+    options.add_shallow();
+    options.add_narrow();
+    options.add_warpgroups();
+  }
   options.add_deep(false);
   options.add_deep(true);
-  if (!problem.wants_input_grads) options.add_warpgroups();
   return options;
 }
 
@@ -223,6 +248,7 @@ std::string describe_fused(const Work& work, const Geometry& geometry) {
     return slices == 1 ? "the kernel for one hidden layer, in one pass"
                        : fmt::format("the kernel for one hidden layer, in two passes over {} slices", slices);
   }
+  if (geometry.narrow != 0) return "the kernel for narrow layers";
   if (geometry.warpgroups != 0) return "one kernel for all layers, on warpgroup matmuls";
   std::string text = geometry.wide != 0 ? "cuBLAS for the first layer, one kernel for the rest"
                                         : "one kernel for all layers";

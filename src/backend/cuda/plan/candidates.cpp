@@ -9,7 +9,7 @@ namespace hingefit::cuda {
 namespace {
 
 // The choices that select a kernel. The others only shape its launch.
-constexpr std::array kernel_choices{"shallow", "warpgroups", "by_layer", "tensor_cores"};
+constexpr std::array kernel_choices{"shallow", "narrow", "warpgroups", "by_layer", "tensor_cores"};
 
 void add_candidates(std::vector<KernelOption>& found, const Problem& problem, Compute compute, const Gpu& gpu,
                     const EngineEntry& entry) {

@@ -1,8 +1,9 @@
 #pragma once
 
 // Every engine estimates its work in clocks, so that the planner can rank them. The constants are fitted to
-// timings of random jobs on an H100, to which most estimates come within 15%. Those for split floats, for
-// cuda-tiled and for other GPUs' tensor cores come from counts of instructions and published rates.
+// timings of random jobs on an H100, to which most estimates come within 15%. Those for split floats,
+// NarrowPass, cuda-tiled and for other GPUs' tensor cores come from counts of instructions and published
+// rates.
 
 #include <algorithm>
 #include <cmath>
@@ -18,7 +19,6 @@ inline constexpr double launch_clocks = 3000;
 inline constexpr double barrier_clocks = 100;  // with the pipelines' refill after it
 inline constexpr double memory_latency = 900;
 // For each multiprocessor and clock.
-inline constexpr double memory_bytes = 12;
 inline constexpr double cache_bytes = 32;
 inline constexpr double shared_memory_bytes = 128;
 
@@ -36,10 +36,17 @@ inline std::string kernel_name(std::string_view family, Arithmetic arithmetic) {
                                                                          : " fp32");
 }
 
-/// Between a tensor core's 16 x 8 x 16 matmuls. The GPUs for data centres are the fast ones.
+inline bool is_for_data_centres(const Gpu& gpu) {
+  return gpu.compute_capability == 80 || (gpu.compute_capability >= 90 && gpu.compute_capability < 110);
+}
+
+/// For each multiprocessor and clock.
+inline double memory_bytes(const Gpu& gpu) { return is_for_data_centres(gpu) ? 12 : 4; }
+
+/// Between a tensor core's 16 x 8 x 16 matmuls.
 inline double mma_clocks(const Gpu& gpu) {
-  if (gpu.compute_capability == 80) return 8;
-  return gpu.compute_capability >= 90 && gpu.compute_capability < 110 ? 6.4 : 32;
+  if (!is_for_data_centres(gpu)) return 32;
+  return gpu.compute_capability == 80 ? 8 : 6.4;
 }
 
 /// Work has two limits: how long it occupies the multiprocessor, and how long its slowest warp takes alone.
@@ -62,7 +69,8 @@ inline constexpr Cost latency{.busy = 0, .path = 1};
 /// A 32 x 16 x 16 matmul within a tile that is `blocks` wide. Narrow tiles read more for each matmul.
 inline Cost block_matmul(Arithmetic arithmetic, int blocks, const Gpu& gpu) {
   const double reads = (2.0 + blocks) / blocks;
-  const double mma = mma_clocks(gpu);
+  // Estimates are scaled up for waits, most of which a slow tensor core hides.
+  const double mma = mma_clocks(gpu) / (is_for_data_centres(gpu) ? 1 : 1.6);
   if (arithmetic == Arithmetic::multiply_adds) return {.busy = 66 + (6 * reads), .path = 270 + (40 * reads)};
   if (arithmetic == Arithmetic::sixteen_bits)
     return {.busy = 1.2 * std::max(mma, 4 * reads), .path = (4 * mma) + (12 * reads)};
@@ -93,7 +101,7 @@ inline double library_clocks(double launches, double flops, double bytes, Precis
                             : precision == Precision::tf32 ? tensor_flops / 2
                                                            : 150;
   return (1.2 * launches * launch_clocks) +
-         (((flops / peak_flops) + (bytes / memory_bytes)) / gpu.multiprocessors);
+         (((flops / peak_flops) + (bytes / memory_bytes(gpu))) / gpu.multiprocessors);
 }
 
 }  // namespace hingefit::cuda

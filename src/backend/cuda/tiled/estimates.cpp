@@ -15,7 +15,7 @@ using fused::Task;
 // What the same parts were found to take in DeepPass, over the sum of their costs.
 constexpr double slack = 1.56;
 // A warp's barrier and copies. Two slots are on their way at a time.
-constexpr Cost turn_of_ring{.busy = 12, .path = 2 * barrier_clocks};
+constexpr Cost turn_of_ring{.busy = 15, .path = 2 * barrier_clocks};
 constexpr double cache_latency = memory_latency / 2;
 
 // Traffic goes on during the arithmetic, so the larger counts.
@@ -34,9 +34,10 @@ Cost cost_of(const Task& task, const Work& work, const Geometry& geometry, const
            blocks * steps, task.panel * steps);
   cost.add(turn_of_ring, turns * geometry.block_warps, turns);
   double values = static_cast<double>(task.depth) * task.columns;
+  double fetched = 0;
   if (task.source != Task::Source::on_chip) {
     cost.add(latency, 0, task.source == Task::Source::data ? memory_latency : cache_latency);
-    values += groups * group_rows * task.depth * (task.kept_operand < 0 ? 1 : 2);
+    fetched = groups * group_rows * task.depth * (task.kept_operand < 0 ? 1 : 2);
   }
   if (task.result != Task::Result::partial) {
     cost.add(block_of_values, blocks, task.panel);
@@ -44,17 +45,20 @@ Cost cost_of(const Task& task, const Work& work, const Geometry& geometry, const
     values += groups * group_rows * task.columns *
               ((task.kept_result < 0 ? 0 : 1) + (task.kept_derivatives < 0 ? 0 : 1));
   }
-  return with_traffic(cost, values * bytes_per_value(work.precision));
+  // The block waits for its operand.
+  cost = with_traffic(cost, values * bytes_per_value(work.precision));
+  cost.add(with_traffic({}, fetched * bytes_per_value(work.precision)), 1, 0);
+  return cost;
 }
 
 int most_warps(const Work& work) { return fused::most_tiled_warps(work.precision == Precision::fp32); }
 
-// Strips that outgrow the cache go to memory and back.
+// One pass over the Strips that outgrow the cache.
 double strip_clocks(const Work& work, bool by_layer, const Gpu& gpu) {
   constexpr double cache_share = 200'000;
   const double bytes = static_cast<double>(work.rows) * work.members * StripMap(work, by_layer).count *
                        fused::chunk_bytes / gpu.multiprocessors;
-  return std::max(bytes - cache_share, 0.0) / memory_bytes;
+  return std::max(bytes - cache_share, 0.0) / memory_bytes(gpu);
 }
 
 }  // namespace
@@ -83,7 +87,8 @@ double estimate_layers(const Work& work, const Geometry& geometry, const Schedul
     clocks += launch_clocks + (slack * in_waves(tile, tiles * launch.slices, geometry.block_warps,
                                                 most_warps(work), schedule.network.shared_bytes, gpu));
   }
-  return std::max(clocks, strip_clocks(work, geometry.by_layer != 0, gpu));
+  return std::max(clocks,
+                  strip_clocks(work, geometry.by_layer != 0, gpu) * (geometry.by_layer != 0 ? 2.5 : 1.5));
 }
 
 double estimate_gradient(const Work& work, int tensor_cores, int runs, const GradientSchedule& schedule,

@@ -60,6 +60,8 @@ T* dynamic_shared() {
   return static_cast<T*>(emulator::shared_memory());
 }
 
+inline int not_hoisted(int value) { return value; }
+
 inline void sync_block(Site site = Site::current()) {
   emulator::barrier(0, static_cast<int>(blockDim.x), site);
 }
