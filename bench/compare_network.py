@@ -155,7 +155,8 @@ def main() -> None:
         torch, jax, ours = (float(subprocess.check_output(command)) for command in commands)
         gigaflops = flops_per_row(work, [*map(int, widths)]) * int(rows) / ours / 1e9
         print(
-            f"| {work} | {'-'.join(widths)} {activation} | {int(rows):,} | {ours * 1e6:,.0f} | {gigaflops:.0f} "
+            f"| {work} | {'-'.join(widths)} {activation} | {int(rows):,} "
+            f"| {ours * 1e6:,.0f} | {gigaflops:.0f} "
             f"| {torch * 1e6:,.0f} | {jax * 1e6:,.0f} | {min(torch, jax) / ours:.1f} |",
             flush=True,
         )

@@ -29,7 +29,8 @@ TunedJob draw_job(int number) {
                .precision = number % 2 == 1     ? Precision::fp16
                             : number % 16 == 14 ? Precision::tf32
                                                 : Precision::fp32};
-  job.layers.insert(job.layers.end(), size(1, 4), is_wide ? size(128, 768) : size(8, 128));
+  const int depth = size(1, 4);
+  job.layers.insert(job.layers.end(), depth, is_wide ? size(128, 768) : size(8, 128));
   job.layers.push_back(number % 5 < 3 ? 1 : size(2, 16));
   return job;
 }

@@ -176,7 +176,7 @@ Schema parse_schema(const Json& json) {
       are_quantile_levels(schema.quantiles) && schema.quantiles.empty() == (schema.loss != Loss::quantile),
       "quantiles");
   require(schema.loss != Loss::cross_entropy &&
-              !(classifies && (schema.loss || schema.output_activation != OutputActivation::none)),
+              (!classifies || (!schema.loss && schema.output_activation == OutputActivation::none)),
           "loss");
   return schema;
 }

@@ -172,9 +172,9 @@ void LbfgsEngine::differentiate(std::int64_t step, std::span<double> losses, std
 }
 
 std::vector<double> LbfgsEngine::held_out_losses() {
-  std::vector<double> losses;
+  std::vector<double> losses(members_.size());
   for (std::size_t member = 0; member < members_.size(); ++member) {
-    losses.push_back(loaded(member, parameters(member)).held_out_losses().front());
+    losses[member] = loaded(member, parameters(member)).held_out_losses().front();
   }
   return losses;
 }

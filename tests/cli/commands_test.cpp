@@ -122,6 +122,12 @@ TEST_F(Commands, BenchAndVerifyReportAsJson) {
   EXPECT_FALSE(checks["checks"].empty());
 }
 
+TEST_F(Commands, TuneNeedsAGpu) {
+  expect_failure("hingefit tune --device cpu", 2, "only a GPU");
+  expect_failure("hingefit tune --jobs 0", 2, "at least 1");
+  expect_failure("hingefit tune --device cuda:99", 1, "cannot be used");
+}
+
 TEST_F(Commands, BenchScalesAShapeAndTimesALoss) {
   const json cases =
       json::parse(output_of("hingefit bench --layers 4,1 --batch-size 1 --scaling --target-loss 0.5 "

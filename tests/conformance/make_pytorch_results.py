@@ -1,5 +1,6 @@
 #!/usr/bin/env python3
-"""Writes pytorch_results.json: training steps and derivatives of both orders, by PyTorch in double precision."""
+"""Writes pytorch_results.json: training steps and derivatives of both orders, by PyTorch in double
+precision."""
 
 import itertools
 import json

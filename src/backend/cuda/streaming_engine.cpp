@@ -215,9 +215,11 @@ std::optional<std::int64_t> choose_window_steps(const Job& job, const RowSource&
 
   const std::int64_t to_hold = has_own_rows(job) ? OwnRows(job, source).shape().rows : shape.rows;
   const bool is_short = to_hold > static_cast<std::int64_t>(free / 2) / row_bytes;
-  // A row that is read only once gains nothing from being held.
-  const bool is_read_once = has_formula && job.epochs <= 1 && job.members.size() == 1;
-  const bool streams = (is_read_once || is_short) && to_hold > 2 * steps * rows_per_step;
+  // A row that is read only once gains nothing from being held, and a rank's own rows would come from the
+  // host.
+  const bool is_read_once = job.epochs <= 1 && job.members.size() == 1;
+  const bool is_made_afresh = has_formula && (is_read_once || has_own_rows(job));
+  const bool streams = (is_made_afresh || is_short) && to_hold > 2 * steps * rows_per_step;
   return on_any_rank(job.communicator, streams) ? std::optional(steps) : std::nullopt;
 }
 

@@ -89,12 +89,8 @@ TEST_F(TiledPaths, TakesMoreLayersThanTheOtherFusedKernels) {
 }
 
 TEST_F(TiledPaths, ABlockTakesTileAfterTile) {
-  const int rows = 32 * 9 * describe_gpu(0).multiprocessors;
-  expect_right({.architecture = {{3, 8, 2}, Activation::silu},
-                .rows = rows,
-                .batch_size = rows,
-                .steps = 1,
-                .members = 2},
+  const int rows = (32 * 4 * describe_gpu(0).multiprocessors) + 70;
+  expect_right({.architecture = {{3, 8, 2}, Activation::silu}, .rows = rows, .batch_size = rows, .steps = 1},
                "by_layer=0,block_warps=4,tile_rows=32");
 }
 

@@ -77,14 +77,19 @@ inline Cost block_matmul(Arithmetic arithmetic, int blocks, const Gpu& gpu) {
   return {.busy = 1.2 * std::max(4 * mma, 11 + (10 * reads)), .path = (16 * mma) + (50 * reads)};
 }
 
-/// Blocks go through the multiprocessors in waves. `most_warps` is what the registers allow on each.
-inline double in_waves(Cost block, std::int64_t blocks, int warps, int most_warps, int shared_bytes,
-                       const Gpu& gpu) {
+/// The blocks that a multiprocessor has room for. `most_warps` is what its registers allow.
+inline int blocks_at_once(int warps, int most_warps, int shared_bytes, const Gpu& gpu) {
   constexpr int reserved_bytes = 1024;
   constexpr int most_blocks = 4;  // each reserves all 16 barriers
-  const auto each = divide_up(blocks, gpu.multiprocessors);
   const int room = gpu.shared_bytes_per_multiprocessor / (shared_bytes + reserved_bytes);
-  const auto at_once = std::clamp<std::int64_t>(std::min({room, most_warps / warps, most_blocks}), 1, each);
+  return std::clamp(std::min(room, most_warps / warps), 1, most_blocks);
+}
+
+/// Blocks go through the multiprocessors in waves.
+inline double in_waves(Cost block, std::int64_t blocks, int warps, int most_warps, int shared_bytes,
+                       const Gpu& gpu) {
+  const auto each = divide_up(blocks, gpu.multiprocessors);
+  const auto at_once = std::min<std::int64_t>(blocks_at_once(warps, most_warps, shared_bytes, gpu), each);
   return static_cast<double>(divide_up(each, at_once)) * block.clocks(static_cast<double>(at_once));
 }
 

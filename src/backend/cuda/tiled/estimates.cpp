@@ -64,11 +64,14 @@ double strip_clocks(const Work& work, bool by_layer, const Gpu& gpu) {
 }  // namespace
 
 int blocks_for(const Work& work, const fused::TiledNetwork& network, int slices, const Gpu& gpu) {
-  // A few waves of blocks even out the multiprocessors' work, and a thread's sum of losses stays short.
-  constexpr std::int64_t waves = 8;
-  constexpr std::int64_t most_tiles = 1024;
+  // One wave has the fewest starts, but it takes several to share the GPU evenly among members and slices.
+  const std::int64_t sharers = std::int64_t{work.members} * slices;
+  const std::int64_t each = sharers > 1 ? 8
+                                        : blocks_at_once(network.threads() / group_rows, most_warps(work),
+                                                         network.shared_bytes, gpu);
+  constexpr std::int64_t most_tiles = 1024;  // A thread's sum of losses must stay short.
   const std::int64_t tiles = divide_up(work.rows, network.tile_rows());
-  const std::int64_t wanted = divide_up(waves * gpu.multiprocessors, std::int64_t{work.members} * slices);
+  const std::int64_t wanted = divide_up(each * gpu.multiprocessors, sharers);
   return static_cast<int>(std::clamp(wanted, divide_up(tiles, most_tiles), tiles));
 }
 
