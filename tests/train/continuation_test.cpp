@@ -1,5 +1,7 @@
 // Going on from a model, whole or in part.
 
+#include <algorithm>
+
 #include "train/curves.hpp"
 
 namespace hingefit::test {
