@@ -192,9 +192,14 @@ TEST_P(Host, WaitsOncePerRun) {
 TEST_P(Host, SaysHowMuchMemoryTheJobNeeds) {
   const Problem problem({.architecture = {.widths = {64, 8, 1}}, .rows = 8192, .batch_size = 4096}, 0);
   const auto make = [&] { return make_engine(problem.job, problem.rows, GetParam()); };
+  // Plans depend on the GPU's size, so that stays, and something else takes the memory.
+  constexpr std::int64_t total = 128 << 20;
+  const ScopedSettings scope({.memory_bytes = total});
   const auto engine = make();
-  const double needed = static_cast<double>(emulator::allocated_bytes()) / (1 << 20);
-  const ScopedSettings scope({.memory_bytes = emulator::allocated_bytes() + (1 << 20)});
+  const auto held = static_cast<std::int64_t>(emulator::allocated_bytes());
+  const double needed = static_cast<double>(held) / (1 << 20);
+  Context other(0);
+  const auto taken = other.allocate<std::byte>(total - held - (1 << 20));
   EXPECT_TRUE(throws<DeviceMemoryError>(
       make, fmt::format("at least {:.1f} MiB of GPU memory, and emulated GPU has 1.0 MiB free", needed)));
 }

@@ -26,7 +26,8 @@ struct DeepPass : PassArguments<StagedNetwork> {
     wait_for_copies();
     sync_block();
 
-    Gradient<T, gradient_slots(is_fp32<T>)> gradient(team, results.gradient.part(member(), block()));
+    constexpr int slots = gradient_slots(is_fp32<T>, std::is_same_v<T, SplitFloat> && is_short_of_registers);
+    Gradient<T, slots> gradient(team, results.gradient.part(member(), block()));
     do {
       const RowTile tile = feed.take();
       TilePass<T> pass(network, team, feed, tile);

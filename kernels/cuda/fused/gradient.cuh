@@ -22,10 +22,9 @@ class Gradient {
   __device__ __forceinline__ void add(const StagedLayer& layer, Matrix<T> grads, Matrix<T> inputs, int rows,
                                       float factor) {
     for_each_own_tile(layer, [&](const Spot& spot) {
-      // Asked for ahead of the matmul, which hides the wait, if there are the registers.
-      constexpr bool reads_ahead = !(std::is_same_v<T, SplitFloat> && is_short_of_registers);
+      // Asked for ahead of the matmul, which hides the wait.
       Square total{};
-      if (reads_ahead && spot.slot >= Slots && !fresh_) read(layer, spot, total);
+      if (spot.slot >= Slots && !fresh_) read(layer, spot, total);
 
       Square square;
       const auto matmul = [&](auto&& row_sums) {
@@ -57,7 +56,6 @@ class Gradient {
       if (spot.slot < Slots) {
         with_slot(spot.slot, add_to);
       } else {
-        if (!reads_ahead && !fresh_) read(layer, spot, total);
         add_to(total);
         write(layer, spot, total);
       }
@@ -67,8 +65,7 @@ class Gradient {
   /// Adds up the teams' registers and stores them. The whole block calls it.
   __device__ __forceinline__ void store_slots(const StagedNetwork& network) {
     const int tiles = network.layers[network.matmuls - 1].end_tile;
-    // Working the team out again frees a register in the loop.
-    add_to_first_team(Team(network.teams), [&](auto visit) {
+    add_to_first_team(team_, [&](auto visit) {
 #pragma unroll
       for (int slot = 0; slot < Slots; ++slot) {
         if (slot * team_.size() < tiles) for_each_piece(kept_[slot], visit);

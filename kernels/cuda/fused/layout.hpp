@@ -19,8 +19,11 @@ inline constexpr int chunk_bytes = 16;
 inline constexpr int max_staged_layers = 16;
 inline constexpr int deep_warps = 8;
 
-/// The 32 x 32 tiles of the gradient that a warp keeps in registers. An fp32 matmul needs more for itself.
-constexpr int gradient_slots(bool fp32) { return fp32 ? 3 : 4; }
+/// The 32 x 32 tiles of the gradient that a warp keeps in registers. An fp32 matmul needs more for itself,
+/// and more again if it splits its floats on Blackwell.
+constexpr int gradient_slots(bool fp32, bool splits_on_blackwell) {
+  return splits_on_blackwell ? 2 : fp32 ? 3 : 4;
+}
 
 /// The shallow kernel keeps a gradient for this many inputs. For a few, in 16 bits, it has a second size that
 /// needs half the registers, so twice the warps hide one another's waits.

@@ -65,6 +65,13 @@ TEST_F(SplitFloats, DoNotDriftAlongALongSum) {
               1, 0x1p-18);
 }
 
+TEST(SplitPlans, CountOnFewerRegistersOnBlackwell) {
+  const Job job{.architecture = {{64, 64, 64, 3}}, .batching = {1024, 1024}, .members = {{}}};
+  const Problem problem = problem_of(job, {.engine = "cuda-fused", .tuning = "tensor_cores=1,team_warps=2"});
+  EXPECT_NE(make_plan(problem, h100()).summary.find("6 of 10 gradient tiles"), std::string::npos);
+  EXPECT_NE(make_plan(problem, rtx5090()).summary.find("4 of 10 gradient tiles"), std::string::npos);
+}
+
 TEST(SplitPlans, UseTheTensorCoresOnlyWhereTheyAreFaster) {
   for (const std::vector<int>& widths :
        {std::vector{32, 256, 1}, {64, 64, 64, 64, 1}, {3, 256, 256, 256, 256, 1}}) {

@@ -173,7 +173,8 @@ StagedNetwork arrange_deep(const Work& work, const Geometry& geometry) {
   StagedNetwork network = describe_layers(work, geometry, ParameterLayout(work.architecture, block_width));
   Space block(work.precision);
   place_parameters(network, block, geometry);
-  const int slots = std::min(work.slots(), divide_up(gradient_tiles(network), geometry.team_warps));
+  const int slots =
+      std::min(work.slots(geometry.tensor_cores), divide_up(gradient_tiles(network), geometry.team_warps));
   place_rows(network, block, work, geometry, work.trains ? slots * square_bytes : 0);
   return network;
 }

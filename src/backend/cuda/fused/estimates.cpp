@@ -92,7 +92,8 @@ double estimate_deep(const Work& work, const Geometry& geometry, const StagedNet
                      const Gpu& gpu) {
   const Cost square{.busy = 2 * 4096 / cache_bytes, .path = memory_latency};
   Cost block = cost_of_ends(work, geometry, part_size(network));
-  block.add(cost_of_team(work, geometry, network, work.slots(), square, gpu), geometry.teams, 1);
+  block.add(cost_of_team(work, geometry, network, work.slots(geometry.tensor_cores), square, gpu),
+            geometry.teams, 1);
   double clocks = launch_clocks + update_clocks(work, geometry.blocks, part_size(network), gpu) +
                   in_waves(block, std::int64_t{geometry.blocks} * work.members, geometry.warps(), deep_warps,
                            network.shared_bytes, gpu);

@@ -56,6 +56,7 @@ class Options {
  public:
   Options(const Problem& problem, const Gpu& gpu)
       : work_(work_of(problem)), gpu_(gpu), obstacle_(common_obstacle(problem, gpu)) {
+    work_.on_blackwell = gpu.code_capability >= 100;
     if (!obstacle_ && problem.job != nullptr && problem.job->dropout.is_on())
       obstacle_ = Refusal{"it has no dropout"};
   }
@@ -71,7 +72,8 @@ class Options {
       geometry.wide = wide ? 1 : 0;
       const StagedNetwork network = arrange_deep(work_, geometry);
       // Only one team may keep tiles in the block's part of the gradient.
-      const bool spills = work_.trains && gradient_tiles(network) > work_.slots() * geometry.team_warps;
+      const bool spills =
+          work_.trains && gradient_tiles(network) > work_.slots(geometry.tensor_cores) * geometry.team_warps;
       if (spills && geometry.teams > 1) return;
       for (const int blocks : block_counts(1)) {
         geometry.blocks = blocks;
@@ -255,7 +257,7 @@ std::string describe_fused(const Work& work, const Geometry& geometry) {
   if (work.trains) {
     const int tiles = gradient_tiles(arrange_deep(work, geometry));
     text += fmt::format(", {} of {} gradient tiles in registers",
-                        std::min(tiles, work.slots() * geometry.team_warps), tiles);
+                        std::min(tiles, work.slots(geometry.tensor_cores) * geometry.team_warps), tiles);
   }
   return text;
 }

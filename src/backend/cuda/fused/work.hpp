@@ -21,6 +21,7 @@ struct Work {
   math::LossSettings loss{};
   bool wants_input_grads = false;
   math::Dropout dropout{};
+  bool on_blackwell = false;  ///< Only planning needs to know.
 
   [[nodiscard]] bool splits(int tensor_cores) const {
     return precision == Precision::fp32 && tensor_cores != 0;
@@ -29,7 +30,9 @@ struct Work {
   [[nodiscard]] std::vector<int> tensor_core_choices() const {
     return precision == Precision::fp32 ? std::vector{0, 1} : std::vector{1};
   }
-  [[nodiscard]] int slots() const { return gradient_slots(precision == Precision::fp32); }
+  [[nodiscard]] int slots(int tensor_cores) const {
+    return gradient_slots(precision == Precision::fp32, splits(tensor_cores) && on_blackwell);
+  }
   [[nodiscard]] int kept_inputs() const {
     return shallow_inputs(architecture.inputs(), precision == Precision::fp32);
   }
