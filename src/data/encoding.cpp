@@ -210,14 +210,24 @@ void Encoding::encode_rows(const T* inputs, int count, float* features, std::int
 template void Encoding::encode_rows(const float*, int, float*, std::int64_t) const;
 template void Encoding::encode_rows(const double*, int, float*, std::int64_t) const;
 
-void Encoding::decode_row(const float* outputs, int members, std::int64_t member_stride,
-                          double* values) const {
-  output_code_.average(outputs, members, member_stride, values);
-  if (output_code_.classifies) return;
-  output_code_.sort_quantiles(values);
+void Encoding::decode_rows(const float* outputs, int count, int members, std::int64_t member_stride,
+                           double* values) const {
+  const int width = output_code_.outputs;
+  if (output_code_.classifies) {
+    for (int row = 0; row < count; ++row, outputs += width, values += width)
+      output_code_.average(outputs, members, member_stride, values);
+    return;
+  }
+  // A regression's outputs are independent, so the rows can pass for one long row.
+  math::OutputCode all_rows = output_code_;
+  all_rows.outputs *= count;
+  all_rows.average(outputs, members, member_stride, values);
+  all_rows.sort_quantiles(values);
   for (const ColumnEncoding& target : schema_.targets) {
-    for (int i = 0; i < output_code_.quantiles; ++i, ++values)
-      *values = target.offset + (target.scale * *values);
+    for (int quantile = 0; quantile < output_code_.quantiles; ++quantile, ++values) {
+      for (int i = 0; i < all_rows.outputs; i += width)
+        values[i] = target.offset + (target.scale * values[i]);
+    }
   }
 }
 

@@ -150,9 +150,10 @@ class Encoding {
   template <Real T>
   void encode_rows(const T* inputs, int count, float* features, std::int64_t feature_stride) const;
 
-  /// Averages the members' outputs for one row, which lie `member_stride` apart, into outputs() values:
-  /// targets in their own units, or probabilities. It allocates nothing.
-  void decode_row(const float* outputs, int members, std::int64_t member_stride, double* values) const;
+  /// Averages the members' outputs for `count` rows, which lie `member_stride` apart, into outputs() values
+  /// for each: targets in their own units, or probabilities. It allocates nothing.
+  void decode_rows(const float* outputs, int count, int members, std::int64_t member_stride,
+                   double* values) const;
 
   /// Where an input's features lie. A category has no value: -1.
   struct Slots {

@@ -112,10 +112,8 @@ void decode_block(const ModelData& model, std::span<const float> outputs, Predic
   const int members = model.members();
   const int columns = block.columns;
   block.values.resize(block.rows * columns);
-  for (std::int64_t row = 0; row < block.rows; ++row) {
-    model.encoding.decode_row(&outputs[row * columns], members, block.rows * columns,
-                              &block.values[row * columns]);
-  }
+  model.encoding.decode_rows(outputs.data(), static_cast<int>(block.rows), members, block.rows * columns,
+                             block.values.data());
   if (model.encoding.task() != Task::classification) return;
   block.classes.resize(block.rows);
   for (std::int64_t row = 0; row < block.rows; ++row) {

@@ -44,6 +44,7 @@ class Predictor::Prepared {
                   best_kernels(), tile_rows_that_fit_the_stack(model.data())),
         inputs_(static_cast<int>(model.data().encoding.schema().inputs.size())),
         outputs_(model.data().encoding.outputs()),
+        decoded_rows_(std::max(1, stack_results / outputs_)),
         scratch_floats_(scratch_floats(networks_.layout(), networks_.members())),
         rows_worth_sharing_(
             1 + static_cast<std::int64_t>(cycles_worth_sharing / model.members() /
@@ -96,7 +97,7 @@ class Predictor::Prepared {
     thread_local std::vector<double> decoded;
     if (capacity < scratch_floats_) scratch = AlignedFloats(scratch_floats_);
     capacity = std::max(capacity, scratch_floats_);
-    decoded.resize(std::max<std::size_t>(decoded.size(), outputs_));
+    decoded.resize(std::max<std::size_t>(decoded.size(), std::max(outputs_, stack_results)));
     predict_in(scratch.data(), decoded.data(), rows.data(), count, results.data());
   }
 
@@ -116,9 +117,12 @@ class Predictor::Prepared {
       for (int member = 0; member < networks_.members(); ++member) {
         networks_.forward(member, tile, outputs + (member * member_stride));
       }
-      for (std::int64_t row = 0; row < tile.rows; ++row) {
-        encoding.decode_row(outputs + (row * outputs_), networks_.members(), member_stride, decoded);
-        for (int i = 0; i < outputs_; ++i) *results++ = static_cast<T>(decoded[i]);
+      for (int row = 0; row < tile.rows; row += decoded_rows_) {
+        const int some = std::min(decoded_rows_, tile.rows - row);
+        encoding.decode_rows(outputs + (std::int64_t{row} * outputs_), some, networks_.members(),
+                             member_stride, decoded);
+        results = std::transform(decoded, decoded + (std::int64_t{some} * outputs_), results,
+                                 [](double value) { return static_cast<T>(value); });
       }
     }
   }
@@ -127,6 +131,7 @@ class Predictor::Prepared {
   cpu::PackedNetworks networks_;
   int inputs_;
   int outputs_;
+  int decoded_rows_;  ///< At a time.
   std::int64_t scratch_floats_;
   std::int64_t rows_worth_sharing_;
   mutable std::mutex pool_mutex_;

@@ -73,7 +73,7 @@ bool accepts_model(const std::string& bytes) {
     encoding.encode_rows(inputs.data(), 1, features.data(), 0);
     const std::vector<float> outputs(encoding.outputs());
     std::vector<double> values(outputs.size());
-    encoding.decode_row(outputs.data(), 1, 0, values.data());
+    encoding.decode_rows(outputs.data(), 1, 1, 0, values.data());
     require(std::ssize(model.parameters) == model.members() * model.architecture.parameter_count(),
             "parameters are lacking");
     static const auto data = file_of(fixture("mixed.csv"));
