@@ -26,6 +26,11 @@ PackedNetworks::PackedNetworks(const Networks& networks, const Kernels& kernels,
 void PackedNetworks::forward(int member, Tile tile, float* outputs) const {
   kernels_->forward(network_, parameters_.data() + (member * network_.parameter_floats), tile);
   const PackedLayer& layer = network_.layers.back();
+  // For one row, a transposition's set-up would be 4% of a small network's time.
+  if (tile.rows == 1) {
+    for (int i = 0; i < layer.outputs; ++i) outputs[i] = tile.at(layer.out)[i * layer.out.stride];
+    return;
+  }
   kernels_->copy_matrix(
       {tile.at(layer.out), layer.out.stride, outputs, layer.outputs, layer.outputs, tile.rows, true});
 }
