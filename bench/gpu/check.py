@@ -190,9 +190,9 @@ def commands(stage: Stage) -> None:
         data, model = f"{folder}/rows.npy", f"{folder}/model"
 
         def seconds(command: Command, device: str) -> str:
-            start = time.monotonic()
+            start, problems = time.monotonic(), len(stage.problems)
             stage.run([program, *command, "--device", device])
-            return f"{time.monotonic() - start:.2f}"
+            return f"{time.monotonic() - start:.2f}" if len(stage.problems) == problems else "failed"
 
         for rows in (256, 65536, 10**7):
             stage.run([program, "synth", "teacher", "--rows", rows, "--output", data])

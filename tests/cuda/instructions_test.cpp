@@ -44,7 +44,7 @@ class Instructions : public GpuTest {
     }
   }
 
-  // Whole numbers, whose matmuls and sums are exact in any order.
+  // Whole numbers, whose products and sums are exact in any order.
   void fill_for_matmul(Format format) {
     for (auto& registers : in) {
       for (int i = 0; i < 6; ++i)

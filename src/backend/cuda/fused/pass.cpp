@@ -116,7 +116,7 @@ void FusedPass::enqueue_kernels(const StagedNetwork& network, Batch batch, Resul
   const int rows = gathered_ ? gathered_->gather(batch, 0, 8 * splits_) : static_cast<int>(batch.range.count);
   if (gathered_) inputs = gathered_->view().inputs;
   batch.matmuls = results.first_grads;
-  // The rows past a short batch's end are zeros, and so are their matmuls, which stand in for their
+  // The rows past a short batch's end are zeros, and so are their products, which stand in for their
   // gradients.
   blas_->multiply({.a = inputs,
                    .b = networks_->weights(0),
