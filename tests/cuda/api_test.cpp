@@ -111,8 +111,8 @@ TEST_F(Defaults, ATrainerInFp16FollowsTargetsThatGrowAndSurvivesAnInputThatIsToo
 }
 
 TEST_F(Defaults, PassVerification) {
-  const std::vector<Check> checks = verify({.device = Device::cuda(), .engine = "cuda-spread"});
-  EXPECT_GT(checks.size(), conformance::cases().size() / 2);
+  const std::vector<Check> checks = verify({.device = Device::cuda(), .engine = "cuda-layered"});
+  EXPECT_EQ(checks.size(), conformance::cases().size() * 3 * all_engines().back().precisions.size());
   for (const Check& check : checks) EXPECT_TRUE(check.passed()) << check.name;
 }
 

@@ -29,6 +29,8 @@ TEST(FusedPlans, AnH100GetsTheEngineThatSuitsEachShape) {
   EXPECT_EQ(shallow.engine, "cuda-fused");
   EXPECT_EQ(shallow["shallow"], 1);
   EXPECT_EQ(plan_of(job_of({32, 4096, 1}, 65536), h100())["shallow"], 1);
+  const Compute fused_only{.precision = Precision::fp16, .engine = "cuda-fused"};
+  EXPECT_EQ(plan_of(job_of({784, 128, 64, 10}, 8192), h100(), fused_only)["wide"], 1);
   for (const std::vector<int>& widths :
        {std::vector{784, 128, 64, 10}, {63, 256, 256, 256, 256, 4}, {32, 128, 128, 128, 128, 128, 3}}) {
     const Plan tiled = plan_of(job_of(widths, 65536), h100());
@@ -47,6 +49,7 @@ TEST(FusedPlans, AnH100GetsTheEngineThatSuitsEachShape) {
     const Plan deep = plan_of(job_of(widths, 65536), h100());
     ASSERT_EQ(deep.engine, "cuda-fused") << deep.describe();
     EXPECT_EQ(deep["warpgroups"], 1) << deep.describe();
+    EXPECT_EQ(plan_of(job_of(widths, 65536), a100(), fused_only)["warpgroups"], 0);
     EXPECT_FALSE(plan_of(job_of(widths, 65536), a100()).kernel.starts_with("warpgroups"));
     EXPECT_EQ(deep["blocks"], 132) << deep.describe();
     EXPECT_EQ(deep["teams"] * deep["team_warps"], 8) << deep.describe();

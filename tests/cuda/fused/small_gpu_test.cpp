@@ -17,7 +17,8 @@ TEST_P(SmallGpu, RunsWhatFitsAndSaysWhyNotTheRest) {
                                         .shared_bytes_per_block = 48 * 1024});
   std::size_t refused = 0;
   for (const conformance::Case& spec : conformance::cases()) {
-    if (spec.dropout > 0 || spec.has_groups) continue;  // These are refused on any GPU.
+    // These are refused on any GPU.
+    if (spec.dropout > 0 || (spec.has_groups && GetParam().engine == "cuda-resident")) continue;
     const conformance::Trial trial(spec);
     if (const auto reason = refusal(trial.problem().job, GetParam())) {
       EXPECT_NE(reason->find("of shared memory, and the GPU has 48"), std::string::npos) << *reason;
