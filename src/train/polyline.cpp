@@ -4,6 +4,8 @@
 #include <numeric>
 #include <vector>
 
+#include "support/line_fit.hpp"
+
 namespace hingefit {
 namespace {
 
@@ -13,33 +15,15 @@ constexpr int most_units = 256;
 struct Stretch {
   double first = 0;
   double last = 0;
-  double count = 0;
-  double mean_x = 0;
-  double mean_y = 0;
-  double xx = 0;  // Sums of products about the means.
-  double xy = 0;
-  double yy = 0;
+  LineFit line;
 
   static Stretch at_point(double x, double y) {
-    return {.first = x, .last = x, .count = 1, .mean_x = x, .mean_y = y};
+    return {.first = x, .last = x, .line = LineFit::of_point(x, y)};
   }
 
   [[nodiscard]] Stretch joined(const Stretch& next) const {
-    const double share = next.count / (count + next.count);
-    const double dx = next.mean_x - mean_x;
-    const double dy = next.mean_y - mean_y;
-    return {.first = first,
-            .last = next.last,
-            .count = count + next.count,
-            .mean_x = mean_x + (share * dx),
-            .mean_y = mean_y + (share * dy),
-            .xx = xx + next.xx + (count * share * dx * dx),
-            .xy = xy + next.xy + (count * share * dx * dy),
-            .yy = yy + next.yy + (count * share * dy * dy)};
+    return {.first = first, .last = next.last, .line = line.joined(next.line)};
   }
-  [[nodiscard]] double slope() const { return xx > 0 ? xy / xx : 0; }
-  [[nodiscard]] double at(double x) const { return mean_y + (slope() * (x - mean_x)); }
-  [[nodiscard]] double squared_error() const { return yy - (slope() * xy); }
 };
 
 // Short stretches that cover the sample. Equal inputs stay together.
@@ -50,8 +34,8 @@ std::vector<Stretch> short_stretches(const DenseRows& sample, int units) {
   const double length = std::max(2.0, static_cast<double>(points.size()) / (32.0 * units));
   std::vector<Stretch> stretches;
   for (const auto& [x, y] : points) {
-    if (stretches.empty() ||
-        (stretches.back().count >= length && stretches.back().xx > 0 && x > stretches.back().last)) {
+    if (stretches.empty() || (stretches.back().line.count >= length && stretches.back().line.xx > 0 &&
+                              x > stretches.back().last)) {
       stretches.push_back(Stretch::at_point(x, y));
     } else {
       stretches.back() = stretches.back().joined(Stretch::at_point(x, y));
@@ -63,8 +47,8 @@ std::vector<Stretch> short_stretches(const DenseRows& sample, int units) {
 // Again and again, joins the two neighbours that lose the least by it.
 void merge_down_to(std::vector<Stretch>& stretches, int wanted) {
   const auto cost = [&](std::size_t i) {
-    return stretches[i].joined(stretches[i + 1]).squared_error() - stretches[i].squared_error() -
-           stretches[i + 1].squared_error();
+    return stretches[i].joined(stretches[i + 1]).line.squared_error() - stretches[i].line.squared_error() -
+           stretches[i + 1].line.squared_error();
   };
   std::vector<double> costs(stretches.size() - 1);
   for (std::size_t i = 0; i < costs.size(); ++i) costs[i] = cost(i);
@@ -89,17 +73,17 @@ bool draws_polyline(const Architecture& architecture) {
 void trace_polyline(const Architecture& architecture, const DenseRows& sample, std::span<double> parameters) {
   const int units = architecture.widths[1];
   std::vector<Stretch> stretches = short_stretches(sample, units);
-  if (std::ssize(stretches) < units || stretches.front().xx == 0) return;
+  if (std::ssize(stretches) < units || stretches.front().line.xx == 0) return;
   merge_down_to(stretches, units);
 
   // The ends lie a little beyond the sample, and the other corners between two of its rows.
   const double margin = (stretches.back().last - stretches.front().first) / 100;
   std::vector<double> xs{stretches.front().first - margin};
-  std::vector<double> ys{stretches.front().at(xs.back())};
+  std::vector<double> ys{stretches.front().line.at(xs.back())};
   for (int i = 0; i < units; ++i) {
     const Stretch& next = stretches[std::min(i + 1, units - 1)];
     xs.push_back(i + 1 < units ? std::midpoint(stretches[i].last, next.first) : next.last + margin);
-    ys.push_back(std::midpoint(stretches[i].at(xs.back()), next.at(xs.back())));
+    ys.push_back(std::midpoint(stretches[i].line.at(xs.back()), next.line.at(xs.back())));
   }
 
   double last_slope = 0;

@@ -97,7 +97,7 @@ double estimate_deep(const Work& work, const Geometry& geometry, const StagedNet
   double clocks = launch_clocks + update_clocks(work, geometry.blocks, part_size(network), gpu) +
                   in_waves(block, std::int64_t{geometry.blocks} * work.members, geometry.warps(), deep_warps,
                            network.shared_bytes, gpu);
-  clocks = (1.56 * clocks) + (layer_clocks * network.depth);
+  clocks = (deep_slack * clocks) + (layer_clocks * network.depth);
   if (geometry.wide != 0) {
     const double inputs = work.architecture.widths[0];
     const double units = work.architecture.widths[1];

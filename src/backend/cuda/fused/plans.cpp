@@ -206,8 +206,7 @@ class Options {
   [[nodiscard]] std::set<int> block_counts(int slices, int least_rows = group_rows) const {
     const int full = gpu_.multiprocessors / (work_.members * slices);
     const auto groups = static_cast<int>(divide_up(work_.rows, least_rows));
-    // Tensor cores round their sums down, and a float stops growing, so no block's sum may be very long.
-    const int most_groups = (1 << 17) / least_rows;
+    const int most_groups = longest_run / least_rows;
     std::set<int> counts;
     const int useful = std::min(full, groups);
     for (const int count : {useful / 8, useful / 4, useful / 2, full, 2 * full})

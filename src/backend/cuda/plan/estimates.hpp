@@ -21,6 +21,10 @@ inline constexpr double memory_latency = 900;
 // For each multiprocessor and clock.
 inline constexpr double cache_bytes = 32;
 inline constexpr double shared_memory_bytes = 128;
+/// What DeepPass was found to take, over the sum of its parts' costs. cuda-tiled is made of the same parts.
+inline constexpr double deep_slack = 1.56;
+/// The most rows in one block's sum: tensor cores round their sums down, and a float stops growing.
+inline constexpr int longest_run = 1 << 17;
 
 /// How a kernel of ours multiplies.
 enum class Arithmetic : std::uint8_t { multiply_adds, split_floats, sixteen_bits };

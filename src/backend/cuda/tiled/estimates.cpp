@@ -12,15 +12,13 @@ using fused::block_width;
 using fused::group_rows;
 using fused::Task;
 
-// What the same parts were found to take in DeepPass, over the sum of their costs.
-constexpr double slack = 1.56;
 // A warp's barrier and copies. Two slots are on their way at a time.
 constexpr Cost turn_of_ring{.busy = 15, .path = 2 * barrier_clocks};
 constexpr double cache_latency = memory_latency / 2;
 
 // Traffic goes on during the arithmetic, so the larger counts.
 Cost with_traffic(Cost cost, double bytes) {
-  return {.busy = std::max(cost.busy, bytes / (slack * cache_bytes)), .path = cost.path};
+  return {.busy = std::max(cost.busy, bytes / (deep_slack * cache_bytes)), .path = cost.path};
 }
 
 Cost cost_of(const Task& task, const Work& work, const Geometry& geometry, const Gpu& gpu) {
@@ -87,8 +85,8 @@ double estimate_layers(const Work& work, const Geometry& geometry, const Schedul
       tile.add({.busy = 15, .path = 60}, (each + 3) * geometry.block_warps, each);
       tile.add(latency, 0, memory_latency * std::ceil(each / 4));
     }
-    clocks += launch_clocks + (slack * in_waves(tile, tiles * launch.slices, geometry.block_warps,
-                                                most_warps(work), schedule.network.shared_bytes, gpu));
+    clocks += launch_clocks + (deep_slack * in_waves(tile, tiles * launch.slices, geometry.block_warps,
+                                                     most_warps(work), schedule.network.shared_bytes, gpu));
   }
   return std::max(clocks,
                   strip_clocks(work, geometry.by_layer != 0, gpu) * (geometry.by_layer != 0 ? 2.5 : 1.5));
@@ -119,8 +117,8 @@ double estimate_gradient(const Work& work, int tensor_cores, int runs, const Gra
       longest.clocks(1), in_waves(mean, count * runs * work.members, fused::gradient_warps, most_warps(work),
                                   fused::ring_slots * schedule.ring.slot_bytes, gpu));
   const double parameters = static_cast<double>(work.architecture.parameter_count()) * work.members;
-  return launch_clocks + std::max(slack * clocks, strip_clocks(work, false, gpu)) +
-         (slack * update_clocks(runs, parameters, gpu));
+  return launch_clocks + std::max(deep_slack * clocks, strip_clocks(work, false, gpu)) +
+         (deep_slack * update_clocks(runs, parameters, gpu));
 }
 
 }  // namespace hingefit::cuda::tiled

@@ -19,8 +19,6 @@ using fused::group_rows;
 constexpr int widest = 1 << 14;
 constexpr std::int64_t most_parameters = 1 << 25;
 constexpr std::int64_t most_piece_rows = 1 << 22;
-// Tensor cores round their sums down, and a float stops growing.
-constexpr std::int64_t longest_run = 1 << 17;
 
 constexpr std::array<Knob<Geometry>, 6> layer_knobs{{{"tensor_cores", &Geometry::tensor_cores},
                                                      {"by_layer", &Geometry::by_layer},
