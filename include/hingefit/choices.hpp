@@ -22,7 +22,7 @@ enum class Activation : std::uint8_t {
 /// What follows the last layer.
 enum class OutputActivation : std::uint8_t { none, sigmoid, exp, softplus };
 enum class Loss : std::uint8_t { mse, mae, huber, cross_entropy, poisson, gamma, relative_mse, quantile };
-enum class Optimizer : std::uint8_t { sgd, adam, adamw, lbfgs };
+enum class Optimizer : std::uint8_t { sgd, adam, adamw, lbfgs, muon, bfgs };
 enum class Schedule : std::uint8_t { constant, linear, cosine, exponential };
 enum class Precision : std::uint8_t { fp64, fp32, tf32, fp16, bf16 };
 enum class Preset : std::uint8_t { automatic, plain };
@@ -57,7 +57,7 @@ struct Spellings<Loss> {
 };
 template <>
 struct Spellings<Optimizer> {
-  static constexpr std::array all{"sgd", "adam", "adamw", "lbfgs"};
+  static constexpr std::array all{"sgd", "adam", "adamw", "lbfgs", "muon", "bfgs"};
 };
 template <>
 struct Spellings<Schedule> {

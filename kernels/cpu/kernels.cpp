@@ -77,6 +77,8 @@ template <class T>
   return 2.0 * chains * lanes * static_cast<double>(rounds);
 }
 
+extern const EncoderKernels encoder_kernels;
+
 constexpr Kernels kernels{.target = HWY_TARGET,
                           .lanes = lanes,
                           .panel_vectors = panel_vectors,
@@ -97,7 +99,8 @@ constexpr Kernels kernels{.target = HWY_TARGET,
                           .copy_matrix = copy_matrix,
                           .update = update,
                           .transpose = transpose,
-                          .saturate = saturate};
+                          .saturate = saturate,
+                          .encoder = &encoder_kernels};
 
 }  // namespace hingefit::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

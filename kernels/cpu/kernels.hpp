@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "kernels/cpu/encoder_rows.hpp"
 #include "kernels/cpu/gather.hpp"
 #include "kernels/cpu/packed_network.hpp"
 #include "kernels/math/dropout.hpp"
@@ -27,6 +28,23 @@ struct PartialGradients {
 
 /// How far ahead, in floats, the update asks for gradients, which are often in another core's cache.
 inline constexpr int gradient_lookahead = 768;
+
+/// Rows with tangents take each pass to the second order.
+struct EncoderKernels {
+  /// Writes a part's features, or with tangents only theirs.
+  void (*encode)(const BoundPart& part, const EncoderRows& rows);
+  void (*add_input_grads)(const BoundPart& part, const EncoderRows& rows);
+  /// Adds up the rows in their order.
+  void (*add_part_gradient)(const BoundPart& part, std::span<const EncoderRows> batch,
+                            const PartGradient& gradient);
+
+  /// Applies the optimiser to the parameters that have a gradient, of which there is one part.
+  void (*update_nonzero)(const Block& block, const PartialGradients& gradients,
+                         const math::Update<float>& rule, const PackedModel& model);
+  /// The same for only the vectors that are marked, and clears them.
+  void (*update_touched)(const Block& block, const PartGradient& gradient, const math::Update<float>& rule,
+                         const PackedModel& model);
+};
 
 /// The kernels for one instruction set.
 struct Kernels {
@@ -90,6 +108,8 @@ struct Kernels {
 
   /// Does nothing but multiply and add, as fast as a core can. Returns the number of operations.
   double (*saturate)(std::int64_t rounds, float& result);
+
+  const EncoderKernels* encoder;
 };
 
 /// Those that this processor can run, best first.

@@ -53,6 +53,7 @@ inline Lanes operator/(Lanes a, Lanes b) { return hn::Div(a.v, b.v); }
 inline Lanes operator-(Lanes a) { return hn::Neg(a.v); }
 inline Condition operator<(Lanes a, Lanes b) { return {hn::Lt(a.v, b.v)}; }
 inline Condition operator>(Lanes a, Lanes b) { return {hn::Gt(a.v, b.v)}; }
+inline Condition operator>=(Lanes a, Lanes b) { return {hn::Ge(a.v, b.v)}; }
 inline Condition equal(Lanes a, Lanes b) { return {hn::Eq(a.v, b.v)}; }
 
 inline Lanes select(Condition c, Lanes yes, Lanes no) { return hn::IfThenElse(c.mask, yes.v, no.v); }
@@ -61,6 +62,7 @@ inline Lanes minimum(Lanes a, Lanes b) { return hn::Min(a.v, b.v); }
 inline Lanes maximum(Lanes a, Lanes b) { return hn::Max(a.v, b.v); }
 inline Lanes abs(Lanes a) { return hn::Abs(a.v); }
 inline Lanes sqrt(Lanes a) { return hn::Sqrt(a.v); }
+inline Lanes floor(Lanes a) { return hn::Floor(a.v); }
 inline Lanes cos(Lanes a) { return hn::Cos(Floats(), a.v); }
 inline Lanes log(Lanes a) { return hn::Log(Floats(), a.v); }
 

@@ -64,6 +64,9 @@ struct PackedNetwork {
   std::int64_t transposed_floats = 0;
 
   int tile_rows = 0;
+  TileMatrix inputs{};             ///< Where rows arrive. Without an encoder, the first layer's `in`.
+  std::int64_t encoder_rows = 0;   ///< Room for EncoderRows, if it was asked for.
+  std::int64_t feature_grads = 0;  ///< Likewise, for a matrix like that `in`.
   TileMatrix targets{};            ///< [row][target], as gathered.
   TileMatrix targets_by_output{};  ///< [target][row]
   std::int64_t row_weights = 0;

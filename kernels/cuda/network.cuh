@@ -102,6 +102,7 @@ struct CountStep : FlatKernel, StepArguments {
 struct StepParameters : FlatKernel, StepArguments {
   __device__ void operator()() const {
     with_own_parameter(tensors, [&](int64_t i, int64_t /*padded*/) {
+      if (is_sparse && gradients[i] == 0) return;
       const math::Update<float> rule(optimizer, learning_rate, counter->scalars, rates[blockIdx.y]);
       rule.apply(gradients[i], parameters[i], means[i], squares[i]);
     });

@@ -53,6 +53,7 @@ struct StepArguments {
   float* parameters;
   float* means;
   float* squares;
+  bool is_sparse = false;  ///< Whether a parameter with no gradient is left alone.
 };
 
 }  // namespace hingefit::cuda

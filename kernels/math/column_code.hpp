@@ -74,6 +74,7 @@ struct InputCode {
   int value_slot = -1;  ///< A category has none.
   int extras_slot = 0;
   bool flags_missing = false;
+  bool is_embedded = false;
   std::span<const double> missing{};  ///< The numbers that stand for a missing value.
   std::span<const LabelCode> labels{};
   std::span<const double> label_shares{};  ///< One for each one-hot feature.
@@ -108,6 +109,7 @@ struct InputCode {
       for (int i = 0; i < one_hot_width; ++i) write(slot + i, static_cast<float>(label_shares[i]));
     }
     slot += one_hot_width;
+    if (is_embedded) write(slot++, static_cast<float>(is_missing ? unknown_label : value));
     for (const double period : periods) {
       const auto [sine, cosine] = at_turns(std::fmod(value, period) / period);
       write(slot++, is_missing ? 0 : static_cast<float>(sine));

@@ -25,6 +25,14 @@ struct OptimizerSettings {
   double beta2 = 0.999;
   double epsilon = 1e-8;
   double weight_decay = 0;  ///< Of the tensors that are in no parameter group.
+  /// Few of a batch's rows meet an entry of a table, so its gradient can lie far below `epsilon`.
+  double encoder_epsilon = 1e-15;
+
+  [[nodiscard]] OptimizerSettings for_encoder() const {
+    OptimizerSettings settings = *this;
+    settings.epsilon = encoder_epsilon;
+    return settings;
+  }
 };
 
 /// What changes from step to step. Every member of a group shares it.
@@ -105,6 +113,18 @@ struct Update {
       direction = mean / multiply_add(sqrt(square), square_correction, epsilon);
     }
     parameter = parameter - multiply_add(step_size, direction, decoupled_decay * parameter);
+  }
+
+  /// For an encoding's parameters: one that has no gradient stays as it is, with its moments.
+  HINGEFIT_FORMULA void apply_if_touched(T gradient, T& parameter, T& mean, T& square) const {
+    T new_parameter = parameter;
+    T new_mean = mean;
+    T new_square = square;
+    apply(gradient, new_parameter, new_mean, new_square);
+    const auto is_untouched = equal(gradient, T(0));
+    parameter = select(is_untouched, parameter, new_parameter);
+    mean = select(is_untouched, mean, new_mean);
+    square = select(is_untouched, square, new_square);
   }
 };
 

@@ -19,8 +19,13 @@
 
 #ifdef __CUDA_ARCH__
 #define HINGEFIT_NO_UNROLL _Pragma("unroll 1")
+#define HINGEFIT_UNROLL _Pragma("unroll")
+#elif defined(__CUDACC__)
+#define HINGEFIT_NO_UNROLL
+#define HINGEFIT_UNROLL
 #else
 #define HINGEFIT_NO_UNROLL
+#define HINGEFIT_UNROLL _Pragma("GCC unroll 16")
 #endif
 #define HINGEFIT_INLINE __attribute__((always_inline))
 
@@ -36,6 +41,11 @@ using std::tanh;
 template <std::floating_point T>
 HINGEFIT_FORMULA T select(bool condition, T if_true, T if_false) {
   return condition ? if_true : if_false;
+}
+
+template <std::floating_point T>
+HINGEFIT_FORMULA bool equal(T a, T b) {
+  return a == b;
 }
 
 template <std::floating_point T>

@@ -2,6 +2,7 @@ hingefit_layer(backend
   SOURCES
     choice.cpp
     cpu/cpu_backend.cpp
+    cpu/cpu_encoder.cpp
     cpu/cpu_engine.cpp
     cpu/cpu_inference.cpp
     cpu/cpu_network.cpp
@@ -11,6 +12,7 @@ hingefit_layer(backend
     host_network.cpp
     reference/reference_backend.cpp
     reference/reference_engine.cpp
+    reference/row_encoder.cpp
     reference/row_pass.cpp
   USES hingefit_data hingefit_cpu_kernels)
 

@@ -31,13 +31,17 @@ struct Job {
   /// the held-out rows.
   Communicator* communicator = nullptr;
   math::Dropout dropout{};  ///< After each hidden layer, in steps but not in held-out losses.
-  /// For each layer's weights, then its biases. Empty if there are no parameter groups.
+  /// For each of Architecture::tensors(). Empty if there are no parameter groups.
   std::vector<math::TensorRates> tensor_rates{};
   std::int64_t epochs = 1;  ///< As planned. Only a hint, for choosing a device and where the rows go.
 
   [[nodiscard]] math::TensorRates rates_of(std::size_t tensor) const {
     return tensor_rates.empty() ? math::TensorRates{.weight_decay = optimizer.weight_decay}
                                 : tensor_rates[tensor];
+  }
+
+  [[nodiscard]] math::TensorRates rates_of(const EncoderPart& part) const {
+    return rates_of((2 * (architecture.widths.size() - 1)) + architecture.encoder.tensor_of(part));
   }
 
   /// The job with the largest part that any rank takes as its batch size, for planning and sizing.
@@ -48,7 +52,7 @@ struct Job {
   }
 };
 
-/// Each array is [member][parameter], unpadded, laid out as Architecture::layers() says. Doubles hold any
+/// Each array is [member][parameter], unpadded, laid out as Architecture::tensors() says. Doubles hold any
 /// engine's values exactly, so exporting and importing between two steps changes nothing.
 struct TrainingState {
   std::vector<double> parameters{};

@@ -15,6 +15,7 @@ class HostStepper final : public Stepper {
   HostStepper(HostNetwork& network, const Architecture& architecture, StepperSpec spec)
       : spec_(std::move(spec)),
         tensors_(architecture.tensors()),
+        layers_end_(architecture.layer_parameter_count()),
         means_(architecture.parameter_count()),
         squares_(architecture.parameter_count()),
         state_{.parameters = network.parameters().data(), .means = means_.data(), .squares = squares_.data()},
@@ -23,26 +24,34 @@ class HostStepper final : public Stepper {
   void step(double learning_rate, OnStream /*stream*/) override {
     const FlushDenormals flush;
     const math::StepScalars scalars = step_scalars(spec_.optimizer, {}, steps_++, 1).front();
-    for (std::size_t i = 0; i < tensors_.size(); ++i)
-      update(tensors_[i], {spec_.optimizer, learning_rate, scalars, spec_.tensor_rates[i]});
+    for (std::size_t i = 0; i < tensors_.size(); ++i) {
+      const bool is_sparse = tensors_[i].offset >= layers_end_;
+      update(tensors_[i], is_sparse,
+             {is_sparse ? spec_.optimizer.for_encoder() : spec_.optimizer, learning_rate, scalars,
+              spec_.tensor_rates[i]});
+    }
   }
 
  private:
   // The kernel takes whole vectors, and a tensor may start and end anywhere.
-  void update(const ParameterTensor& tensor, const math::Update<float>& rule) const {
+  void update(const ParameterTensor& tensor, bool is_sparse, const math::Update<float>& rule) const {
     const cpu::Kernels& kernels = *cpu::supported_kernels().front();
     const std::int64_t end = tensor.offset + tensor.count;
     const std::int64_t first = std::min(round_up<std::int64_t>(tensor.offset, kernels.lanes), end);
     const std::int64_t size = (end - first) / kernels.lanes * kernels.lanes;
-    kernels.update({.offset = first, .size = size}, {.first = gradients_ + first}, rule, state_);
+    (is_sparse ? kernels.encoder->update_nonzero : kernels.update)(
+        {.offset = first, .size = size}, {.first = gradients_ + first}, rule, state_);
     for (const auto& [from, to] : {std::pair(tensor.offset, first), std::pair(first + size, end)}) {
-      for (std::int64_t i = from; i < to; ++i)
-        rule.apply(gradients_[i], state_.parameters[i], state_.means[i], state_.squares[i]);
+      for (std::int64_t i = from; i < to; ++i) {
+        if (!is_sparse || gradients_[i] != 0)
+          rule.apply(gradients_[i], state_.parameters[i], state_.means[i], state_.squares[i]);
+      }
     }
   }
 
   StepperSpec spec_;
   std::vector<ParameterTensor> tensors_;
+  std::int64_t layers_end_;
   AlignedFloats means_;
   AlignedFloats squares_;
   cpu::PackedModel state_;

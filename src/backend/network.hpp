@@ -61,7 +61,7 @@ class Stepper {
 
 struct StepperSpec {
   math::OptimizerSettings optimizer{};
-  std::vector<math::TensorRates> tensor_rates{};  ///< For each layer's weights, then its biases.
+  std::vector<math::TensorRates> tensor_rates{};  ///< For each of Architecture::tensors().
 };
 
 class DifferentiableNetwork {
@@ -70,13 +70,14 @@ class DifferentiableNetwork {
 
   [[nodiscard]] virtual EngineInfo info() const = 0;
 
-  /// Both are laid out as Architecture::layers() says, start as zeros and never move. A GPU's kernels can
+  /// Both are laid out as Architecture::tensors() says, start as zeros and never move. A GPU's kernels can
   /// read them too, so the host must wait() first.
   [[nodiscard]] virtual std::span<float> parameters() = 0;
   [[nodiscard]] virtual std::span<float> gradients() = 0;
   virtual void wait() {}
 
-  /// The next forward pass, and all that follows it, will use the parameters as they then are.
+  /// The next forward pass, and all that follows it, will use the layers' parameters as they then are. The
+  /// encoder's are read where they lie.
   virtual void reload_parameters() = 0;
   virtual void forward(const float* inputs, std::int64_t rows, float* outputs, OnStream stream) = 0;
   /// The rows are those of the last forward pass.

@@ -28,7 +28,8 @@ std::int64_t scratch_floats(const cpu::PackedNetwork& layout, int members) {
 
 int tile_rows_that_fit_the_stack(const ModelData& model) {
   for (const int rows : {48, 16}) {
-    const auto layout = cpu::pack_network(model.architecture, best_kernels(), {.rows = rows});
+    const auto layout =
+        cpu::pack_network(model.architecture, best_kernels(), {.rows = rows, .encodes = true});
     if (scratch_floats(layout, model.members()) <= stack_floats) return rows;
   }
   return 1;
@@ -44,7 +45,6 @@ class Predictor::Prepared {
                   best_kernels(), tile_rows_that_fit_the_stack(model.data())),
         inputs_(static_cast<int>(model.data().encoding.schema().inputs.size())),
         outputs_(model.data().encoding.outputs()),
-        decoded_rows_(std::max(1, stack_results / outputs_)),
         scratch_floats_(scratch_floats(networks_.layout(), networks_.members())),
         rows_worth_sharing_(
             1 + static_cast<std::int64_t>(cycles_worth_sharing / model.members() /
@@ -112,13 +112,13 @@ class Predictor::Prepared {
                            .rows = static_cast<int>(std::min<std::int64_t>(layout.tile_rows, count - done))};
       // With no hidden layer, the padding after a row is multiplied by zero, so it must be finite.
       if (layout.layers.size() == 1) std::fill_n(tile.at(in), tile.rows * in.stride, 0.0F);
-      encoding.encode_rows(rows + (done * inputs_), tile.rows, tile.at(in), in.stride);
+      encoding.encode_rows(rows + (done * inputs_), tile.rows, tile.at(layout.inputs), layout.inputs.stride);
       const std::int64_t member_stride = std::int64_t{tile.rows} * outputs_;
       for (int member = 0; member < networks_.members(); ++member) {
         networks_.forward(member, tile, outputs + (member * member_stride));
       }
-      for (int row = 0; row < tile.rows; row += decoded_rows_) {
-        const int some = std::min(decoded_rows_, tile.rows - row);
+      for (int row = 0, some = 0; row < tile.rows; row += some) {
+        some = tile.rows == 1 ? 1 : std::clamp(stack_results / outputs_, 1, tile.rows - row);
         encoding.decode_rows(outputs + (std::int64_t{row} * outputs_), some, networks_.members(),
                              member_stride, decoded);
         results = std::transform(decoded, decoded + (std::int64_t{some} * outputs_), results,
@@ -131,7 +131,6 @@ class Predictor::Prepared {
   cpu::PackedNetworks networks_;
   int inputs_;
   int outputs_;
-  int decoded_rows_;  ///< At a time.
   std::int64_t scratch_floats_;
   std::int64_t rows_worth_sharing_;
   mutable std::mutex pool_mutex_;

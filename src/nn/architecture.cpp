@@ -1,12 +1,22 @@
 #include "nn/architecture.hpp"
 
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <numeric>
 
 #include "hingefit/errors.hpp"
 
 namespace hingefit {
+
+Architecture Architecture::of(int inputs, std::span<const InputEncoding> encodings, std::vector<int> hidden,
+                              int outputs, Activation activation) {
+  Architecture architecture{std::move(hidden), activation, Encoder(inputs, encodings)};
+  architecture.widths.insert(architecture.widths.begin(),
+                             architecture.encoder ? architecture.encoder.features() : inputs);
+  architecture.widths.push_back(outputs);
+  return architecture;
+}
 
 std::vector<Layer> Architecture::layers() const {
   std::vector<Layer> result;
@@ -29,10 +39,16 @@ std::vector<ParameterTensor> Architecture::tensors() const {
         {fmt::format("layers.{}.bias", index), {layer.outputs}, layer.bias_offset(), layer.outputs});
     ++index;
   }
+  for (const ParameterTensor& tensor : encoder.tensors())
+    result.emplace_back(tensor).offset += layer_parameter_count();
   return result;
 }
 
 std::int64_t Architecture::parameter_count() const {
+  return layer_parameter_count() + encoder.parameter_count();
+}
+
+std::int64_t Architecture::layer_parameter_count() const {
   return std::accumulate(widths.begin() + 1, widths.end(), weight_count());
 }
 
@@ -43,8 +59,9 @@ std::int64_t Architecture::weight_count() const {
 }
 
 double Architecture::training_flops_per_row() const {
-  // Nothing is propagated back through the first layer.
-  return static_cast<double>((6 * weight_count()) - (2 * layers().front().weight_count()));
+  // Only an encoder's parameters need anything propagated back through the first layer.
+  const std::int64_t spared = encoder.parameter_count() > 0 ? 0 : layers().front().weight_count();
+  return static_cast<double>((6 * weight_count()) - (2 * spared));
 }
 
 void check_size(const Architecture& architecture, std::int64_t members) {
@@ -63,6 +80,15 @@ void check_size(const Architecture& architecture, std::int64_t members) {
     throw OptionError(fmt::format("{} x {} parameters; the limit is {} in all", members,
                                   architecture.parameter_count(), max_parameters));
   }
+}
+
+void check_memory(const Architecture& architecture, std::int64_t members, int bytes_per_parameter) {
+  const std::int64_t parameters = members * architecture.encoder.parameter_count();
+  const std::int64_t memory = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  if (parameters * bytes_per_parameter <= memory) return;
+  throw OptionError(fmt::format(
+      "the encodings' {} parameters need {} MiB of memory, and this machine has {}; use smaller tables",
+      parameters, parameters * bytes_per_parameter >> 20, memory >> 20));
 }
 
 }  // namespace hingefit

@@ -6,6 +6,7 @@
 
 #include "hingefit/choices.hpp"
 #include "hingefit/errors.hpp"
+#include "nn/encoder.hpp"
 
 namespace hingefit {
 
@@ -20,25 +21,24 @@ struct Layer {
   [[nodiscard]] std::int64_t end() const { return bias_offset() + outputs; }
 };
 
-/// A layer's weights or its biases, under the name that the model file and parameter groups use.
-struct ParameterTensor {
-  std::string name{};
-  std::vector<std::int64_t> shape{};
-  std::int64_t offset = 0;
-  std::int64_t count = 0;
-};
-
 struct Architecture {
-  std::vector<int> widths{};                 ///< Inputs, each hidden layer, outputs.
+  std::vector<int> widths{};                 ///< What the first layer takes, each hidden layer, outputs.
   Activation activation = Activation::relu;  ///< Follows every layer but the last.
+  Encoder encoder{};                         ///< Its parameters follow the layers'.
 
-  [[nodiscard]] int inputs() const { return widths.front(); }
+  /// From `inputs` through the encodings and the hidden layers. Throws OptionError.
+  static Architecture of(int inputs, std::span<const InputEncoding> encodings, std::vector<int> hidden,
+                         int outputs, Activation activation);
+
+  [[nodiscard]] Architecture without_encoder() const { return {widths, activation}; }
+  [[nodiscard]] int inputs() const { return encoder ? encoder.inputs() : widths.front(); }
   [[nodiscard]] int outputs() const { return widths.back(); }
   [[nodiscard]] std::vector<Layer> layers() const;
-  /// Each layer's weights, then its biases.
+  /// Each layer's weights and its biases, then the encoder's.
   [[nodiscard]] std::vector<ParameterTensor> tensors() const;
   [[nodiscard]] std::int64_t parameter_count() const;
-  /// The parameters that are not biases.
+  [[nodiscard]] std::int64_t layer_parameter_count() const;
+  /// The layers' parameters that are not biases.
   [[nodiscard]] std::int64_t weight_count() const;
   /// In the matmuls of a forward and a backward pass.
   [[nodiscard]] double training_flops_per_row() const;
@@ -51,6 +51,9 @@ inline constexpr std::int64_t max_parameters = std::int64_t{1} << 30;  ///< Over
 
 /// Throws OptionError unless `members` such networks are within the limits above.
 void check_size(const Architecture& architecture, std::int64_t members);
+
+/// Throws OptionError if their encodings need more than the machine's memory, at so many bytes a parameter.
+void check_memory(const Architecture& architecture, std::int64_t members, int bytes_per_parameter);
 
 /// Throws OptionError for a number that was cast to an enumeration, and is none of its values.
 template <class Choice>

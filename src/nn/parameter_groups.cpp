@@ -23,11 +23,15 @@ std::vector<math::TensorRates> tensor_rates(const Architecture& architecture,
                                             std::span<const ParameterGroup> groups, double learning_rate,
                                             double weight_decay) {
   const auto layers = static_cast<int>(architecture.widths.size()) - 1;
-  std::vector<math::TensorRates> rates(2L * layers, {.weight_decay = weight_decay});
+  const std::vector<ParameterTensor> tensors = architecture.tensors();
+  std::vector<math::TensorRates> rates(tensors.size(), {.weight_decay = weight_decay});
   for (const ParameterGroup& group : groups) {
     bool is_found = false;
-    for (int tensor = 0; tensor < 2 * layers; ++tensor) {
-      if (!names(group.parameters, tensor / 2, layers, tensor % 2 == 1)) continue;
+    for (int tensor = 0; tensor < std::ssize(tensors); ++tensor) {
+      const bool is_named = tensor < 2 * layers
+                                ? names(group.parameters, tensor / 2, layers, tensor % 2 == 1)
+                                : group.parameters == "encodings" || group.parameters == tensors[tensor].name;
+      if (!is_named) continue;
       is_found = true;
       if (group.learning_rate) rates[tensor].rate_factor = *group.learning_rate / learning_rate;
       if (group.weight_decay) rates[tensor].weight_decay = *group.weight_decay;
@@ -35,8 +39,9 @@ std::vector<math::TensorRates> tensor_rates(const Architecture& architecture,
     if (is_found) continue;
     throw OptionError(fmt::format(
         "--parameter-group {} names no parameters; there are weights, biases, layers.N, layers.N.weight and "
-        "layers.N.bias, for N from {} to {}",
-        quote(group.parameters), -layers, layers - 1));
+        "layers.N.bias, for N from {} to {}{}",
+        quote(group.parameters), -layers, layers - 1,
+        architecture.encoder.tensors().empty() ? "" : "; and encodings and encodings.N"));
   }
   return rates;
 }

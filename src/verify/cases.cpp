@@ -15,11 +15,34 @@ std::vector<Case> chosen_cases() {
   constexpr OptimizerSettings sgd{.kind = Optimizer::sgd, .beta1 = 0};
   constexpr OptimizerSettings momentum{.kind = Optimizer::sgd, .weight_decay = 0.05};
   constexpr OptimizerSettings decaying_adam{.epsilon = adam_epsilon, .weight_decay = 0.05};
-  constexpr OptimizerSettings adamw{
-      .kind = Optimizer::adamw, .beta2 = 0.95, .epsilon = adam_epsilon, .weight_decay = 0.5};
+  constexpr OptimizerSettings adamw{.kind = Optimizer::adamw,
+                                    .beta2 = 0.95,
+                                    .epsilon = adam_epsilon,
+                                    .weight_decay = 0.5,
+                                    .encoder_epsilon = adam_epsilon};
   const auto net = [](Activation activation, std::vector<int> widths) {
     return Architecture{.widths = std::move(widths), .activation = activation};
   };
+  const auto encoded = [](int inputs, const std::vector<InputEncoding>& encodings, std::vector<int> hidden) {
+    return Architecture::of(inputs, encodings, std::move(hidden), 2, tanh);
+  };
+  // The inputs are normal, so some lie outside its box. The last levels are hashed.
+  const auto grid = [](std::vector<int> inputs, Interpolation interpolation, int features, int table_bits) {
+    return InputEncoding{.kind = EncodingKind::hash_grid,
+                         .inputs = std::move(inputs),
+                         .low = {-1.5},
+                         .high = {2.5},
+                         .levels = 3,
+                         .features = features,
+                         .table_bits = table_bits,
+                         .coarsest = 2,
+                         .finest = {7},
+                         .interpolation = interpolation};
+  };
+  const auto of_kind = [](EncodingKind kind, std::vector<int> inputs) {
+    return InputEncoding{.kind = kind, .inputs = std::move(inputs), .low = {-4}, .high = {4}, .levels = 3};
+  };
+  using enum Interpolation;
 
   // clang-format off
   return {
@@ -76,6 +99,16 @@ std::vector<Case> chosen_cases() {
        .dropout = 0.5},
       {.name = "parameter_groups", .architecture = net(tanh, {5, 18, 17, 2}), .optimizer = adamw, .rows = 40,
        .batch_size = 40, .steps = 2, .has_groups = true},
+      {.name = "grids_2_and_3", .architecture = encoded(3, {grid({2, 0}, linear, 2, 5), grid({}, smoothstep, 2, 7)}, {17, 16}),
+       .optimizer = adamw, .rows = 75, .batch_size = 50, .members = 2, .held_out = 60, .weighted = true},
+      {.name = "grids_1_and_4", .architecture = encoded(5, {grid({4}, smoothstep, 1, 2), grid({0, 1, 2, 3}, linear, 3, 7)}, {}),
+       .optimizer = momentum, .rows = 21, .batch_size = 9},
+      {.name = "fixed_encodings", .architecture = encoded(4, {of_kind(EncodingKind::frequency, {3, 1}),
+       of_kind(EncodingKind::spherical_harmonics, {0, 1, 2}), {.inputs = {3}}}, {18}), .rows = 35, .batch_size = 35, .steps = 2},
+      {.name = "embeddings", .architecture = encoded(5, {of_kind(EncodingKind::piecewise_linear, {0, 1}),
+       {.kind = EncodingKind::periodic, .inputs = {1}, .low = {-4}, .high = {4}, .levels = 2, .features = 8},
+       {.kind = EncodingKind::embedding, .inputs = {3}, .features = 3, .labels = 40}}, {20}), .optimizer = adamw,
+       .rows = 60, .batch_size = 33, .held_out = 7, .dropout = 0.25, .has_groups = true},
       // These have Adam's usual epsilon.
       {.name = "exact_shallow", .architecture = net(relu, {20, 130, 1}), .optimizer = {}, .rows = 128,
        .batch_size = 128, .steps = 1, .exact = true},

@@ -19,7 +19,8 @@ struct Case {
   OutputActivation output = OutputActivation::none;
   Loss loss = Loss::mse;
   std::vector<float> loss_parameters{1.25};
-  math::OptimizerSettings optimizer{.kind = Optimizer::adam, .epsilon = adam_epsilon};
+  math::OptimizerSettings optimizer{
+      .kind = Optimizer::adam, .epsilon = adam_epsilon, .encoder_epsilon = adam_epsilon};
   std::int64_t rows = 1;  ///< Training rows.
   std::int64_t batch_size = 1;
   int steps = 3;

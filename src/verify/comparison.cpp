@@ -16,7 +16,7 @@ double roundoff(Precision precision) {
 // of their length.
 double rounding_tolerance(const Architecture& architecture, std::int64_t rows, Precision precision) {
   const auto longest_sum = std::max<std::int64_t>(std::ranges::max(architecture.widths), rows);
-  return 2 * static_cast<double>(architecture.widths.size()) *
+  return 2 * static_cast<double>(architecture.widths.size() + (architecture.encoder ? 1 : 0)) *
          (roundoff(precision) + (fp32_roundoff * (8 + std::sqrt(longest_sum))));
 }
 
@@ -47,20 +47,19 @@ void compare_layers(Check& check, const Architecture& architecture, std::string_
                     Values expected, double tolerance, Values stored, double rounding) {
   std::int64_t base = 0;
   for (std::size_t member = 0; base < std::ssize(expected); ++member) {
-    for (int index = 0; const Layer& layer : architecture.layers()) {
-      // A short tensor can cancel by chance, so the whole layer's size is a floor.
-      const double layer_size =
-          root_mean_square(expected.subspan(base + layer.weight_offset, layer.end() - layer.weight_offset));
-      const auto compare_tensor = [&](std::string_view tensor, std::int64_t offset, std::int64_t count) {
-        const auto part = [&](Values all) { return all.subspan(base + offset, count); };
-        const double size = std::max(root_mean_square(part(expected)), layer_size);
-        const double slack = size > 0 ? rounding * root_mean_square(part(stored)) / size : 0;
-        compare(check, fmt::format("member {} layers.{}.{} {}", member, index, tensor, what), part(actual),
-                part(expected), size, tolerance + slack);
-      };
-      compare_tensor("weight", layer.weight_offset, layer.weight_count());
-      compare_tensor("bias", layer.bias_offset(), layer.outputs);
-      ++index;
+    const std::vector<ParameterTensor> tensors = architecture.tensors();
+    for (std::size_t i = 0; i < tensors.size(); ++i) {
+      const auto part = [&](Values all) { return all.subspan(base + tensors[i].offset, tensors[i].count); };
+      double size = root_mean_square(part(expected));
+      // A short tensor can cancel by chance, so its whole layer's size is a floor.
+      if (tensors[i].offset < architecture.layer_parameter_count()) {
+        const Layer layer = architecture.layers()[i / 2];
+        size = std::max(size, root_mean_square(expected.subspan(base + layer.weight_offset,
+                                                                layer.end() - layer.weight_offset)));
+      }
+      const double slack = size > 0 ? rounding * root_mean_square(part(stored)) / size : 0;
+      compare(check, fmt::format("member {} {} {}", member, tensors[i].name, what), part(actual),
+              part(expected), size, tolerance + slack);
     }
     base += architecture.parameter_count();
   }

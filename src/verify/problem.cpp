@@ -52,6 +52,11 @@ void fill_rows(DenseRows& rows, const Job& job, math::Random random) {
       *next++ = static_cast<float>(target_for(job, std::pow(random.uniform(draw++), 3)));
     }
     if (shape.weighted) *next = static_cast<float>(2 * random.uniform(draw++));
+    // Some labels are unknown, at either end.
+    for (const EncoderPart& part : job.architecture.encoder.parts()) {
+      if (part.kind == EncodingKind::embedding)
+        rows.row(i)[part.input[0]] = static_cast<float>(random.bits(draw++) % (part.entries + 6)) - 3;
+    }
   }
 }
 
@@ -62,12 +67,14 @@ TrainingState random_state(const Job& job, math::Random random) {
   TrainingState state;
   for (std::size_t member = 0; member < job.members.size(); ++member) {
     for (const Layer& layer : architecture.layers()) {
-      const double gain = layer.end() == architecture.parameter_count() ? 1 : hidden_gain;
+      const double gain = layer.end() == architecture.layer_parameter_count() ? 1 : hidden_gain;
       for (std::int64_t i = layer.weight_offset; i < layer.end(); ++i) {
         const double bound = i < layer.bias_offset() ? gain / std::sqrt(layer.inputs) : 0.5;
         state.parameters.push_back(static_cast<float>(bound * random.symmetric(state.parameters.size())));
       }
     }
+    for (std::int64_t i = 0; i < architecture.encoder.parameter_count(); ++i)
+      state.parameters.push_back(static_cast<float>(random.symmetric(state.parameters.size())));
   }
   state.means.assign(state.parameters.size(), 0.0);
   state.squares = state.means;

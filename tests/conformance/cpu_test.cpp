@@ -20,8 +20,9 @@ class Cpu : public testing::TestWithParam<std::size_t> {
 std::vector<Compute> every_plan(const Case& spec) {
   std::vector<Compute> plans;
   for (const cpu::Kernels* kernels : cpu::supported_kernels()) {
-    std::vector<std::string> ways{"", ",shards=1,sharing=1,tile_rows=23", ",shards=2,sharing=0",
-                                  ",shards=3,sharing=1", ",shards=11,sharing=2"};
+    std::vector<std::string> ways{"", ",shards=1,sharing=1,tile_rows=23", ",shards=3,sharing=1",
+                                  ",shards=11,sharing=2"};
+    if (spec.architecture.encoder.parameter_count() == 0) ways.emplace_back(",shards=2,sharing=0");
     if (spec.batch_size <= 256) ways.emplace_back(",shards=1,sharing=2");
     for (const std::string& plan : ways) {
       plans.push_back(

@@ -24,10 +24,6 @@ constexpr std::int64_t rows_chosen_at_once = 256;
 // Keeps the arrays that an update walks side by side from lying a multiple of 4 KiB apart.
 std::int64_t staggered(std::int64_t floats) { return round_up(floats, 1024) + 208; }
 
-std::int64_t model_floats(const PackedNetwork& network) {
-  return (3 * staggered(network.parameter_floats)) + staggered(network.transposed_floats);
-}
-
 // Consecutive blocks with nearly equal sizes in all.
 std::vector<std::vector<Block>> share_blocks(const PackedNetwork& network, const Kernels& kernels,
                                              int shards) {
@@ -50,17 +46,20 @@ CpuEngine::CpuEngine(Job job, const RowSource& source, const Kernels& kernels, c
       source_(&source),
       kernels_(&kernels),
       plan_(plan),
-      network_(
-          pack_network(job_.architecture, kernels,
-                       {.rows = plan.tile_rows,
-                        .targets = source.shape().targets,
-                        .separate_grads = is_late(),
-                        .keeps_derivatives = job_.dropout.is_on() ||
-                                             math::traits_of(job_.architecture.activation).needs_input})),
+      network_(pack_network(job_.architecture, kernels,
+                            {.rows = plan.tile_rows,
+                             .targets = source.shape().targets,
+                             .separate_grads = is_late(),
+                             .keeps_derivatives = job_.dropout.is_on() ||
+                                                  math::traits_of(job_.architecture.activation).needs_input,
+                             .reaches_features = job_.architecture.encoder.parameter_count() > 0})),
+      encoder_(job_.architecture.encoder, kernels, CpuEncoder::Spacing::padded),
+      shard_rows_(std::max<std::int64_t>(
+          divide_up(job_.sized_for_one_rank().batching.batch_size, plan.shards), plan.tile_rows)),
       positions_(packed_positions(network_, kernels)),
       blocks_of_shard_(share_blocks(network_, kernels, has_copies() ? 1 : plan.shards)),
       copies_(has_copies() ? plan.shards : 1),
-      models_(model_floats(network_) * std::ssize(job_.members) * copies_),
+      models_(model_floats() * std::ssize(job_.members) * copies_),
       chosen_(plan.shards == 1 && job_.communicator == nullptr ? plan.threads
                                                                : job_.members.size() * plan.shards),
       pool_(plan.threads) {
@@ -69,20 +68,34 @@ CpuEngine::CpuEngine(Job job, const RowSource& source, const Kernels& kernels, c
     for (const Block& block : blocks) floats = std::max(floats, block.size);
   }
   gradient_floats_ = staggered(loss_floats + floats);
-  workspace_floats_ = staggered(network_.tile_floats) + (gradient_floats_ * (has_copies() ? 2 : 1));
+  workspace_floats_ = staggered(network_.tile_floats) + (gradient_floats_ * (has_copies() ? 2 : 1)) +
+                      CpuEncoder::row_floats(job_.architecture.encoder, shard_rows_);
   workspaces_ = AlignedFloats(workspace_floats_ * std::ssize(chosen_));
   for (int index = 0; index < std::ssize(chosen_); ++index) {
     chosen_[index].rows.resize(round_up(rows_chosen_at_once, plan.tile_rows));
     std::fill_n(workspace(index, 0).tile + network_.row_weights, plan.tile_rows, 1.0F);
+    if (!encoder_.learned().empty()) encoder_scratch_.push_back({CpuEncoder::Scratch(encoder_), {}});
   }
 }
 
 EngineInfo CpuEngine::info() const { return engine_info(*kernels_, plan_.threads, plan_.describe()); }
 
+std::int64_t CpuEngine::model_floats() const {
+  return (3 * staggered(parameter_floats())) + staggered(network_.transposed_floats);
+}
+
+template <class Use>
+void CpuEngine::for_each_position(Use use) const {
+  for (const std::int64_t position : positions_) use(position);
+  for (const int part : encoder_.learned()) {
+    const std::int64_t first = network_.parameter_floats + encoder_.offset(part);
+    for (int i = 0, count = encoder_.part(part).count; i < count; ++i) use(first + i);
+  }
+}
+
 PackedModel CpuEngine::model(int member, int shard) const {
-  float* first =
-      models_.data() + (((member * copies_) + (has_copies() ? shard : 0)) * model_floats(network_));
-  const std::int64_t floats = staggered(network_.parameter_floats);
+  float* first = models_.data() + (((member * copies_) + (has_copies() ? shard : 0)) * model_floats());
+  const std::int64_t floats = staggered(parameter_floats());
   return {.parameters = first,
           .transposed = first + (3 * floats),
           .means = first + floats,
@@ -94,33 +107,37 @@ CpuEngine::Workspace CpuEngine::workspace(int index, std::int64_t step) const {
   float* tile = workspaces_.data() + (index * workspace_floats_);
   float* results =
       tile + staggered(network_.tile_floats) + (has_copies() ? (step & 1) * gradient_floats_ : 0);
-  return {.tile = tile, .gradient = results + loss_floats, .loss = reinterpret_cast<double*>(results)};
+  return {
+      .tile = tile,
+      .gradient = results + loss_floats,
+      .loss = reinterpret_cast<double*>(results),
+      .encoder_rows = tile + staggered(network_.tile_floats) + (gradient_floats_ * (has_copies() ? 2 : 1))};
 }
 
 void CpuEngine::import_state(const TrainingState& state) {
   std::size_t next = 0;
   for (int member = 0; member < std::ssize(job_.members); ++member) {
     const PackedModel packed = model(member, 0);
-    for (const std::int64_t position : positions_) {
+    for_each_position([&](std::int64_t position) {
       packed.parameters[position] = static_cast<float>(state.parameters[next]);
       packed.means[position] = static_cast<float>(state.means[next]);
       packed.squares[position] = static_cast<float>(state.squares[next++]);
-    }
+    });
     for (const auto& blocks : blocks_of_shard_) {
       for (const Block& block : blocks) kernels_->transpose(network_, block, packed);
     }
     for (int copy = 1; copy < copies_; ++copy) {
-      std::copy_n(packed.parameters, model_floats(network_), model(member, copy).parameters);
+      std::copy_n(packed.parameters, model_floats(), model(member, copy).parameters);
     }
   }
 }
 
 std::vector<double> CpuEngine::unpack(float* PackedModel::* array) const {
-  std::vector<double> values(positions_.size() * job_.members.size());
+  std::vector<double> values(job_.architecture.parameter_count() * job_.members.size());
   auto next = values.begin();
   for (int member = 0; member < std::ssize(job_.members); ++member) {
     const float* packed = model(member, 0).*array;
-    for (const std::int64_t position : positions_) *next++ = packed[position];
+    for_each_position([&](std::int64_t position) { *next++ = packed[position]; });
   }
   return values;
 }
@@ -184,6 +201,9 @@ void CpuEngine::propagate(int member, int shard, int team, std::int64_t step) {
     // Asking for all the next rows at once would stall until most of them had come.
     const std::size_t half = next.size() / 2;
     source_->prefetch(next.first(half));
+    const EncoderRows encoded = encoder_ ? encoder_rows(memory, {done, tile.rows}) : EncoderRows();
+    if (encoder_)
+      encoder_.encode_tile(network_, packed.parameters + network_.parameter_floats, tile, encoded);
     const std::int64_t place = mine.positions.first - mine.batch_first + done;
     kernels_->forward_for_backward(network_, packed.parameters, tile,
                                    job_.dropout.is_on()
@@ -192,6 +212,11 @@ void CpuEngine::propagate(int member, int shard, int team, std::int64_t step) {
     loss += kernels_->loss(network_, job_.loss, static_cast<float>(scale), tile);
     source_->prefetch(next.subspan(half));
     kernels_->backward(network_, packed, tile, done > 0, is_late() ? nullptr : memory.gradient);
+    if (encoder_.learned().empty()) continue;
+    const TileMatrix& features = network_.layers.front().in;
+    float* grads = memory.tile + network_.feature_grads;
+    kernels_->input_gradient(network_, packed, 0, tile, grads - features.offset);
+    encoder_.load_grads(grads, features.stride, encoded);
   }
   *memory.loss = loss * scale;
 }
@@ -259,7 +284,46 @@ double CpuEngine::update(int member, int shard, int team, std::int64_t step,
   return loss;
 }
 
-std::int64_t CpuEngine::exchange_stride() const { return round_up(network_.parameter_floats, line_floats); }
+EncoderRows CpuEngine::encoder_rows(const Workspace& memory, RowRange rows) const {
+  return encoder_.rows_in(memory.encoder_rows, shard_rows_, rows);
+}
+
+template <class Use>
+void CpuEngine::for_each_own_part(int shard, Use use) const {
+  for (std::size_t i = shard; i < encoder_.learned().size(); i += plan_.shards) {
+    const int part = encoder_.learned()[i];
+    use(part, Block{.offset = network_.parameter_floats + encoder_.offset(part),
+                    .size = encoder_.offset(part + 1) - encoder_.offset(part)});
+  }
+}
+
+math::Update<float> CpuEngine::rule_of_part(int part, int member, const StepScalars& scalars) const {
+  return {job_.optimizer.for_encoder(), job_.members[member].learning_rate, scalars,
+          job_.rates_of(encoder_.part(part))};
+}
+
+void CpuEngine::add_part_gradient(int part, int member, int shard, int team, std::int64_t step,
+                                  float* gradient) {
+  auto& [scratch, batch] = encoder_scratch_[team + shard];
+  batch.clear();
+  for (int i = 0; i < plan_.shards; ++i)
+    batch.push_back(encoder_rows(workspace(team + i, step), {0, share(step, i).positions.count}));
+  PartGradient sums = scratch.view();
+  sums.values = gradient;
+  encoder_.add_gradient(part, model(member, shard).parameters + network_.parameter_floats, batch, sums);
+}
+
+void CpuEngine::update_encoder(int member, int shard, int team, std::int64_t step,
+                               const StepScalars& scalars) {
+  for_each_own_part(shard, [&](int part, const Block& block) {
+    const PartGradient gradient = encoder_scratch_[team + shard].gradient.view();
+    add_part_gradient(part, member, shard, team, step, gradient.values);
+    kernels_->encoder->update_touched(block, gradient, rule_of_part(part, member, scalars),
+                                      model(member, shard));
+  });
+}
+
+std::int64_t CpuEngine::exchange_stride() const { return round_up(parameter_floats(), line_floats); }
 
 std::span<float> CpuEngine::exchange() {
   const std::int64_t size = (exchange_stride() + 1) * std::ssize(job_.members);
@@ -269,6 +333,12 @@ std::span<float> CpuEngine::exchange() {
 
 void CpuEngine::collect(int member, int shard, int team, std::int64_t step) {
   if (shard >= std::ssize(blocks_of_shard_)) return;
+  for_each_own_part(shard, [&](int part, const Block& block) {
+    float* sum = exchange_.data() + (member * exchange_stride()) + block.offset;
+    std::fill_n(sum, block.size, 0.0F);
+    add_part_gradient(part, member, shard, team, step, sum);
+    std::fill_n(encoder_scratch_[team + shard].gradient.view().touched, block.size / kernels_->lanes, 0);
+  });
   int busy = 0;
   while (busy < plan_.shards && share(step, busy).positions.count > 0) ++busy;
   for (const Block& block : blocks_of_shard_[shard]) {
@@ -296,6 +366,10 @@ void CpuEngine::run_on_ranks(std::int64_t first_step, std::span<const StepScalar
       apply(block, {.first = &sums[(member * exchange_stride()) + block.offset]}, rule, member, scalars,
             model(member, shard));
     }
+    for_each_own_part(shard, [&](int part, const Block& block) {
+      kernels_->encoder->update_nonzero(block, {.first = &sums[(member * exchange_stride()) + block.offset]},
+                                        rule_of_part(part, member, scalars), model(member, shard));
+    });
   };
 
   // Only this thread may talk to the other ranks, so the pool stops at each exchange.
@@ -329,7 +403,8 @@ void CpuEngine::differentiate(std::int64_t step, std::span<double> losses, std::
   if (job_.communicator != nullptr) job_.communicator->sum(sums);
   auto next = gradients.begin();
   for (int member = 0; member < members; ++member) {
-    for (const std::int64_t position : positions_) *next++ = sums[(member * exchange_stride()) + position];
+    for_each_position(
+        [&](std::int64_t position) { *next++ = sums[(member * exchange_stride()) + position]; });
   }
 }
 
@@ -342,6 +417,7 @@ void CpuEngine::run(std::int64_t first_step, std::span<const StepScalars> steps,
   std::vector<double> by_member(losses.size());
   const auto finish = [&](int member, int shard, int team, std::int64_t i) {
     const double loss = update(member, shard, team, first_step + i, steps[i]);
+    update_encoder(member, shard, team, first_step + i, steps[i]);
     if (shard == 0) by_member[(member * count) + i] = loss;
   };
 
@@ -382,7 +458,12 @@ std::vector<double> CpuEngine::held_out_losses() {
       const Tile tile{.memory = workspace(thread, 0).tile,
                       .rows = static_cast<int>(std::min<std::int64_t>(plan_.tile_rows, rows.count - done))};
       source_->read({.first = rows.first + done, .count = tile.rows}, row_buffer(network_, tile.memory));
-      kernels_->forward(network_, model(task / shards, task % shards).parameters, tile);
+      const float* parameters = model(task / shards, task % shards).parameters;
+      if (encoder_) {
+        encoder_.encode_tile(network_, parameters + network_.parameter_floats, tile,
+                             encoder_rows(workspace(thread, 0), {0, tile.rows}));
+      }
+      kernels_->forward(network_, parameters, tile);
       sums[task] += kernels_->loss(network_, job_.loss, 0, tile);
     }
   });

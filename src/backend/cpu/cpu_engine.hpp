@@ -1,5 +1,6 @@
 #pragma once
 
+#include "backend/cpu/cpu_encoder.hpp"
 #include "backend/cpu/plan.hpp"
 #include "support/aligned_floats.hpp"
 #include "support/thread_pool.hpp"
@@ -33,6 +34,7 @@ class CpuEngine final : public Engine {
     float* tile;
     float* gradient;
     double* loss;
+    float* encoder_rows;
   };
 
   /// One shard's part of one step.
@@ -46,6 +48,14 @@ class CpuEngine final : public Engine {
   [[nodiscard]] bool has_copies() const { return plan_.sharing == Sharing::copies; }
   [[nodiscard]] bool is_late() const { return plan_.sharing == Sharing::late_slices; }
   [[nodiscard]] PackedModel model(int member, int shard) const;
+  /// The layers' and then the encoder's.
+  [[nodiscard]] std::int64_t parameter_floats() const {
+    return network_.parameter_floats + encoder_.parameter_floats();
+  }
+  [[nodiscard]] std::int64_t model_floats() const;
+  /// Calls `use` with the place of each parameter in a packed array, in their flat order.
+  template <class Use>
+  void for_each_position(Use use) const;
   [[nodiscard]] std::vector<double> unpack(float* PackedModel::* array) const;
   [[nodiscard]] Workspace workspace(int index, std::int64_t step) const;
   [[nodiscard]] Share share(std::int64_t step, int shard) const;
@@ -62,6 +72,13 @@ class CpuEngine final : public Engine {
              int member, const StepScalars& scalars, const PackedModel& packed) const;
   /// Forms a block's gradient from the tiles of the first `busy` shards.
   void late_gradient(const Block& block, int team, std::int64_t step, int busy, float* gradient) const;
+  [[nodiscard]] EncoderRows encoder_rows(const Workspace& memory, RowRange rows) const;
+  /// Calls use(part, its parameters) for each of the encoder's parts that this shard updates.
+  template <class Use>
+  void for_each_own_part(int shard, Use use) const;
+  [[nodiscard]] math::Update<float> rule_of_part(int part, int member, const StepScalars& scalars) const;
+  void add_part_gradient(int part, int member, int shard, int team, std::int64_t step, float* gradient);
+  void update_encoder(int member, int shard, int team, std::int64_t step, const StepScalars& scalars);
   /// Adds up the shards' gradients for this one's blocks, in the exchange, and their losses.
   void collect(int member, int shard, int team, std::int64_t step);
   [[nodiscard]] std::int64_t exchange_stride() const;
@@ -74,6 +91,8 @@ class CpuEngine final : public Engine {
   const Kernels* kernels_;
   Plan plan_;
   PackedNetwork network_;
+  CpuEncoder encoder_;
+  std::int64_t shard_rows_;
   std::vector<std::int64_t> positions_;
   std::vector<std::vector<Block>> blocks_of_shard_;
   int copies_;
@@ -82,6 +101,11 @@ class CpuEngine final : public Engine {
   std::int64_t gradient_floats_ = 0;
   std::int64_t workspace_floats_ = 0;
   AlignedFloats workspaces_;
+  struct EncoderScratch {
+    CpuEncoder::Scratch gradient;
+    std::vector<EncoderRows> batch;
+  };
+  std::vector<EncoderScratch> encoder_scratch_;  // One per workspace.
   AlignedFloats exchange_;
   std::vector<double> losses_ = std::vector<double>(job_.members.size());  // What collect() last found.
   ThreadPool pool_;

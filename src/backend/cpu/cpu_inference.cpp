@@ -9,21 +9,30 @@ namespace hingefit::cpu {
 
 PackedNetworks::PackedNetworks(const Networks& networks, const Kernels& kernels, int tile_rows)
     : kernels_(&kernels),
-      network_(pack_network(networks.architecture, kernels, {.rows = tile_rows})),
+      network_(pack_network(networks.architecture, kernels, {.rows = tile_rows, .encodes = true})),
+      encoder_(networks.architecture.encoder, kernels, CpuEncoder::Spacing::flat),
       members_(networks.members()),
-      parameters_(network_.parameter_floats * members_) {
+      parameters_(network_.parameter_floats * members_),
+      encoder_parameters_(encoder_.parameter_floats() * members_) {
   const std::vector<Layer> layers = networks.architecture.layers();
   const std::vector<Block> panels = whole_panels(network_);
   for (int member = 0; member < members_; ++member) {
+    const float* own = &networks.parameters[member * networks.architecture.parameter_count()];
     for (const Block& panel : panels) {
-      pack_panel(network_, kernels, layers[panel.layer], panel,
-                 &networks.parameters[member * layers.back().end()],
+      pack_panel(network_, kernels, layers[panel.layer], panel, own,
                  parameters_.data() + (member * network_.parameter_floats));
     }
+    std::copy_n(own + layers.back().end(), encoder_.parameter_floats(),
+                encoder_parameters_.data() + (member * encoder_.parameter_floats()));
   }
 }
 
 void PackedNetworks::forward(int member, Tile tile, float* outputs) const {
+  if (encoder_) {
+    encoder_.encode_tile(
+        network_, encoder_parameters_.data() + (member * encoder_.parameter_floats()), tile,
+        encoder_.rows_in(tile.memory + network_.encoder_rows, network_.tile_rows, {0, tile.rows}));
+  }
   kernels_->forward(network_, parameters_.data() + (member * network_.parameter_floats), tile);
   const PackedLayer& layer = network_.layers.back();
   // For one row, a transposition's set-up would be 4% of a small network's time.
@@ -63,9 +72,8 @@ void CpuInference::forward(const RowSource& source, RowRange rows, std::span<flo
       const std::int64_t done = index * layout.tile_rows;
       const Tile tile{.memory = tiles_[thread].data(),
                       .rows = static_cast<int>(std::min<std::int64_t>(layout.tile_rows, rows.count - done))};
-      const TileMatrix& inputs = layout.layers.front().in;
       source.read({.first = rows.first + done, .count = tile.rows},
-                  {.inputs = tile.at(inputs), .input_stride = inputs.stride});
+                  {.inputs = tile.at(layout.inputs), .input_stride = layout.inputs.stride});
       for (int member = 0; member < networks_.members(); ++member) {
         networks_.forward(member, tile, &outputs[((member * rows.count) + done) * width]);
       }

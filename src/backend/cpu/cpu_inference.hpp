@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "backend/cpu/cpu_encoder.hpp"
 #include "backend/engine.hpp"
 #include "kernels/cpu/kernels.hpp"
 #include "support/aligned_floats.hpp"
@@ -23,8 +24,10 @@ class PackedNetworks {
  private:
   const Kernels* kernels_;
   PackedNetwork network_;
+  CpuEncoder encoder_;
   int members_;
   AlignedFloats parameters_;
+  AlignedFloats encoder_parameters_;
 };
 
 class CpuInference final : public Inference {

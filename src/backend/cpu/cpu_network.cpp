@@ -28,6 +28,8 @@ CpuNetwork::CpuNetwork(const NetworkSpec& spec, const Kernels& kernels, int most
       layers_(spec.architecture.layers()),
       network_(pack_network(spec.architecture, kernels,
                             {.rows = preferred_tile_rows(spec.architecture), .differentiable = spec.output})),
+      encoder_(spec.architecture.encoder, kernels, CpuEncoder::Spacing::flat),
+      encoder_parameters_(parameters().data() + layers_.back().end()),
       panels_(whole_panels(network_)),
       cycles_per_row_(forward_cycles(spec.architecture, kernels)),
       packed_(network_.parameter_floats + network_.transposed_floats),
@@ -49,6 +51,11 @@ void CpuNetwork::plan(std::int64_t rows) {
   tiles_per_shard_ = divide_up(each, network_.tile_rows);
   if (!pool_ || pool_->size() < shard_count_) pool_.emplace(shard_count_);
   while (std::ssize(shards_) < shard_count_) shards_.push_back({AlignedFloats(network_.tile_floats)});
+  for (Shard& shard : std::span(shards_).first(encoder_ ? shard_count_ : 0)) {
+    if (shard.encoder_capacity >= each) continue;
+    shard.encoder_rows = AlignedFloats(CpuEncoder::row_floats(spec().architecture.encoder, each, true));
+    shard.encoder_capacity = each;
+  }
 
   const std::int64_t floats = shard_count_ * tiles_per_shard_ * network_.tile_floats;
   const bool repays = cycles_per_row_ * static_cast<double>(rows) >
@@ -68,6 +75,7 @@ void CpuNetwork::allocate(const Derivatives& wanted) {
     };
     allocate_if(true, shard.grads, network_.tile_floats);
     allocate_if(wanted.adds_gradients, shard.gradient, network_.parameter_floats);
+    if (wanted.adds_gradients && !shard.encoder_scratch) shard.encoder_scratch.emplace(encoder_);
     for (AlignedFloats* memory : {&shard.tangents, &shard.tangent_sums, &shard.tangent_grads})
       allocate_if(wanted.input_tangents != nullptr, *memory, network_.tile_floats);
   }
@@ -106,17 +114,25 @@ void CpuNetwork::for_each_own_panel(int shard, Use use) const {
     use(layers_[panels_[i].layer], panels_[i]);
 }
 
-void CpuNetwork::load_inputs(const float* inputs, Tile tile) const {
-  const PackedLayer& layer = network_.layers.front();
-  kernels_->copy_matrix({inputs, layer.inputs, tile.at(layer.in), layer.in.stride, tile.rows, layer.inputs});
+EncoderRows CpuNetwork::encoder_rows(int shard, RowRange rows, bool has_tangents) const {
+  if (!encoder_) return {};
+  rows.first -= part_of({.count = rows_}, shard, shard_count_).first;
+  return encoder_.rows_in(shards_[shard].encoder_rows.data(), shards_[shard].encoder_capacity, rows,
+                          has_tangents);
+}
+
+void CpuNetwork::load_inputs(const float* inputs, Tile tile, const EncoderRows& rows) const {
+  const int width = spec().architecture.inputs();
+  kernels_->copy_matrix({inputs, width, tile.at(network_.inputs), network_.inputs.stride, tile.rows, width});
+  if (encoder_) encoder_.encode_tile(network_, encoder_parameters_, tile, rows);
 }
 
 bool CpuNetwork::holds(const float* inputs, Tile tile) const {
-  const PackedLayer& layer = network_.layers.front();
+  const int width = spec().architecture.inputs();
   for (std::int64_t row = 0; row < tile.rows; ++row) {
     // NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): the same bits are what is meant
-    if (std::memcmp(inputs + (row * layer.inputs), tile.at(layer.in) + (row * layer.in.stride),
-                    layer.inputs * sizeof(float)) != 0)
+    if (std::memcmp(inputs + (row * width), tile.at(network_.inputs) + (row * network_.inputs.stride),
+                    width * sizeof(float)) != 0)
       return false;
   }
   return true;
@@ -144,7 +160,8 @@ void CpuNetwork::forward(const float* inputs, std::int64_t rows, float* outputs,
       });
     }
     for_each_tile(shard, [&](std::int64_t row, Tile tile, bool /*is_first*/) {
-      load_inputs(inputs + (row * layers_.front().inputs), tile);
+      load_inputs(inputs + (row * spec().architecture.inputs()), tile,
+                  encoder_rows(shard, {row, tile.rows}, false));
       is_kept_ ? kernels_->forward_for_backward(network_, model_.parameters, tile, {})
                : kernels_->forward(network_, model_.parameters, tile);
       copy_from_outputs(tile, outputs + (row * layers_.back().outputs));
@@ -153,11 +170,11 @@ void CpuNetwork::forward(const float* inputs, std::int64_t rows, float* outputs,
 }
 
 void CpuNetwork::differentiate_tile(Shard& shard, Tile tile, const Derivatives& wanted, bool is_first,
-                                    float* value_grads) const {
+                                    float* value_grads, const EncoderRows& rows) const {
   const TangentTile tangent{
       {shard.tangents.data(), tile.rows, shard.tangent_grads.data()}, shard.tangent_sums.data(), value_grads};
   if (wanted.input_tangents != nullptr) {
-    load_inputs(wanted.input_tangents, tangent);
+    load_inputs(wanted.input_tangents, tangent, rows);
     kernels_->forward_tangents(network_, model_.parameters, tile, tangent);
     if (wanted.output_tangents != nullptr) copy_from_outputs(tangent, wanted.output_tangents);
   }
@@ -175,11 +192,41 @@ void CpuNetwork::differentiate_tile(Shard& shard, Tile tile, const Derivatives& 
     value_grads != nullptr ? kernels_->backward_keeping(network_, model_, tile, value_grads)
                            : kernels_->backward(network_, model_, tile, !is_first, gradient);
   }
-  if (wanted.input_grads == nullptr) return;
+  if (reaches_features(wanted)) pass_to_inputs(tile, tangent, wanted, rows);
+}
+
+void CpuNetwork::pass_to_inputs(Tile tile, TangentTile tangent, const Derivatives& wanted,
+                                EncoderRows rows) const {
   const PackedLayer& first = network_.layers.front();
   kernels_->input_gradient(network_, model_, 0, tile, tile.scratch);
-  kernels_->copy_matrix(
-      {tile.grads(first.in), first.in.stride, wanted.input_grads, first.inputs, tile.rows, first.inputs});
+  if (!encoder_) {
+    return kernels_->copy_matrix(
+        {tile.grads(first.in), first.in.stride, wanted.input_grads, first.inputs, tile.rows, first.inputs});
+  }
+  EncoderRows first_order = rows;
+  first_order.input_tangents = nullptr;
+  encoder_.load_grads(tile.grads(first.in), first.in.stride, first_order);
+  if (wanted.output_tangent_grads != nullptr) {
+    kernels_->input_gradient(network_, model_, 0, tangent, tangent.scratch);
+    encoder_.load_grads(tangent.grads(first.in), first.in.stride, rows);
+  } else {
+    rows = first_order;
+  }
+  if (wanted.input_grads != nullptr)
+    encoder_.write_input_grads(encoder_parameters_, rows, wanted.input_grads);
+}
+
+void CpuNetwork::add_encoder_gradients(int shard, bool has_tangents) {
+  if (shard >= std::ssize(encoder_.learned())) return;
+  std::vector<EncoderRows> batch(shard_count_);
+  for (int i = 0; i < shard_count_; ++i)
+    batch[i] = encoder_rows(i, part_of({.count = rows_}, i, shard_count_), has_tangents);
+  PartGradient sums = shards_[shard].encoder_scratch.value().view();
+  for (std::size_t i = shard; i < encoder_.learned().size(); i += shard_count_) {
+    const int part = encoder_.learned()[i];
+    sums.values = gradients().data() + layers_.back().end() + encoder_.offset(part);
+    encoder_.add_gradient(part, encoder_parameters_, batch, sums);
+  }
 }
 
 void CpuNetwork::differentiate(const float* inputs, std::int64_t /*rows*/, const Derivatives& wanted,
@@ -190,26 +237,29 @@ void CpuNetwork::differentiate(const float* inputs, std::int64_t /*rows*/, const
   std::atomic<bool> has_other_rows = false;
   const auto differentiate_shard = [&](int shard) {
     for_each_tile(shard, [&](std::int64_t row, Tile tile, bool is_first) {
-      const float* own = inputs + (row * layers_.front().inputs);
+      const float* own = inputs + (row * spec().architecture.inputs());
       const bool is_held = is_kept_ && holds(own, tile);
       if (!is_held) {
         if (is_kept_) has_other_rows = true;
-        load_inputs(own, tile);
+        load_inputs(own, tile, encoder_rows(shard, {row, tile.rows}, false));
         kernels_->forward_for_backward(network_, model_.parameters, tile, {});
       }
       differentiate_tile(
           shards_[shard], tile, wanted.from(row, spec().architecture), is_first,
-          has_value_grads && is_held ? value_grads_.data() + (tile.memory - kept_.data()) : nullptr);
+          has_value_grads && is_held ? value_grads_.data() + (tile.memory - kept_.data()) : nullptr,
+          encoder_rows(shard, {row, tile.rows}, wanted.input_tangents != nullptr));
     });
   };
 
   const std::int64_t untransposed = first_transposed_;
   if (wanted.goes_back())
-    first_transposed_ = std::min<std::int64_t>(first_transposed_, wanted.input_grads != nullptr ? 0 : 1);
+    first_transposed_ = std::min<std::int64_t>(first_transposed_, reaches_features(wanted) ? 0 : 1);
   const int first_phase = first_transposed_ < untransposed ? 0 : 1;
   pool_->run((wanted.adds_gradients ? 3 : 2) - first_phase, shard_count_,
              [&](std::int64_t phase, int shard, int /*thread*/) {
                if (first_phase + phase == 1) return differentiate_shard(shard);
+               if (first_phase + phase == 2)
+                 add_encoder_gradients(shard, wanted.output_tangent_grads != nullptr);
                for_each_own_panel(shard, [&](const Layer& layer, const Block& panel) {
                  if (first_phase + phase == 2) {
                    for (int i = 0; i < shard_count_; ++i)

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "backend/cpu/cpu_encoder.hpp"
 #include "backend/host_network.hpp"
 #include "kernels/cpu/kernels.hpp"
 #include "support/thread_pool.hpp"
@@ -24,7 +25,7 @@ class CpuNetwork final : public HostNetwork {
                      OnStream stream) override;
 
  private:
-  /// What one thread works in. All but the gradient are laid out as a tile.
+  /// What one thread works in. Up to the gradient, each is laid out as a tile.
   struct Shard {
     AlignedFloats values;
     AlignedFloats grads{};
@@ -32,6 +33,9 @@ class CpuNetwork final : public HostNetwork {
     AlignedFloats tangent_sums{};
     AlignedFloats tangent_grads{};
     AlignedFloats gradient{};
+    AlignedFloats encoder_rows{};  ///< For all its rows.
+    std::int64_t encoder_capacity = 0;
+    std::optional<CpuEncoder::Scratch> encoder_scratch{};
   };
 
   /// Settles how the rows are cut, and what is kept of them.
@@ -45,17 +49,28 @@ class CpuNetwork final : public HostNetwork {
   template <class Use>
   void for_each_own_panel(int shard, Use use) const;
 
-  void load_inputs(const float* inputs, Tile tile) const;
+  /// Of a shard, by their numbers in the whole batch.
+  [[nodiscard]] EncoderRows encoder_rows(int shard, math::RowRange rows, bool has_tangents) const;
+  /// Brings inputs to the first layer, or if the rows have tangents, those.
+  void load_inputs(const float* inputs, Tile tile, const EncoderRows& rows) const;
+  [[nodiscard]] bool reaches_features(const Derivatives& wanted) const {
+    return wanted.input_grads != nullptr || (wanted.adds_gradients && !encoder_.learned().empty());
+  }
+  /// Goes on from the first layer's gradients.
+  void pass_to_inputs(Tile tile, TangentTile tangent, const Derivatives& wanted, EncoderRows rows) const;
+  void add_encoder_gradients(int shard, bool has_tangents);
   [[nodiscard]] bool holds(const float* inputs, Tile tile) const;
   void copy_from_outputs(Tile tile, float* packed) const;
   void copy_to_output_grads(const float* packed, Tile tile) const;
   void differentiate_tile(Shard& shard, Tile tile, const Derivatives& wanted, bool is_first,
-                          float* value_grads) const;
+                          float* value_grads, const EncoderRows& rows) const;
 
   const Kernels* kernels_;
   int most_threads_;
   std::vector<Layer> layers_;
   PackedNetwork network_;
+  CpuEncoder encoder_;
+  const float* encoder_parameters_;
   std::vector<Block> panels_;
   double cycles_per_row_;
   AlignedFloats packed_;

@@ -4,6 +4,8 @@
 #include <array>
 #include <utility>
 
+#include "backend/cpu/cpu_encoder.hpp"
+
 namespace hingefit::cpu {
 namespace {
 
@@ -63,7 +65,8 @@ void place_parameters(PackedNetwork& network, const Kernels& kernels) {
   network.transposed_floats = transposed.used;
 }
 
-void place_tile(PackedNetwork& network, const Kernels& kernels, const TileNeeds& needs) {
+void place_tile(PackedNetwork& network, const Encoder& encoder, const Kernels& kernels,
+                const TileNeeds& needs) {
   Allocator memory;
   const std::int64_t padded_rows = round_up(needs.rows, kernels.lanes);
   const auto matrix = [&](std::int64_t rows, std::int64_t stride) {
@@ -77,6 +80,9 @@ void place_tile(PackedNetwork& network, const Kernels& kernels, const TileNeeds&
   };
 
   TileMatrix values = by_row(network.layers.front().inputs);
+  network.inputs = encoder ? by_row(encoder.inputs()) : values;
+  if (needs.reaches_features) network.feature_grads = by_row(network.layers.front().inputs).offset;
+  if (needs.encodes) network.encoder_rows = memory.take(CpuEncoder::row_floats(encoder, needs.rows));
   for (PackedLayer& layer : network.layers) {
     const bool is_output = &layer == &network.layers.back();
     layer.in = values;
@@ -137,12 +143,13 @@ PackedNetwork pack_network(const Architecture& architecture, const Kernels& kern
                         .output = tile.differentiable.value_or(OutputActivation::none),
                         .keeps_derivatives = tile.keeps_derivatives || keeps_both,
                         .keeps_second_derivatives = keeps_both};
-  if (tile.differentiable) network.input_panels = panels_for(architecture.inputs(), kernels);
+  if (tile.differentiable || tile.reaches_features)
+    network.input_panels = panels_for(architecture.widths.front(), kernels);
   for (const Layer& layer : architecture.layers()) {
     network.layers.push_back({.inputs = layer.inputs, .outputs = layer.outputs});
   }
   place_parameters(network, kernels);
-  place_tile(network, kernels, tile);
+  place_tile(network, architecture.encoder, kernels, tile);
   return network;
 }
 
@@ -172,7 +179,8 @@ std::vector<Block> blocks_of(const PackedNetwork& network, const Kernels& kernel
   }
   for (int i = 0; const Panel& panel : layer.panels) {
     const std::int64_t width = panel.vectors * kernels.lanes;
-    split(i++, panel.offset, panel.offset + width, layer.inputs, width, index == 0 ? 4 : kernels.lanes);
+    split(i++, panel.offset, panel.offset + width, layer.inputs, width,
+          index == 0 && network.input_panels.empty() ? 4 : kernels.lanes);
   }
   return blocks;
 }
@@ -228,9 +236,8 @@ void add_unpacked_panel(const PackedNetwork& network, const Kernels& kernels, co
 }
 
 RowBuffer row_buffer(const PackedNetwork& network, float* tile) {
-  const TileMatrix& inputs = network.layers.front().in;
-  return {.inputs = tile + inputs.offset,
-          .input_stride = inputs.stride,
+  return {.inputs = tile + network.inputs.offset,
+          .input_stride = network.inputs.stride,
           .targets = tile + network.targets.offset,
           .target_stride = network.targets.stride,
           .weights = tile + network.row_weights};

@@ -20,6 +20,8 @@ struct TileNeeds {
   int targets = 0;
   bool separate_grads = false;     ///< Otherwise the backward pass overwrites each layer's values.
   bool keeps_derivatives = false;  ///< For one backward pass, whose gradients overwrite them.
+  bool encodes = false;            ///< Whether it holds the EncoderRows, if there is an encoder.
+  bool reaches_features = false;   ///< Whether a backward pass goes on through the first layer.
   /// For a DifferentiableNetwork: the tile outlasts any number of passes of either order, to the inputs.
   std::optional<OutputActivation> differentiable{};
 };
@@ -30,7 +32,7 @@ PackedNetwork pack_network(const Architecture& architecture, const Kernels& kern
 std::vector<Block> blocks_of(const PackedNetwork& network, const Kernels& kernels, int layer,
                              std::int64_t floats);
 
-/// Where each parameter, in the order of Architecture::layers(), lies when packed.
+/// Where each parameter, of the layers lies when packed.
 std::vector<std::int64_t> packed_positions(const PackedNetwork& network, const Kernels& kernels);
 
 /// Copies one panel of a layer from a network's flat parameters.

@@ -37,13 +37,15 @@ std::int64_t shard_rows(const Job& job, int shards) { return divide_up(job.batch
 
 bool is_possible(const Job& job, const Plan& plan) {
   if (plan.sharing == Sharing::late_slices) return shard_rows(job, plan.shards) <= most_late_rows;
-  return plan.sharing == Sharing::slices || plan.shards > 1;
+  // Copies would each have to add up every table.
+  return plan.sharing == Sharing::slices ||
+         (plan.shards > 1 && job.architecture.encoder.parameter_count() == 0);
 }
 
 double step_cycles(const Job& job, const Kernels& kernels, const Plan& plan) {
   const double shards = plan.shards;
   const auto rows = static_cast<double>(shard_rows(job, plan.shards));
-  const auto parameters = static_cast<double>(job.architecture.parameter_count());
+  const auto parameters = static_cast<double>(job.architecture.layer_parameter_count());
   const bool has_copies = plan.sharing == Sharing::copies;
 
   // For one shard: the parameters that it updates, and the floats that it reads from each shard to do so.
@@ -92,13 +94,13 @@ double forward_cycles(const Architecture& architecture, const Kernels& kernels) 
   for (const Layer& layer : std::span(layers).first(layers.size() - 1)) {
     operations += divide_up(layer.outputs, kernels.lanes) * (layer.inputs + (is_piecewise_linear ? 1 : 4));
   }
-  return static_cast<double>(operations) / 2;
+  return (static_cast<double>(operations) + (architecture.encoder.work_per_row() / kernels.lanes)) / 2;
 }
 
 int preferred_tile_rows(const Architecture& architecture) {
   // Both are multiples of every kernel's height and every vector's length. A short tile stays in the
   // first-level cache, and a long one pays for fetching weights from further away than the second.
-  const int rows = architecture.parameter_count() <= (1 << 15) ? 48 : 96;
+  const int rows = architecture.layer_parameter_count() <= (1 << 15) ? 48 : 96;
   constexpr std::int64_t most_floats = 1 << 21;
   return values_per_row(architecture) * rows <= most_floats ? rows : 16;
 }

@@ -25,6 +25,7 @@ hingefit_layer(cuda
     update.cu
   USES hingefit_data hingefit_cuda_headers CUDA::cudart_static)
 
+add_subdirectory(encoder)
 add_subdirectory(fused)
 add_subdirectory(layered)
 add_subdirectory(network)

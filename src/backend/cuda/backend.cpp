@@ -26,19 +26,22 @@ std::span<const EngineEntry> all_engines() {
 
 std::unique_ptr<DeviceEngine> start_engine(const Job& job, const RowSource& source, const Compute& compute,
                                            Holding holding, std::int64_t scored_rows) {
-  const Job sized = job.sized_for_one_rank();
-  const Problem problem{.architecture = job.architecture,
+  Job sized = job.sized_for_one_rank();
+  sized.architecture = job.architecture.without_encoder();
+  const Problem problem{.architecture = sized.architecture,
                         .members = static_cast<int>(job.members.size()),
                         .job = &sized,
                         .precision = compute.precision,
                         .engine = compute.engine,
                         .tuning = parse_tuning(compute.tuning),
-                        .scored_rows = scored_rows};
+                        .scored_rows = scored_rows,
+                        .wants_input_grads = job.architecture.encoder.parameter_count() > 0,
+                        .is_encoded = static_cast<bool>(job.architecture.encoder)};
   Gpu gpu = describe_gpu(compute.device.index);
   // Ranks must plan alike, and each machine has calibrations of its own.
   if (job.communicator != nullptr) gpu.calibration = {};
   const Plan plan = make_plan(problem, gpu);
-  const TrainingSetup setup{problem, job.batching, source, plan, compute.device.index};
+  const TrainingSetup setup{problem, job, source, plan, compute.device.index};
   const EngineEntry& entry = entry_of(plan);
   auto engine = entry.make_engine != nullptr ? entry.make_engine(setup)
                                              : std::make_unique<GraphEngine>(setup, entry.make_pass);
@@ -65,7 +68,8 @@ class CudaBackend final : public Backend {
   [[nodiscard]] std::unique_ptr<Engine> make_engine(const Job& job, const RowSource& source,
                                                     const Compute& compute) const override {
     const CurrentGpu current(compute.device.index);
-    if (const auto window_steps = choose_window_steps(job, source, compute.precision))
+    if (const auto window_steps =
+            choose_window_steps(job, source, job.architecture.encoder ? Precision::fp32 : compute.precision))
       return make_streaming_engine(job, source, compute, *window_steps);
     const std::int64_t scored_rows = job.members.front().held_out.count;
     return has_own_rows(job)

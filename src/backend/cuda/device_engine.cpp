@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "backend/cuda/encoder/encoded_pass.hpp"
 #include "backend/cuda/own_rows.hpp"
 #include "backend/cuda/row_maker.hpp"
 #include "backend/cuda/runtime/algorithms.hpp"
@@ -13,7 +14,7 @@ namespace hingefit::cuda {
 
 DeviceEngine::DeviceEngine(const TrainingSetup& setup, const MakePass& make_pass)
     : job_(*setup.problem.job),
-      batching_(setup.batching),
+      batching_(setup.job.batching),
       training_members_(job_.members),
       held_out_rows_(job_.members.front().held_out.count),
       plan_(setup.plan),
@@ -22,12 +23,16 @@ DeviceEngine::DeviceEngine(const TrainingSetup& setup, const MakePass& make_pass
                 entry_of(plan_).padding),
       means_(context_, networks_.layout(), networks_.members()),
       squares_(context_, networks_.layout(), networks_.members()),
-      rows_(context_, setup.source.shape(), networks_.layout().padded.front().inputs, plan_.precision),
+      encoder_(setup.problem.is_encoded ? std::make_optional<EncoderTraining>(context_, setup.job)
+                                        : std::nullopt),
+      rows_(rows_for(context_, setup.source.shape(), networks_, setup.problem.is_encoded)),
       members_(context_.allocate<Member>(networks_.members())),
       steps_at_once_(most_steps_at_once(networks_.members())),
       steps_(context_.allocate<Step>(steps_at_once_)),
       losses_(context_.allocate<double>(std::int64_t{steps_at_once_} * networks_.members())),
-      pass_(make_pass({context_, networks_, setup.problem, plan_})) {
+      pass_(encoder_ ? std::make_unique<EncodedPass>(PassSetup{context_, networks_, setup.problem, plan_},
+                                                     *encoder_, rows_.input_stride())
+                     : make_pass({context_, networks_, setup.problem, plan_})) {
   for (Member& member : job_.members) member.held_out = own_part(job_.communicator, member.held_out);
 }
 
@@ -133,16 +138,29 @@ OptimizerState DeviceEngine::optimizer_state() const {
 
 void DeviceEngine::import_state(const TrainingState& state) {
   const CurrentGpu current(context_.gpu_index());
-  networks_.upload<double>(state.parameters);
-  means_.upload<double>(state.means);
-  squares_.upload<double>(state.squares);
+  networks_.upload<double>(encoder_ ? encoder_->upload(state.parameters, encoder_->parameters())
+                                    : state.parameters);
+  means_.upload<double>(encoder_ ? encoder_->upload(state.means, encoder_->means()) : state.means);
+  squares_.upload<double>(encoder_ ? encoder_->upload(state.squares, encoder_->squares()) : state.squares);
+}
+
+std::vector<double> DeviceEngine::with_encoder(std::vector<double> values,
+                                               float* (EncoderTraining::*array)() const) const {
+  if (encoder_) values = encoder_->download(values, ((*encoder_).*array)());
+  return values;
+}
+
+void DeviceEngine::enqueue_encoder_step(const Step* step) {
+  if (!encoder_ || encoder_->size() == 0) return;
+  if (job_.communicator != nullptr) all_reduce().enqueue(encoder_->gradients(), encoder_->size());
+  if (step != nullptr) encoder_->enqueue_update(members_.get(), step, 1 / grad_scale_);
 }
 
 TrainingState DeviceEngine::export_state() {
   const CurrentGpu current(context_.gpu_index());
-  return {.parameters = networks_.master().download(),
-          .means = means_.download(),
-          .squares = squares_.download()};
+  return {.parameters = with_encoder(networks_.master().download(), &EncoderTraining::parameters),
+          .means = with_encoder(means_.download(), &EncoderTraining::means),
+          .squares = with_encoder(squares_.download(), &EncoderTraining::squares)};
 }
 
 Step DeviceEngine::describe_step(const math::Batching& batching, std::int64_t number,
@@ -199,12 +217,14 @@ void DeviceEngine::differentiate(const Step& step, std::span<double> losses, std
   pass.enqueue_gradients({.data = training_rows(), .step = steps()}, grad_scale_);
   pass.enqueue_sum(context_, networks_, gradient_sums_->arguments(steps()));
   if (job_.communicator != nullptr) all_reduce().enqueue(gradient_sums_->data(), gradient_sums_->size());
+  enqueue_encoder_step(nullptr);
   std::vector<float> loss_sums(networks_.members());
   context_.download(loss_sums.data(), gradient_sums_->data() + networks_.master().size(),
                     networks_.members());
   if (!gradients.empty()) {
-    std::ranges::transform(networks_.master().download(gradient_sums_->data()), gradients.begin(),
-                           [&](double sum) { return sum * step.term_share / grad_scale_; });
+    std::ranges::transform(
+        with_encoder(networks_.master().download(gradient_sums_->data()), &EncoderTraining::gradients),
+        gradients.begin(), [&](double sum) { return sum * step.term_share / grad_scale_; });
   }
   context_.wait();
   std::ranges::transform(loss_sums, losses.begin(), [&](float sum) { return sum * step.term_share; });

@@ -6,6 +6,7 @@
 
 #include "backend/cuda/device_parameters.hpp"
 #include "backend/cuda/device_rows.hpp"
+#include "backend/cuda/encoder/encoder_training.hpp"
 #include "backend/cuda/pass.hpp"
 #include "backend/cuda/plan/planner.hpp"
 #include "backend/cuda/runtime/all_reduce.hpp"
@@ -73,6 +74,8 @@ class DeviceEngine : public Engine {
   [[nodiscard]] const DeviceNetworks& networks() const { return networks_; }
   [[nodiscard]] TrainingRows training_rows() const;
   [[nodiscard]] OptimizerState optimizer_state() const;
+  /// After the pass's gradients: adds up the ranks' for any encoder, and applies them unless `step` is null.
+  void enqueue_encoder_step(const Step* step);
   /// Only for a job with a communicator. The first call joins the ranks, so all must make it at once.
   [[nodiscard]] const AllReduce& all_reduce();
 
@@ -81,6 +84,9 @@ class DeviceEngine : public Engine {
   [[nodiscard]] float grad_scale() const { return grad_scale_; }
 
  private:
+  /// The layers' values, with any encoder's from one of its arrays.
+  [[nodiscard]] std::vector<double> with_encoder(std::vector<double> values,
+                                                 float* (EncoderTraining::*array)() const) const;
   void upload_and_exchange(const RowSource& source);
   void upload_members(const std::vector<Member>& members);
   [[nodiscard]] float grad_scale_for(const Magnitudes& largest) const;
@@ -97,6 +103,7 @@ class DeviceEngine : public Engine {
   DeviceNetworks networks_;
   ParameterArray means_;
   ParameterArray squares_;
+  std::optional<EncoderTraining> encoder_;
   DeviceRows rows_;
   DeviceBuffer<Member> members_;
   int steps_at_once_;

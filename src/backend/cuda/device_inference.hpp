@@ -1,8 +1,11 @@
 #pragma once
 
+#include <deque>
 #include <vector>
 
 #include "backend/cuda/device_rows.hpp"
+#include "backend/cuda/encoder/device_encoder.hpp"
+#include "backend/cuda/layered/buffers.hpp"
 #include "backend/cuda/pass.hpp"
 #include "backend/engine.hpp"
 
@@ -24,13 +27,27 @@ class DeviceInference final : public Inference {
   const float* enqueue_forward(std::int64_t count);
 
  private:
+  /// Members that share their first layer's rows: all of them, or with an encoder only one.
+  struct Group {
+    DeviceNetworks networks;
+    std::unique_ptr<GeneralPass> pass;
+    DeviceBuffer<float> encoder_parameters;
+    std::optional<DeviceEncoder> encoder;
+
+    Group(Context& context, const Problem& problem, const Plan& plan, const Encoder& given);
+    void upload(const Context& context, std::span<const float> parameters, std::int64_t of_encoder);
+  };
+
+  [[nodiscard]] std::deque<Group> make_groups(const Encoder& encoder);
+
+  int members_;
   Context context_;
   Problem problem_;
   Plan plan_;
-  DeviceNetworks networks_;
+  std::deque<Group> groups_;
   DeviceRows rows_;
+  layered::MatrixBuffer features_;
   DeviceBuffer<float> outputs_;
-  std::unique_ptr<GeneralPass> pass_;
   std::vector<float> staged_outputs_;
 };
 

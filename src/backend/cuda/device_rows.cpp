@@ -33,6 +33,13 @@ DeviceRows::DeviceRows(Context& context, const RowShape& shape, int input_stride
       weights_(context.allocate<float>(shape.weighted ? shape.rows : 0)),
       unrounded_(context.allocate<float>(is_16_bit(precision) ? staging_.piece_rows() * input_stride : 0)) {}
 
+DeviceRows rows_for(Context& context, const RowShape& shape, const DeviceNetworks& networks,
+                    bool is_encoded) {
+  // Whole vectors, as any kernel that makes or gathers rows needs.
+  if (is_encoded) return {context, shape, round_up(shape.inputs, 8), Precision::fp32};
+  return {context, shape, networks.layout().padded.front().inputs, networks.precision()};
+}
+
 Magnitudes DeviceRows::upload(const Context& context, const RowSource& source, RowRange range,
                               std::int64_t first_row) {
   // A GPU that lacked memory says so before any row is read.

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "backend/cuda/device_parameters.hpp"
 #include "backend/cuda/row_staging.hpp"
 #include "backend/cuda/runtime/context.hpp"
 #include "data/row_source.hpp"
@@ -42,5 +43,8 @@ class DeviceRows {
   DeviceBuffer<float> weights_;
   DeviceBuffer<float> unrounded_;
 };
+
+/// As the networks' first layer takes them, or in floats if they are to be encoded.
+DeviceRows rows_for(Context& context, const RowShape& shape, const DeviceNetworks& networks, bool is_encoded);
 
 }  // namespace hingefit::cuda

@@ -77,6 +77,7 @@ GraphEngine::Graph GraphEngine::capture(int count) {
 void GraphEngine::enqueue_step(const Step* step, bool follows_update) {
   pass().enqueue_gradients({.data = training_rows(), .step = step, .follows_update = follows_update},
                            grad_scale());
+  enqueue_encoder_step(step);
   const UpdateArguments update{.pieces = pieces_.data(),
                                .piece_count = pieces_.size(),
                                .loss = totals_.loss,

@@ -68,10 +68,13 @@ void ReferenceEngine::run(std::int64_t first_step, std::span<const StepScalars> 
     std::size_t i = 0;
     for (const Member& member : job_.members) {
       for (std::size_t tensor = 0; tensor < tensors.size(); ++tensor) {
-        const math::Update<double> update(job_.optimizer, member.learning_rate, steps[step],
-                                          job_.rates_of(tensor));
-        for (const std::size_t end = i + tensors[tensor].count; i < end; ++i)
-          update.apply(gradients[i], state_.parameters[i], state_.means[i], state_.squares[i]);
+        const bool is_sparse = tensors[tensor].offset >= job_.architecture.layer_parameter_count();
+        const math::Update<double> update(is_sparse ? job_.optimizer.for_encoder() : job_.optimizer,
+                                          member.learning_rate, steps[step], job_.rates_of(tensor));
+        for (const std::size_t end = i + tensors[tensor].count; i < end; ++i) {
+          if (!is_sparse || gradients[i] != 0)
+            update.apply(gradients[i], state_.parameters[i], state_.means[i], state_.squares[i]);
+        }
       }
     }
   }

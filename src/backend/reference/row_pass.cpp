@@ -31,14 +31,20 @@ RowPass::RowPass(const Architecture& architecture, OutputActivation output)
     : activation_(architecture.activation),
       output_(output),
       layers_(architecture.layers()),
-      levels_(architecture.widths.begin(), architecture.widths.end()) {}
+      levels_(architecture.widths.begin(), architecture.widths.end()) {
+  if (architecture.encoder) encoder_.emplace(architecture.encoder);
+}
 
 void RowPass::note_kink(double distance) { closest_kink_ = std::min(closest_kink_, std::abs(distance)); }
 
 std::span<const double> RowPass::forward(std::span<const double> parameters, std::span<const float> inputs,
                                          const math::Dropout& masks, std::int64_t row) {
   has_tangents_ = false;
-  std::ranges::copy(inputs, levels_.front().values.begin());
+  if (encoder_) {
+    encoder_->forward(parameters.subspan(layers_.back().end()), inputs, levels_.front().values);
+  } else {
+    std::ranges::copy(inputs, levels_.front().values.begin());
+  }
   for (int k = 0; k < std::ssize(layers_); ++k) {
     const Layer& layer = layers_[k];
     Level& level = levels_[k + 1];
@@ -62,7 +68,11 @@ std::span<const double> RowPass::forward(std::span<const double> parameters, std
 std::span<const double> RowPass::forward_tangents(std::span<const double> parameters,
                                                   std::span<const float> tangents) {
   has_tangents_ = true;
-  std::ranges::copy(tangents, levels_.front().tangents.begin());
+  if (encoder_) {
+    encoder_->forward_tangents(parameters.subspan(layers_.back().end()), tangents, levels_.front().tangents);
+  } else {
+    std::ranges::copy(tangents, levels_.front().tangents.begin());
+  }
   for (std::size_t k = 0; k < layers_.size(); ++k) {
     Level& level = levels_[k + 1];
     for (int unit = 0; unit < layers_[k].outputs; ++unit) {
@@ -109,7 +119,12 @@ std::span<const double> RowPass::backward(std::span<const double> parameters, st
     if (has_tangents_)
       pass_back(layer, parameters, level.tangent_grads, below.tangents, below.tangent_grads, gradient);
   }
-  return levels_.front().grads;
+  const Level& features = levels_.front();
+  if (!encoder_) return features.grads;
+  const std::int64_t first = layers_.back().end();
+  return encoder_->backward(parameters.subspan(first), features.grads,
+                            has_tangents_ ? features.tangent_grads : std::span<const double>(),
+                            gradient.empty() ? gradient : gradient.subspan(first));
 }
 
 }  // namespace hingefit::reference

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <limits>
+#include <optional>
 #include <span>
 #include <vector>
 
+#include "backend/reference/row_encoder.hpp"
 #include "kernels/math/dropout.hpp"
 #include "kernels/math/losses.hpp"
 #include "nn/architecture.hpp"
@@ -40,7 +42,7 @@ class RowPass {
   [[nodiscard]] double closest_kink() const { return closest_kink_; }
 
  private:
-  /// The inputs, or a layer's outputs.
+  /// What the first layer takes, or a layer's outputs.
   struct Level {
     std::vector<double> values;
     std::vector<double> grads;
@@ -62,6 +64,7 @@ class RowPass {
 
   Activation activation_;
   OutputActivation output_;
+  std::optional<RowEncoder> encoder_;
   std::vector<Layer> layers_;
   std::vector<Level> levels_;
   bool has_tangents_ = false;

@@ -12,9 +12,14 @@ namespace hingefit::cuda::layered {
 class MatrixBuffer {
  public:
   MatrixBuffer(Context& context, int members, int rows, int width, int value_bytes)
-      : values_(context.allocate<std::byte>(std::int64_t{members} * rows * width * value_bytes)),
+      : bytes_(std::int64_t{members} * rows * width * value_bytes),
+        values_(context.allocate<std::byte>(bytes_)),
         rows_(rows),
         width_(width) {}
+
+  void enqueue_zeros(const Context& context) const {
+    if (bytes_ > 0) context.zero(values_.get(), bytes_);
+  }
 
   [[nodiscard]] Matrices view() const { return narrowed(width_); }
   /// The same memory, as packed matrices of fewer columns.
@@ -23,6 +28,7 @@ class MatrixBuffer {
   }
 
  private:
+  std::int64_t bytes_;
   DeviceBuffer<std::byte> values_;
   int rows_;
   int width_;

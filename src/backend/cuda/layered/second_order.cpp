@@ -76,7 +76,7 @@ void SecondOrderPass::enqueue_forward(int rows) {
   }
 }
 
-void SecondOrderPass::enqueue_backward(int rows, bool to_parameters, bool to_inputs) {
+void SecondOrderPass::enqueue_backward(int rows, bool to_parameters, int input_rows) {
   for (std::size_t index = layers_.size(); index-- > 0;) {
     TangentArguments backward = arguments(index, rows);
     backward.out = {.grads = grads(index + 1), .bias_gradient = gradients_[index].biases.view()};
@@ -84,9 +84,9 @@ void SecondOrderPass::enqueue_backward(int rows, bool to_parameters, bool to_inp
     if (to_parameters)
       blas_.multiply(weight_gradient(grads(index + 1), values_[index].view(), 2 * rows, 1,
                                      gradients_[index].weights.view()));
-    if (index == 0 && !to_inputs) return;
+    if (index == 0 && input_rows == 0) return;
     Blas::Matmul matmul =
-        input_gradient(*networks_, index, grads(index + 1), grads(index), index == 0 ? rows : 2 * rows);
+        input_gradient(*networks_, index, grads(index + 1), grads(index), index == 0 ? input_rows : 2 * rows);
     matmul.b = networks_->master_weights(index);
     blas_.multiply(matmul);
   }

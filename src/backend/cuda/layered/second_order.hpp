@@ -25,7 +25,8 @@ class SecondOrderPass {
   [[nodiscard]] Matrices outputs() const { return values_.back().view(); }
 
   [[nodiscard]] Matrices output_grads() const { return grads(layers_.size()); }
-  void enqueue_backward(int rows, bool to_parameters, bool to_inputs);
+  /// Gives so many rows of input_grads(): none, the values', or the tangents' too.
+  void enqueue_backward(int rows, bool to_parameters, int input_rows);
   [[nodiscard]] Matrices input_grads() const { return grads(0); }
   [[nodiscard]] StepSums sums() const { return sums_of(gradients_, {.count = 0}); }
 

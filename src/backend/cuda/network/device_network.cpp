@@ -19,18 +19,18 @@ Job job_for(const NetworkSpec& spec) {
   constexpr std::int64_t usual_rows = 1 << 16;
   constexpr std::int64_t usual_values = 1 << 25;
   constexpr std::int64_t most_values = 1 << 28;
-  std::int64_t units = 0;
+  std::int64_t units = spec.architecture.encoder.inputs();
   for (const int width : spec.architecture.widths) units += round_up(width, common_padding());
   const std::int64_t wanted =
       spec.planned_rows > 0 ? spec.planned_rows : std::min(usual_rows, usual_values / units);
   const std::int64_t rows = std::max<std::int64_t>(std::min(wanted, most_values / units), 1);
-  return {.architecture = spec.architecture,
+  return {.architecture = spec.architecture.without_encoder(),
           .loss = {.kind = math::GivenGradient::id, .output = spec.output},
           .batching = {.training_rows = rows, .batch_size = rows, .shuffle = false},
           .members = {{}}};
 }
 
-std::vector<TensorMap> maps_of(const ParameterLayout& layout) {
+std::vector<TensorMap> maps_of(const ParameterLayout& layout, const Encoder& encoder = {}) {
   std::vector<TensorMap> maps;
   for (std::size_t i = 0; i < layout.exact.size(); ++i) {
     const Layer& exact = layout.exact[i];
@@ -39,6 +39,8 @@ std::vector<TensorMap> maps_of(const ParameterLayout& layout) {
                     exact.inputs, padded.inputs});
     maps.push_back({exact.bias_offset(), padded.bias_offset(), exact.outputs, exact.outputs, padded.outputs});
   }
+  for (const ParameterTensor& tensor : encoder.tensors())
+    maps.push_back({layout.exact.back().end() + tensor.offset, 0, static_cast<int>(tensor.count), 1, 1});
   return maps;
 }
 
@@ -122,7 +124,7 @@ DeviceNetwork::DeviceNetwork(const NetworkSpec& spec, const Compute& compute)
       size_(spec.architecture.parameter_count()),
       parameters_(context_.allocate_managed<float>(spec.architecture.parameter_count())),
       gradients_(context_.allocate_managed<float>(spec.architecture.parameter_count())),
-      tensors_(context_, maps_of(networks_.layout())),
+      tensors_(context_, maps_of(networks_.layout(), spec.architecture.encoder)),
       largest_tensor_(std::ranges::max(maps_of(networks_.layout()), {}, &TensorMap::count).count),
       backward_(make_backward(problem(false), plan_)),
       second_order_(context_, networks_, spec.output, job_.batching.batch_size),
@@ -132,8 +134,14 @@ DeviceNetwork::DeviceNetwork(const NetworkSpec& spec, const Compute& compute)
               bytes_per_value(plan_.precision)),
       input_grads_(context_, 1, static_cast<int>(job_.batching.batch_size),
                    networks_.layout().padded[0].inputs, sizeof(float)) {
+  if (const Encoder& encoder = spec.architecture.encoder) {
+    // Null while the GPU is short of memory.
+    encoder_.emplace(context_, encoder, 1,
+                     parameters_ ? parameters_.get() + spec.architecture.layer_parameter_count() : nullptr,
+                     true);
+  }
   const Problem outputs_only{
-      .architecture = spec.architecture, .precision = plan_.precision, .engine = compute.engine};
+      .architecture = job_.architecture, .precision = plan_.precision, .engine = compute.engine};
   Plan forward_plan = companion_plan(outputs_only, context_.gpu());
   forward_rows_ = forward_plan.piece_rows =
       static_cast<int>(std::min<std::int64_t>(forward_plan.piece_rows, job_.batching.batch_size));
@@ -149,7 +157,7 @@ DeviceNetwork::DeviceNetwork(const NetworkSpec& spec, const Compute& compute)
 }
 
 Problem DeviceNetwork::problem(bool wants_input_grads) const {
-  return {.architecture = spec_.architecture,
+  return {.architecture = job_.architecture,
           .job = &job_,
           .precision = wants_input_grads ? plan_.precision : compute_.precision,
           .engine = compute_.engine,
@@ -172,7 +180,9 @@ void DeviceNetwork::warm_up() {
   const std::int64_t widest = std::max(architecture.inputs(), architecture.outputs());
   const DeviceBuffer<float> row = context_.allocate<float>(2 * widest);
   tensors_.upload(context_);
-  networks_.upload<float>(std::vector<float>(size_));
+  if (encoder_) encoder_->prepare();
+  inputs_.enqueue_zeros(context_);
+  networks_.upload<float>(std::vector<float>(architecture.layer_parameter_count()));
   for (float* values : {parameters_.get(), gradients_.get()})
     context_.zero(values, architecture.parameter_count());
   forward_->prepare();
@@ -193,6 +203,13 @@ void DeviceNetwork::warm_up() {
 
 EngineInfo DeviceNetwork::info() const { return engine_info(plan_, context_.gpu()); }
 
+TensorMaps DeviceNetwork::encoder_tensors() const {
+  std::int64_t largest = 0;
+  for (const ParameterTensor& tensor : spec_.architecture.encoder.tensors())
+    largest = std::max(largest, tensor.count);
+  return {tensors_.data() + layer_tensors(), tensors_.size() - layer_tensors(), static_cast<int>(largest)};
+}
+
 void DeviceNetwork::wait() {
   if (!has_borrowed_) return;
   const CurrentGpu current(context_.gpu_index());
@@ -208,8 +225,30 @@ void DeviceNetwork::zero_gradients(OnStream stream) {
 Matrices DeviceNetwork::enqueue_inputs(const float* inputs, int rows) const {
   const int width = spec_.architecture.inputs();
   const Matrices padded{.data = inputs_.view().data, .row_stride = inputs_.view().row_stride};
-  enqueue_copy(context_, plan_.precision, {inputs, width, rows, width, padded.data, rows, padded.row_stride});
+  if (encoder_) {
+    EncoderRows encoded = encoder_rows(inputs, nullptr, rows);
+    encoded.features = padded;
+    encoder_->enqueue_features(encoded, plan_.precision);
+  } else {
+    enqueue_copy(context_, plan_.precision,
+                 {inputs, width, rows, width, padded.data, rows, padded.row_stride});
+  }
   return padded;
+}
+
+EncoderRows DeviceNetwork::encoder_rows(const float* inputs, const float* tangents, int rows) const {
+  // The kernels only read these.
+  const auto packed = [&](const float* values) {
+    return Matrices{.data = const_cast<float*>(values), .row_stride = spec_.architecture.inputs()};
+  };
+  return {.count = rows, .inputs = packed(inputs), .input_tangents = packed(tangents)};
+}
+
+void DeviceNetwork::enqueue_encoder_grads(const EncoderRows& rows, const Derivatives& wanted) const {
+  const DeviceEncoder& encoder = encoder_.value();
+  if (wanted.adds_gradients)
+    encoder.enqueue_gradients(rows, gradients_.get() + spec_.architecture.layer_parameter_count(), true);
+  if (wanted.input_grads != nullptr) encoder.enqueue_input_grads(rows, wanted.input_grads);
 }
 
 void DeviceNetwork::enqueue_forward(const float* inputs, int rows, float* outputs) {
@@ -234,19 +273,25 @@ void DeviceNetwork::enqueue_first_order(const float* inputs, int rows, const Der
     grads = scaled_grads_.get();
   }
   const Backward& backward =
-      wanted.input_grads != nullptr && backward_to_inputs_ ? *backward_to_inputs_ : backward_;
+      reaches_features(wanted) && backward_to_inputs_ ? *backward_to_inputs_ : backward_;
   const Matrices padded = enqueue_inputs(inputs, rows);
   const TrainingRows data{
       .inputs = padded.data, .targets = grads, .input_stride = padded.row_stride, .target_count = outputs};
   backward.pass->enqueue_gradients({.data = data, .range = {0, rows}}, 1);
   if (wanted.adds_gradients) enqueue_add(backward.sums, scale_.get());
-  if (wanted.input_grads == nullptr) return;
+  if (!reaches_features(wanted)) return;
 
   const Matrices input_grads = input_grads_.view();
   Blas::Matmul matmul =
       layered::input_gradient(networks_, 0, backward.pass->first_grads(), input_grads, rows);
   matmul.float_result = true;
   blas_.multiply(matmul);
+  if (encoder_) {
+    EncoderRows encoded = encoder_rows(inputs, nullptr, rows);
+    encoded.features = input_grads;
+    encoded.scale = scale_.get();
+    return enqueue_encoder_grads(encoded, wanted);
+  }
   const int width = spec_.architecture.inputs();
   enqueue_copy(context_, Precision::fp32,
                {input_grads.row<float>(0, 0), input_grads.row_stride, rows, width, wanted.input_grads, rows,
@@ -268,13 +313,29 @@ void DeviceNetwork::enqueue_second_order(const float* inputs, int rows, const De
                  {source.row<float>(0, first_row), source.row_stride, rows, width, target, rows, width});
   };
   const Architecture& architecture = spec_.architecture;
-  pad(inputs, wanted.input_tangents, architecture.inputs(), second_order_.inputs());
+  const auto encoded_in = [&](const Matrices& features) {
+    EncoderRows encoded = encoder_rows(inputs, wanted.input_tangents, rows);
+    encoded.features = features;
+    encoded.feature_tangents = {.data = features.row<float>(0, padded_rows),
+                                .row_stride = features.row_stride};
+    return encoded;
+  };
+  if (encoder_) {
+    pad(nullptr, nullptr, 0, second_order_.inputs());
+    encoder_->enqueue_features(encoded_in(second_order_.inputs()), Precision::fp32);
+  } else {
+    pad(inputs, wanted.input_tangents, architecture.inputs(), second_order_.inputs());
+  }
   second_order_.enqueue_forward(padded_rows);
   unpad(second_order_.outputs(), padded_rows, architecture.outputs(), wanted.output_tangents);
   if (!wanted.goes_back()) return;
   pad(wanted.output_grads, wanted.output_tangent_grads, architecture.outputs(), second_order_.output_grads());
-  second_order_.enqueue_backward(padded_rows, wanted.adds_gradients, wanted.input_grads != nullptr);
+  second_order_.enqueue_backward(padded_rows, wanted.adds_gradients,
+                                 !reaches_features(wanted) ? 0
+                                 : encoder_                ? 2 * padded_rows
+                                                           : padded_rows);
   if (wanted.adds_gradients) enqueue_add(second_order_sums_, nullptr);
+  if (encoder_) return enqueue_encoder_grads(encoded_in(second_order_.input_grads()), wanted);
   unpad(second_order_.input_grads(), 0, architecture.inputs(), wanted.input_grads);
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "backend/cuda/encoder/device_encoder.hpp"
 #include "backend/cuda/layered/second_order.hpp"
 #include "backend/cuda/pass.hpp"
 #include "backend/network.hpp"
@@ -42,7 +43,9 @@ class DeviceNetwork final : public DifferentiableNetwork {
   [[nodiscard]] std::unique_ptr<Stepper> make_stepper(const StepperSpec& spec) override;
 
   [[nodiscard]] Context& context() { return context_; }
-  [[nodiscard]] TensorMaps tensors() const { return {tensors_.data(), tensors_.size(), largest_tensor_}; }
+  /// The layers', and the encoder's, which follow them in the same table.
+  [[nodiscard]] TensorMaps tensors() const { return {tensors_.data(), layer_tensors(), largest_tensor_}; }
+  [[nodiscard]] TensorMaps encoder_tensors() const;
 
  private:
   struct Backward {
@@ -53,6 +56,11 @@ class DeviceNetwork final : public DifferentiableNetwork {
   /// Where a host's rows lie on the GPU, a piece at a time.
   class Staging;
 
+  [[nodiscard]] int layer_tensors() const { return 2 * static_cast<int>(networks_.layout().exact.size()); }
+  [[nodiscard]] bool reaches_features(const Derivatives& wanted) const {
+    return wanted.input_grads != nullptr ||
+           (wanted.adds_gradients && spec_.architecture.encoder.parameter_count() > 0);
+  }
   [[nodiscard]] Problem problem(bool wants_input_grads) const;
   [[nodiscard]] Backward make_backward(const Problem& problem, const Plan& plan);
   void warm_up();
@@ -62,6 +70,9 @@ class DeviceNetwork final : public DifferentiableNetwork {
   void enqueue_forward(const float* inputs, int rows, float* outputs);
   void enqueue_first_order(const float* inputs, int rows, const Derivatives& wanted);
   void enqueue_second_order(const float* inputs, int rows, const Derivatives& wanted);
+  /// The caller's side of an encoder's rows.
+  [[nodiscard]] EncoderRows encoder_rows(const float* inputs, const float* tangents, int rows) const;
+  void enqueue_encoder_grads(const EncoderRows& rows, const Derivatives& wanted) const;
   void enqueue_add(const GradientSums& sums, const GradScale* scale);
 
   NetworkSpec spec_;
@@ -73,6 +84,7 @@ class DeviceNetwork final : public DifferentiableNetwork {
   std::size_t size_;
   DeviceBuffer<float> parameters_;
   DeviceBuffer<float> gradients_;
+  std::optional<DeviceEncoder> encoder_;
   DeviceTable<TensorMap> tensors_;
   int largest_tensor_ = 0;
   bool is_loaded_ = false;

@@ -22,15 +22,17 @@ class DeviceStepper final : public Stepper {
 
   void step(double learning_rate, OnStream stream) override {
     const DeviceNetwork::Call call(*network_, stream);
-    enqueue_step(network_->context(), {.tensors = network_->tensors(),
-                                       .rates = rates_.data(),
-                                       .optimizer = optimizer_,
-                                       .learning_rate = learning_rate,
-                                       .counter = counter_.get(),
-                                       .gradients = network_->gradients().data(),
-                                       .parameters = network_->parameters().data(),
-                                       .means = moments_.get(),
-                                       .squares = moments_.get() + size_});
+    enqueue_step(network_->context(),
+                 {.tensors = network_->tensors(),
+                  .rates = rates_.data(),
+                  .optimizer = optimizer_,
+                  .learning_rate = learning_rate,
+                  .counter = counter_.get(),
+                  .gradients = network_->gradients().data(),
+                  .parameters = network_->parameters().data(),
+                  .means = moments_.get(),
+                  .squares = moments_.get() + size_},
+                 network_->encoder_tensors());
     call.finish();
   }
 

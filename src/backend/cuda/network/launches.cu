@@ -55,8 +55,14 @@ void enqueue_add_gradients(const Context& context, const TensorMaps& tensors, co
   enqueue(context, AddGradients{{}, tensors, sums, scale, flat}, covering(tensors));
 }
 
-void enqueue_step(const Context& context, const StepArguments& step) {
+void enqueue_step(const Context& context, StepArguments step, const TensorMaps& of_encoder) {
   enqueue(context, CountStep{{}, step}, one_warp);
+  enqueue(context, StepParameters{{}, step}, covering(step.tensors));
+  if (of_encoder.count == 0) return;
+  step.rates += step.tensors.count;
+  step.tensors = of_encoder;
+  step.optimizer = step.optimizer.for_encoder();
+  step.is_sparse = true;
   enqueue(context, StepParameters{{}, step}, covering(step.tensors));
 }
 

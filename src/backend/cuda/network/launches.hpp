@@ -20,6 +20,7 @@ void enqueue_padding(const Context& context, const TensorMaps& tensors, const fl
                      const DeviceNetworks& networks);
 void enqueue_add_gradients(const Context& context, const TensorMaps& tensors, const float* sums,
                            const GradScale* scale, float* flat);
-void enqueue_step(const Context& context, const StepArguments& step);
+/// The encoder's rates follow those of the step's tensors.
+void enqueue_step(const Context& context, StepArguments step, const TensorMaps& of_encoder);
 
 }  // namespace hingefit::cuda

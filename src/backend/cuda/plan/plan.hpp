@@ -22,6 +22,7 @@ struct Problem {
   /// For a Network: the job has no steps, and each batch is up to its size of the caller's rows.
   bool brings_rows = false;
   bool wants_input_grads = false;
+  bool is_encoded = false;  ///< Whether an encoder comes before the layers.
 };
 
 /// The piece of a prediction that plans are made for: enough rows to fill a GPU, in buffers of at most 2^24

@@ -46,7 +46,9 @@ Plan make_plan(const Problem& problem, const Gpu& gpu, std::span<const EngineEnt
   std::string reason = "there is no such engine";
   for (const EngineEntry& entry : engines) {
     if (!takes_part(entry) || (!asked.engine.empty() && asked.engine != entry.name)) continue;
-    PlanOrRefusal outcome = entry.plan(asked, gpu);
+    PlanOrRefusal outcome = problem.is_encoded && entry.make_pass == nullptr
+                                ? Refusal{"it has no input encodings"}
+                                : entry.plan(asked, gpu);
     if (Plan* plan = std::get_if<Plan>(&outcome)) {
       plan->engine = entry.name;
       plans.push_back(std::move(*plan));

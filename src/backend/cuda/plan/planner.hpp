@@ -15,8 +15,8 @@ class GeneralPass;
 struct PassSetup;
 
 struct TrainingSetup {
-  const Problem& problem;   ///< Its job is sized for one rank.
-  math::Batching batching;  ///< Of whole batches.
+  const Problem& problem;  ///< Its job is sized for one rank, and has only the layers.
+  const Job& job;          ///< The whole of it.
   const RowSource& source;
   const Plan& plan;
   int gpu_index;

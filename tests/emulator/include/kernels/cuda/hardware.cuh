@@ -7,6 +7,7 @@
 #include <cuda_runtime.h>
 
 #include <algorithm>
+#include <atomic>
 #include <bit>
 #include <cmath>
 #include <cstdint>
@@ -39,6 +40,16 @@ inline float __uint_as_float(uint32_t x) { return std::bit_cast<float>(x); }
 template <class T>
 T __ldg(const T* pointer) {
   return *pointer;
+}
+
+inline void atomicAdd(unsigned long long* sum, unsigned long long term) {
+  std::atomic_ref(*sum).fetch_add(term, std::memory_order_relaxed);
+}
+inline void atomicMax(uint32_t* largest, uint32_t value) {
+  const std::atomic_ref shared(*largest);
+  uint32_t known = shared.load(std::memory_order_relaxed);
+  while (known < value && !shared.compare_exchange_weak(known, value, std::memory_order_relaxed)) {
+  }
 }
 
 using emulator::follow_previous_kernel;
