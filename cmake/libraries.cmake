@@ -3,14 +3,16 @@ find_package(fmt REQUIRED)
 find_package(hwy REQUIRED)
 find_package(ICU REQUIRED COMPONENTS i18n uc)
 find_package(LibArchive REQUIRED)
+find_package(PNG REQUIRED)
 find_package(Threads REQUIRED)
 
 # Debian's packages of these have no CMake files.
-foreach(name lbfgs utf8proc xxhash)
+foreach(header lbfgs.h libexif/exif-data.h turbojpeg.h utf8proc.h xxhash.h)
+  string(REGEX REPLACE "^(lib)?([a-z0-9]+).*" "\\2" name ${header})
   if(TARGET hingefit::${name})
     continue()
   endif()
-  find_path(${name}_INCLUDE_DIR ${name}.h REQUIRED)
+  find_path(${name}_INCLUDE_DIR ${header} REQUIRED)
   find_library(${name}_LIBRARY ${name} REQUIRED)
   add_library(hingefit::${name} UNKNOWN IMPORTED)
   set_target_properties(hingefit::${name} PROPERTIES

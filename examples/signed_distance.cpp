@@ -42,9 +42,23 @@ struct Batch {
 }  // namespace
 
 int main() {
-  hingefit::Network net(
-      {.inputs = 3, .hidden = {64, 64, 64}, .outputs = 1, .activation = hingefit::Activation::silu});
-  hingefit::NetworkOptimizer adam(net);
+  // The grid adds detail to the coordinates. Smoothstep keeps the gradient from jumping between its cells.
+  const hingefit::InputEncoding grid{.kind = hingefit::EncodingKind::hash_grid,
+                                     .low = {-1},
+                                     .high = {1},
+                                     .levels = 4,
+                                     .table_bits = 14,
+                                     .coarsest = 4,
+                                     .finest = {32},
+                                     .interpolation = hingefit::Interpolation::smoothstep};
+  hingefit::Network net({.inputs = 3,
+                         .hidden = {64, 64},
+                         .outputs = 1,
+                         .activation = hingefit::Activation::silu,
+                         .encodings = {{.kind = hingefit::EncodingKind::none}, grid}});
+  // The coordinates settle which side is inside before the grid can fit the surface on its own.
+  hingefit::NetworkOptimizer adam(
+      net, {.learning_rate = 0.02, .parameter_groups = {{.parameters = "encodings", .learning_rate = 1e-4}}});
   std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): every run should print the same
 
   const std::vector<float> ones(rows, 1.0F);

@@ -7,6 +7,7 @@
 
 #include "hingefit/api.hpp"
 #include "hingefit/compute.hpp"
+#include "hingefit/input_encoding.hpp"
 #include "hingefit/verify.hpp"
 
 namespace hingefit {
@@ -21,6 +22,8 @@ struct BenchmarkOptions {
   Compute compute{};
   /// If set, a second training is timed until an epoch's mean loss is this low. The noise allows about 0.01.
   std::optional<double> target_loss{};
+  /// Before the first hidden layer. What it leaves unset is as in a Network, whatever the rows.
+  std::optional<InputEncoding> encoding{};
 };
 
 /// A step is forward, mean squared error, backward and an Adam update. Rates are summed over the models.

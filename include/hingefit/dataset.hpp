@@ -67,6 +67,11 @@ struct DataOptions {
   std::string time_zone{};
 };
 
+struct ImageSize {
+  int width = 0;
+  int height = 0;
+};
+
 struct Table;
 
 /// Named and typed columns. Copies share their rows, and any thread may read them. NaN is a missing value.
@@ -80,6 +85,8 @@ class HINGEFIT_API Dataset {
   [[nodiscard]] std::vector<ColumnInfo> columns() const;
   /// How the file was read, such as "semicolons, decimal commas, a header on line 3".
   [[nodiscard]] const std::string& layout() const;
+  /// Set if the rows are the pixels of a picture.
+  [[nodiscard]] std::optional<ImageSize> image_size() const;
   /// What the reader left out, and why.
   [[nodiscard]] const std::vector<std::string>& warnings() const;
 
@@ -117,7 +124,9 @@ HINGEFIT_API Dataset rows_on_demand(RowProvider provider);
 HINGEFIT_API Dataset read_csv(const std::filesystem::path& path, const DataOptions& options = {});
 /// Maps a NumPy array. If the file changes in place, whatever then uses the data set throws InputError.
 HINGEFIT_API Dataset read_npy(const std::filesystem::path& path, const DataOptions& options = {});
-/// Reads either kind, going by the file's first bytes.
+/// Reads either kind, going by the file's first bytes. A PNG or JPEG becomes a row for each pixel: its
+/// centre's `x` and `y`, and the targets `gray` or `red`, `green` and `blue`, and any `alpha`. All run from 0
+/// to 1.
 HINGEFIT_API Dataset read_data(const std::filesystem::path& path, const DataOptions& options = {});
 
 }  // namespace hingefit

@@ -8,6 +8,8 @@
 #include "hingefit/dataset.hpp"
 #include "hingefit/errors.hpp"
 #include "hingefit/export.hpp"
+#include "hingefit/image.hpp"
+#include "hingefit/input_encoding.hpp"
 #include "hingefit/inspect.hpp"
 #include "hingefit/model.hpp"
 #include "hingefit/network.hpp"

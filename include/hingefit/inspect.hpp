@@ -10,7 +10,7 @@
 namespace hingefit {
 
 /// The equations of a small model in the data's own units, as printable lines. There are none for a model
-/// that is too large to read, or that has ramps.
+/// that is too large to read, or that has ramps or encodings.
 HINGEFIT_API std::vector<std::string> formula(const Model& model);
 
 /// A prediction that is straight between knots, in the data's own units.

@@ -13,6 +13,7 @@
 #include "hingefit/api.hpp"
 #include "hingefit/compute.hpp"
 #include "hingefit/dataset.hpp"
+#include "hingefit/input_encoding.hpp"
 
 namespace hingefit {
 
@@ -40,6 +41,7 @@ struct Metrics {
   std::optional<double> rmse{};
   std::optional<double> mae{};
   std::optional<double> r2{};        ///< Unset if every target is constant.
+  std::optional<double> psnr{};      ///< In dB, for a picture. Unset if there is no error at all.
   std::optional<double> accuracy{};  ///< From 0 to 1.
   std::optional<double> log_loss{};
   /// The share of targets inside their intervals, if PredictOptions::interval is set.
@@ -91,8 +93,12 @@ class HINGEFIT_API Model {
   [[nodiscard]] std::vector<ColumnInfo> targets() const;
   /// The classes, spelt as in the training data. Empty for regression.
   [[nodiscard]] const std::vector<std::string>& labels() const;
-  /// Encoded inputs, each hidden layer, outputs.
+  /// What the first layer takes, each hidden layer, outputs.
   [[nodiscard]] const std::vector<int>& widths() const;
+  /// They come before the first layer. Their inputs are the features of encode().
+  [[nodiscard]] const std::vector<InputEncoding>& encodings() const;
+  /// Of the picture that it was trained on, if it was.
+  [[nodiscard]] std::optional<ImageSize> image_size() const;
   [[nodiscard]] Activation activation() const;
   [[nodiscard]] OutputActivation output_activation() const;
   /// Empty unless it was trained on Loss::quantile.

@@ -20,6 +20,8 @@ struct NetworkOptions {
   Compute compute{.device = Device::cpu()};
   /// The usual batch, which a GPU plans and sets memory aside for. Any other works too. 0 lets it choose.
   std::int64_t batch_size = 0;
+  /// The first layer takes their features in turn, and then the inputs that none of them takes.
+  std::vector<InputEncoding> encodings{};
 };
 
 /// The arguments of Network::double_backward(), for the function
@@ -42,7 +44,7 @@ using DeviceSecondOrder = BasicSecondOrder<const float*, float*>;
 /// A fully connected network for a caller who brings the loss and the loop. It scales nothing.
 ///
 /// Rows are packed, one after another. Every call that follows forward() must be given the same x, and uses
-/// the parameters that forward() saw; otherwise, or if a size is wrong, it throws InputError. The same calls
+/// the layers that forward() saw; otherwise, or if a size is wrong, it throws InputError. The same calls
 /// on the same device and threads give the same bits. One thread at a time may use it.
 class HINGEFIT_API Network {
  public:
@@ -58,10 +60,12 @@ class HINGEFIT_API Network {
   [[nodiscard]] int inputs() const;
   [[nodiscard]] int outputs() const;
   [[nodiscard]] EngineInfo engine() const;
+  /// Where each lies in parameters() and gradients().
+  [[nodiscard]] std::vector<ParameterTensor> tensors() const;
 
-  /// Each layer's weights as [output][input], then its biases. They stay where they are, and may be changed.
-  /// On a GPU they are managed memory, which kernels can use too: these calls wait for it, and the host must
-  /// call again after queueing more work.
+  /// Each layer's weights as [output][input], then its biases; then each encoding's. They stay where they
+  /// are, and may be changed. On a GPU they are managed memory, which kernels can use too: these calls wait
+  /// for it, and the host must call again after queueing more work.
   [[nodiscard]] std::span<float> parameters();
   [[nodiscard]] std::span<const float> parameters() const;
   [[nodiscard]] std::span<float> gradients();

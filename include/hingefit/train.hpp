@@ -18,6 +18,7 @@ struct Recipe {
   Activation activation = Activation::relu;
   OutputActivation output_activation = OutputActivation::none;
   Features features = Features::plain;
+  std::vector<InputEncoding> encodings{};  ///< As in Model::encodings().
   Loss loss = Loss::mse;
   double huber_delta = 1;
   std::vector<double> quantiles{};

@@ -73,6 +73,7 @@ struct TrainOptions {
   /// By default none, or exp for a loss that needs positive outputs.
   std::optional<OutputActivation> output_activation{};
   std::optional<Features> features{};
+  std::vector<EncodedColumns> encodings{};
   std::optional<Loss> loss{};
   std::optional<double> huber_delta{};  ///< In standard deviations of the target, unless scaling is off.
   /// The levels for Loss::quantile, rising; by default the median. Each target gets an output for each.

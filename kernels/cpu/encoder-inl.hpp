@@ -66,15 +66,27 @@ struct EncoderLanes {
     store(load(gradient.lane_sums + (i * lanes)) + grad, gradient.lane_sums + (i * lanes));
   }
   // One lane at a time, since two may meet the same entry.
-  void add_entry_grad(Indices first, int k, Lanes grad) const {
+  template <class... Grads>
+  void add_entry_grads(Indices first, int k, Grads... grads) const {
+    constexpr int count = sizeof...(Grads);
+    using Terms [[gnu::vector_size(count * sizeof(float))]] = float;
     HWY_ALIGN std::array<std::uint32_t, lanes> places;
-    HWY_ALIGN std::array<float, lanes> grads;
+    HWY_ALIGN std::array<float, std::size_t{count} * lanes> terms;
     hn::Store((first + Indices(k)).v, Unsigned(), places.data());
-    store(grad, grads.data());
+    if constexpr (count == 1) {
+      store(grads..., terms.data());
+    } else {
+      hn::StoreInterleaved2(grads.v..., Floats(), terms.data());
+    }
 #pragma GCC unroll 1
-    for (int i = 0; i < lanes; ++i) {
+    for (std::size_t i = 0; i < lanes; ++i) {
       const std::uint32_t place = places[i];
-      gradient.values[place] += grads[i];
+      Terms sum;
+      Terms term;
+      std::memcpy(&sum, gradient.values + place, sizeof sum);
+      std::memcpy(&term, &terms[count * i], sizeof term);
+      sum += term;
+      std::memcpy(gradient.values + place, &sum, sizeof sum);
       gradient.touched[place / lanes] = 1;
     }
   }

@@ -115,17 +115,18 @@ struct ScatterGradients : EncoderKernel {
     float unit_gain = 0;
     uint32_t peak = 0;
 
-    __device__ void add_entry_grad(uint32_t first, int k, float grad) {
+    __device__ void add(uint32_t i, float grad) {
       if (sums == nullptr) {
         peak = max(peak, __float_as_uint(fabsf(grad)));
       } else if (grad != 0) {
-        atomicAdd(sums + first + k, static_cast<unsigned long long>(llrintf(grad * scale * unit_gain)));
+        atomicAdd(sums + i, static_cast<unsigned long long>(llrintf(grad * scale * unit_gain)));
       }
     }
+    __device__ void add_entry_grads(uint32_t first, int k, auto... grads) { (add(first + k++, grads), ...); }
     /// Every lane has the same parameter here.
     __device__ void add_grad(int i, float grad) {
       for (int mask = 1; mask < warp_size; mask *= 2) grad += shuffle_xor(grad, mask);
-      if (threadIdx.x % warp_size == 0) add_entry_grad(i, 0, grad);
+      if (threadIdx.x % warp_size == 0) add(i, grad);
     }
   };
 

@@ -7,7 +7,8 @@
 //   input(i), input_tangent(i), feature_grad(k), feature_tangent_grad(k)    by the network's numbering
 //   parameter(i), entry(first, k), constant(i)                              by the part's
 //
-// and goes to set_feature(), set_feature_tangent(), add_input_grad(), add_grad() and add_entry_grad().
+// and goes to set_feature(), set_feature_tangent(), add_input_grad(), add_grad() and add_entry_grads(), which
+// takes one feature or two.
 
 #include "kernels/math/encodings/embedding.hpp"
 #include "kernels/math/encodings/frequency.hpp"
@@ -72,8 +73,8 @@ struct EncoderRow {
   [[nodiscard]] HINGEFIT_FORMULA Plain parameter(int i) const { return store.parameter(i); }
   [[nodiscard]] HINGEFIT_FORMULA Plain entry(auto first, int k) const { return store.entry(first, k); }
   HINGEFIT_FORMULA void add_grad(int i, Number grad) { store.add_grad(i, result(grad)); }
-  HINGEFIT_FORMULA void add_entry_grad(auto first, int k, Number grad) {
-    store.add_entry_grad(first, k, result(grad));
+  HINGEFIT_FORMULA void add_entry_grads(auto first, int k, auto... grads) {
+    store.add_entry_grads(first, k, result(grads)...);
   }
 };
 

@@ -9,6 +9,7 @@
 #include "backend/choice.hpp"
 #include "hingefit/errors.hpp"
 #include "hingefit/train.hpp"
+#include "nn/encoding_settings.hpp"
 #include "support/aligned_floats.hpp"
 #include "verify/trial.hpp"
 
@@ -43,6 +44,28 @@ void fill(float* inputs, float* targets, std::int64_t rows, const Architecture& 
       targets[next] = std::sin(sum) + static_cast<float>(0.173 * noise.symmetric(next));
     }
   }
+}
+
+// With a Network's defaults.
+std::vector<InputEncoding> encodings_of(const BenchmarkOptions& options) {
+  if (!options.encoding) return {};
+  return {completed(*options.encoding, options.layers.front())};
+}
+
+// The check's inputs are normal, and fp32 tolerances hold for few cells and octaves.
+Architecture with_coarse_encodings(Architecture architecture) {
+  std::vector<InputEncoding> encodings = architecture.encoder.encodings();
+  for (InputEncoding& encoding : encodings) {
+    const double side = encoding.kind == EncodingKind::frequency ? std::ldexp(2, encoding.levels) : 4;
+    std::ranges::fill(encoding.low, -side / 2);
+    std::ranges::fill(encoding.high, side / 2);
+    if (encoding.kind != EncodingKind::hash_grid) continue;
+    encoding.coarsest = 2;
+    encoding.finest = {8};
+    encoding.table_bits = 6;
+  }
+  architecture.encoder = Encoder(architecture.inputs(), encodings);
+  return architecture;
 }
 
 Check check_shape(const BenchmarkOptions& options, const Architecture& architecture,
@@ -103,10 +126,16 @@ TrainOptions training_options(const BenchmarkOptions& options) {
   // The GPU is timed even where train() would pass over it.
   Compute compute = options.compute;
   if (&choose_backend(compute) == &cuda_backend()) compute.device.kind = Device::Kind::cuda;
+  std::vector<EncodedColumns> encodings;
+  for (InputEncoding encoding : encodings_of(options)) {
+    encoding.low = encoding.high = {};
+    encodings.push_back({encoding});
+  }
   return {.preset = Preset::plain,
           .task = Task::regression,
           .hidden = std::vector(options.layers.begin() + 1, options.layers.end() - 1),
           .activation = options.activation,
+          .encodings = encodings,
           .batch_size = options.batch_size,
           .epochs = 1'000'000'000,
           .models = options.models,
@@ -171,7 +200,10 @@ std::vector<BenchmarkCase> default_cases(const BenchmarkOptions& base) {
 }
 
 BenchmarkResult benchmark(const BenchmarkOptions& options) {
-  const Architecture architecture{.widths = options.layers, .activation = options.activation};
+  check_size({.widths = options.layers}, options.models);
+  const Architecture architecture = Architecture::of(options.layers.front(), encodings_of(options),
+                                                     {options.layers.begin() + 1, options.layers.end() - 1},
+                                                     options.layers.back(), options.activation);
   check_size(architecture, options.models);
   const std::int64_t most_rows = 4 * most_values / (architecture.inputs() + architecture.outputs());
   if (options.batch_size < 1 || options.batch_size > most_rows) {
@@ -205,7 +237,7 @@ BenchmarkResult benchmark(const BenchmarkOptions& options) {
   used.precision = report.engine.precision;
   const std::optional<double> peak = choose_backend(options.compute).measure_peak_flops(used);
   return {.engine = report.engine,
-          .check = check_shape(options, architecture, report.engine),
+          .check = check_shape(options, with_coarse_encodings(architecture), report.engine),
           .samples_per_second = samples,
           .spread = (rates[rates.size() * 3 / 4] - rates[rates.size() / 4]) / median,
           .seconds_per_step = 1 / median,

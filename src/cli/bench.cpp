@@ -46,6 +46,13 @@ class Bench final : public Command {
                 "Inputs, each hidden layer and outputs, such as 32,256,1 (default: a suite)", bench_.layers);
     options.flag("--scaling", "Also with other batch sizes and hidden widths", scaling_);
     options.choice<Activation>("--activation", "By default relu", bench_.activation);
+    options.custom("--encoding", "NAME[:SETTINGS]", "Of the inputs, as for train",
+                   [this](const std::string& text) {
+                     EncodedColumns parsed;
+                     parse(text, parsed);
+                     if (!parsed.columns.empty()) throw OptionError("a benchmark's inputs have no names");
+                     bench_.encoding = parsed.encoding;
+                   });
     options.add("--batch-size", "N", "Rows per step (default 256)", batch_size_);
     options.add("--models", "N", "Networks trained side by side (default 1)", bench_.models);
     options.flag("--shuffle", "Take the rows in a shuffled order", bench_.shuffle);
@@ -60,6 +67,7 @@ class Bench final : public Command {
     const bool is_suite = bench_.layers.empty();
     if (is_suite && batch_size_)
       throw OptionError("--batch-size needs --layers; the suite has its own sizes");
+    if (is_suite && bench_.encoding) throw OptionError("--encoding needs --layers");
     bench_.batch_size = batch_size_.value_or(bench_.batch_size);
     if (is_suite || scaling_) {
       bench_.seconds = seconds_.value_or(1);

@@ -15,6 +15,7 @@ void print_metrics(const Metrics& metrics) {
   print_if_set("rmse", metrics.rmse);
   print_if_set("mae", metrics.mae);
   print_if_set("r2", metrics.r2);
+  print_if_set("psnr", metrics.psnr);
   print_if_set("accuracy", metrics.accuracy);
   print_if_set("log loss", metrics.log_loss);
   if (metrics.loss) print_if_set(fmt::format("{} loss", name_of(*metrics.loss)), metrics.mean_loss);
@@ -25,7 +26,8 @@ class Evaluate final : public Command {
  public:
   void declare(Options& options) override {
     options.add("MODEL", "FILE", "A model that train saved", model_path_).required = true;
-    options.add("DATA", "FILE", "A CSV or NPY file, or - for standard input", data_path_).required = true;
+    options.add("DATA", "FILE", "A CSV, NPY, PNG or JPEG file, or - for standard input", data_path_)
+        .required = true;
     options.add("--target-file", "FILE", "An NPY file of targets, when DATA holds only inputs",
                 data_.target_file);
     options.add("--interval", "SHARE", "Say how many targets lie in intervals for this share",

@@ -34,6 +34,20 @@ Json to_json(const Check& check) {
   return json;
 }
 
+void add_encodings(Json& json, const std::vector<InputEncoding>& encodings) {
+  for (const InputEncoding& encoding : encodings) {
+    Json& entry =
+        json["encodings"].emplace_back(Json{{"kind", name_of(encoding.kind)}, {"inputs", encoding.inputs}});
+    if (encoding.levels > 0) entry["levels"] = encoding.levels;
+    if (encoding.features > 0) entry["features"] = encoding.features;
+    if (encoding.kind != EncodingKind::hash_grid) continue;
+    entry.update({{"table_bits", encoding.table_bits},
+                  {"coarsest", encoding.coarsest},
+                  {"finest", encoding.finest},
+                  {"interpolation", name_of(encoding.interpolation)}});
+  }
+}
+
 Json to_json(const Recipe& recipe) {
   Json json{{"hidden", recipe.hidden},
             {"activation", name_of(recipe.activation)},
@@ -49,6 +63,7 @@ Json to_json(const Recipe& recipe) {
             {"epochs", recipe.epochs},
             {"models", recipe.models},
             {"held_out_rows", recipe.held_out_rows}};
+  add_encodings(json, recipe.encodings);
   if (recipe.loss == Loss::huber) json["huber_delta"] = recipe.huber_delta;
   if (recipe.output_activation != OutputActivation::none)
     json["output_activation"] = name_of(recipe.output_activation);
@@ -79,6 +94,7 @@ Json to_json(const BenchmarkResult& result, const BenchmarkOptions& options) {
                {"first_loss", result.first_loss},
                {"last_loss", result.last_loss},
                {"check", to_json(result.check)}});
+  if (options.encoding) json["encoding"] = name_of(options.encoding->kind);
   add_if_set(json, "share_of_peak", result.share_of_peak);
   add_if_set(json, "target_loss", options.target_loss);
   if (options.target_loss)
@@ -140,6 +156,7 @@ void print_json(const Model& model) {
             {"activation", name_of(model.activation())},
             {"output_activation", name_of(model.output_activation())},
             {"members", model.members()}};
+  add_encodings(json, model.encodings());
   if (!model.quantiles().empty()) json["quantiles"] = model.quantiles();
   for (const auto& [key, columns] :
        {std::pair("inputs", model.inputs()), std::pair("targets", model.targets())}) {
@@ -162,6 +179,7 @@ void print_json(const Metrics& metrics) {
   add_if_set(json, "rmse", metrics.rmse);
   add_if_set(json, "mae", metrics.mae);
   if (metrics.rmse) json["r2"] = metrics.r2 ? Json(*metrics.r2) : Json();
+  add_if_set(json, "psnr", metrics.psnr);
   add_if_set(json, "accuracy", metrics.accuracy);
   add_if_set(json, "log_loss", metrics.log_loss);
   if (metrics.loss) json["loss"] = name_of(*metrics.loss);

@@ -11,6 +11,7 @@
 #include "interruption.hpp"
 #include "json_output.hpp"
 #include "paths.hpp"
+#include "training_command.hpp"
 
 namespace hingefit::cli {
 namespace {
@@ -72,6 +73,7 @@ class Inspect final : public Command {
         "network: {}{} {}, for {}", model.members() > 1 ? fmt::format("{} of ", model.members()) : "",
         fmt::join(model.widths(), "-"), model.widths().size() == 2 ? "linear" : name_of(model.activation()),
         name_of(model.task())));
+    if (!model.encodings().empty()) print("encodings: " + describe(model.encodings()));
     print_columns("inputs:", model.inputs());
     print_columns("targets:", model.targets());
     if (model.output_activation() != OutputActivation::none)

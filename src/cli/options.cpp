@@ -92,6 +92,40 @@ void parse(const std::string& text, std::vector<ParameterGroup>& groups) {
   }
 }
 
+void parse(const std::string& text, EncodedColumns& value) {
+  InputEncoding& encoding = value.encoding;
+  const std::size_t colon = text.find(':');
+  parse(text.substr(0, colon), encoding.kind);
+  if (colon == std::string::npos) return;
+  for (const std::string& item : split(text.substr(colon + 1))) {
+    const std::size_t equals = item.find('=');
+    if (equals == std::string::npos) {
+      value.columns.push_back(item);
+      continue;
+    }
+    const std::string name = item.substr(0, equals);
+    const std::string setting = item.substr(equals + 1);
+    const std::array counts{&encoding.levels, &encoding.features, &encoding.table_bits, &encoding.coarsest};
+    const std::size_t index = index_among(name, std::array{"levels", "features", "table-bits", "coarsest",
+                                                           "finest", "interpolation", "frequency"});
+    if (index < counts.size()) parse(setting, *counts.at(index));
+    if (name == "finest") parse(setting, encoding.finest);
+    if (name == "interpolation") parse(setting, encoding.interpolation);
+    if (name == "frequency") parse(setting, encoding.frequency);
+  }
+}
+
+void parse(const std::string& text, std::vector<EncodedColumns>& values) {
+  parse(text, values.emplace_back());
+}
+
+void parse(const std::string& text, ImageSize& value) {
+  const std::size_t by = text.find('x');
+  if (by == std::string::npos) refuse(text, "a size such as 640x480");
+  parse(text.substr(0, by), value.width);
+  parse(text.substr(by + 1), value.height);
+}
+
 void parse(const std::string& text, std::filesystem::path& value) {
   if (text.empty()) refuse(text, "a path");
   value = text;

@@ -25,7 +25,10 @@ void parse(const std::string& text, std::uint64_t& value);
 void parse(const std::string& text, std::vector<int>& values);
 void parse(const std::string& text, std::vector<double>& values);
 void parse(const std::string& text, Device& value);
+void parse(const std::string& text, EncodedColumns& value);
+void parse(const std::string& text, ImageSize& value);
 // These options may be repeated.
+void parse(const std::string& text, std::vector<EncodedColumns>& values);
 void parse(const std::string& text, std::vector<std::string>& values);
 void parse(const std::string& text, std::vector<ParameterGroup>& groups);
 
@@ -65,8 +68,9 @@ class Options {
   Option& add(std::string name, std::string value_name, std::string help, T& field) {
     Option& option = custom(std::move(name), std::move(value_name), std::move(help),
                             [&field](const std::string& text) { parse(text, field); });
-    option.repeats =
-        std::is_same_v<T, std::vector<std::string>> || std::is_same_v<T, std::vector<ParameterGroup>>;
+    option.repeats = std::is_same_v<T, std::vector<std::string>> ||
+                     std::is_same_v<T, std::vector<ParameterGroup>> ||
+                     std::is_same_v<T, std::vector<EncodedColumns>>;
     return option;
   }
 

@@ -1,5 +1,8 @@
 #include <fmt/compile.h>
 #include <fmt/format.h>
+#include <strings.h>
+
+#include <algorithm>
 
 #include "command.hpp"
 #include "console.hpp"
@@ -14,8 +17,10 @@ class Predict final : public Command {
  public:
   void declare(Options& options) override {
     options.add("MODEL", "FILE", "A model that train saved", model_path_).required = true;
-    options.add("DATA", "FILE", "A CSV or NPY file, or - for standard input", data_path_).required = true;
+    options.add("DATA", "FILE", "A CSV, NPY, PNG or JPEG file, or - for standard input", data_path_);
     options.add("--output", "FILE", "Where to write (default: standard output)", output_path_);
+    options.add("--size", "WIDTHxHEIGHT", "For --output NAME.png (default: that of DATA, or of training)",
+                size_);
     options.add("--keep", "COLUMNS", "Copy these columns of DATA after the predictions", data_.keep);
     options.flag("--probabilities", "Add each class's probability", probabilities_);
     options.add("--interval", "SHARE", "Add bounds that hold this share of targets, such as 0.9",
@@ -34,6 +39,8 @@ class Predict final : public Command {
     if (probabilities_ && model.task() != Task::classification)
       throw OptionError("--probabilities needs a classification model");
     data_.threads = predict_.compute.threads;
+    if (size_ || (model.image_size() && has_extension({".png", ".jpg", ".jpeg"}))) return draw(model);
+    if (data_path_.empty()) throw OptionError("DATA is required");
     const Dataset data = model.read(data_path_, data_);
     warn_all(data);
 
@@ -60,6 +67,27 @@ class Predict final : public Command {
   }
 
  private:
+  [[nodiscard]] bool has_extension(std::initializer_list<const char*> extensions) const {
+    return std::ranges::any_of(extensions, [&](const char* extension) {
+      return strcasecmp(output_path_.extension().c_str(), extension) == 0;
+    });
+  }
+
+  [[nodiscard]] int draw(const Model& model) const {
+    if (!has_extension({".png"})) throw OptionError("a picture is written as a PNG; pass --output NAME.png");
+    if (!data_.keep.empty()) throw OptionError("a picture has no room for --keep");
+    const std::optional<ImageSize> size =
+        data_path_.empty() ? model.image_size() : model.read(data_path_, data_).image_size();
+    if (!size && !data_path_.empty())
+      throw OptionError("to draw a picture, DATA must be one, or be left out");
+    const ImageSize drawn = size_.value_or(size.value_or(ImageSize()));
+    OutputFile output(output_path_);
+    output.write(draw_png(model, drawn, predict_));
+    output.commit();
+    if (json_) print_rows_json(std::int64_t{drawn.width} * drawn.height);
+    return done;
+  }
+
   void add_cell(const std::string& cell) {
     text_.append(cell);
     text_.push_back(',');
@@ -102,6 +130,7 @@ class Predict final : public Command {
   std::filesystem::path model_path_;
   std::filesystem::path data_path_;
   std::filesystem::path output_path_ = "-";
+  std::optional<ImageSize> size_;
   DataOptions data_;
   PredictOptions predict_;
   bool probabilities_ = false;

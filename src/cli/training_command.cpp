@@ -50,17 +50,27 @@ std::vector<int> parse_hidden(const std::string& text) {
   return widths;
 }
 
+std::string describe(std::span<const InputEncoding> encodings) {
+  std::vector<std::string_view> kinds;
+  for (const InputEncoding& encoding : encodings) {
+    if (encoding.kind != EncodingKind::none && std::ranges::count(kinds, name_of(encoding.kind)) == 0)
+      kinds.push_back(name_of(encoding.kind));
+  }
+  return fmt::to_string(fmt::join(kinds, " and "));
+}
+
 std::string describe(const Recipe& recipe) {
-  const std::string network =
-      recipe.hidden.empty() ? "linear"
+  std::string network = recipe.hidden.empty()
+                            ? "linear"
                             : fmt::format("{} {}", fmt::join(recipe.hidden, ","), name_of(recipe.activation));
+  if (!recipe.encodings.empty()) network += " after " + describe(recipe.encodings);
   if (recipe.input_noise > 0) return fmt::format("{} with input noise {}", network, recipe.input_noise);
   return recipe.features == Features::plain ? network
                                             : fmt::format("{} on {}", network, name_of(recipe.features));
 }
 
 void TrainingCommand::declare_files(Options& options, bool needs_output) {
-  options.add("DATA", "FILE", "A CSV or NPY file, or - for standard input", data_path_);
+  options.add("DATA", "FILE", "A CSV, NPY, PNG or JPEG file, or - for standard input", data_path_);
   options.add("--output", "FILE", "Where to save the model", output_).required = needs_output;
   options.choice<Preset>("--preset", "What chooses the settings that are not given", train_.preset);
   options.add("--seed", "N", "For the initial weights, the shuffle and the held-out rows (default 0)",
@@ -87,6 +97,9 @@ void TrainingCommand::declare_columns(Options& options) {
               data_.numeric);
   options.add("--weights", "COLUMN", "How much each row counts", data_.weights);
   options.choice<Features>("--features", "What the network sees of each number", train_.features);
+  options.add("--encoding", "NAME[:COLUMNS,SETTINGS]",
+              "Trained with the network, and may be repeated: " + alternatives(Spellings<EncodingKind>::all),
+              train_.encodings);
   options.flag("--no-scaling", "Use numbers as they are, not standardised", train_.scaling, false);
 }
 

@@ -43,5 +43,7 @@ class TrainingCommand : public Command {
 std::vector<int> parse_hidden(const std::string& text);
 /// "64,64 relu on ramps", or "linear".
 std::string describe(const Recipe& recipe);
+/// Their kinds.
+std::string describe(std::span<const InputEncoding> encodings);
 
 }  // namespace hingefit::cli

@@ -21,9 +21,10 @@ hingefit_layer(data
     encoding.cpp
     epoch_rows.cpp
     fit_encoding.cpp
+    image.cpp
     label_codes.cpp
     npy.cpp
     on_demand.cpp
     row_source.cpp
     table.cpp
-  USES hingefit_nn hingefit_cpu_kernels FastFloat::fast_float)
+  USES hingefit_nn hingefit_cpu_kernels FastFloat::fast_float PNG::PNG hingefit::exif hingefit::turbojpeg)

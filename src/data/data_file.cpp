@@ -1,6 +1,7 @@
 #include "data/data_file.hpp"
 
 #include "data/csv/reader.hpp"
+#include "data/image.hpp"
 #include "data/npy.hpp"
 #include "hingefit/errors.hpp"
 #include "support/charset.hpp"
@@ -31,6 +32,12 @@ Table table_in(const File& file, const DataOptions& options, const Schema* schem
     throw InputError(file->name() + " is an NPY file; use read_npy or read_data");
   if (format == Format::npy && !is_npy(file->bytes()))
     throw InputError(file->name() + " is not an NPY file, as numpy.save writes");
+  if (is_image(file->bytes())) {
+    if (format != Format::any) throw InputError(file->name() + " is a picture; use read_data");
+    if (!options.target_file.empty())
+      throw OptionError("a picture has its own targets, and so no --target-file");
+    return read_image(*file, options);
+  }
   const File target_file = options.target_file.empty() ? nullptr : InputFile::open(options.target_file);
   const NpyArray targets = target_file ? read_unchanged(target_file, parse_npy) : NpyArray();
   Table table;

@@ -17,6 +17,7 @@ Dataset::Dataset(const MatrixView& columns, const DataOptions& options)
 
 std::int64_t Dataset::rows() const { return table_->rows; }
 const std::string& Dataset::layout() const { return table_->layout; }
+std::optional<ImageSize> Dataset::image_size() const { return table_->image; }
 const std::vector<std::string>& Dataset::warnings() const { return table_->warnings; }
 
 std::vector<ColumnInfo> Dataset::columns() const {

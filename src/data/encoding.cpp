@@ -24,7 +24,7 @@ void ColumnEncoding::level_off() {
 
 int ColumnEncoding::extra_features() const {
   return one_hot_width() + (2 * static_cast<int>(periods.size() + wave_turns.size())) + ramps() +
-         (flags_missing ? 1 : 0);
+         (is_embedded ? 1 : 0) + (flags_missing ? 1 : 0);
 }
 
 math::ColumnCode ColumnEncoding::code() const {
@@ -132,6 +132,7 @@ math::InputCode Encoding::input_code(int input) const {
           .value_slot = slots_[input].value,
           .extras_slot = slots_[input].extras,
           .flags_missing = column.flags_missing,
+          .is_embedded = column.is_embedded,
           .missing = missing_.numbers(),
           .labels = slots_[input].value < 0 ? codes_[input].by_code() : std::span<const math::LabelCode>(),
           .label_shares = std::span(column.label_shares).first(column.one_hot_width()),

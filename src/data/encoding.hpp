@@ -3,8 +3,8 @@
 // Between the user's columns and the network's units.
 //
 // A row of features has two parts. First comes the standardised value of each input that is not a category.
-// Then, input by input, come the extra features: a category's one-hot labels, the sine and cosine of each of
-// a date's periods, a number's ramps and waves, and a flag for a missing value.
+// Then, input by input, come the extra features: a category's one-hot labels or index, the sine and cosine of
+// each of a date's periods, a number's ramps and waves, and a flag for a missing value.
 
 #include <cstdint>
 #include <memory>
@@ -66,6 +66,7 @@ struct ColumnEncoding {
   std::vector<std::string> labels{};
   std::vector<double> label_values{};  ///< If the labels were read as numbers.
   std::vector<double> label_shares{};  ///< Of the training rows. They stand in for an unknown label.
+  bool is_embedded = false;            ///< Whether the network gets the label's index, for an embedding.
 
   [[nodiscard]] double inverse_scale() const { return scale == 0 ? 0 : 1 / scale; }
   /// The value that stands in for this one. NaN stays NaN.
@@ -78,7 +79,9 @@ struct ColumnEncoding {
   }
   [[nodiscard]] int ramps() const { return knots.empty() ? 0 : static_cast<int>(knots.size()) - 1; }
   /// A category with one label says nothing.
-  [[nodiscard]] int one_hot_width() const { return labels.size() > 1 ? static_cast<int>(labels.size()) : 0; }
+  [[nodiscard]] int one_hot_width() const {
+    return labels.size() > 1 && !is_embedded ? static_cast<int>(labels.size()) : 0;
+  }
   [[nodiscard]] int extra_features() const;
   /// Whether standardising and clamping are all that it needs.
   [[nodiscard]] bool is_plain() const {
@@ -100,6 +103,7 @@ struct Schema {
   OutputActivation output_activation = OutputActivation::none;
   std::vector<double> quantiles{};  ///< Rising. If there are any, each target has an output for each.
   std::optional<Loss> loss{};       ///< Set if the outputs were shaped for it.
+  std::optional<ImageSize> image{};
 };
 
 /// Whether they rise between 0 and 1, and are few enough.

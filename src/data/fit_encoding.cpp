@@ -13,6 +13,8 @@
 namespace hingefit {
 namespace {
 
+constexpr std::size_t most_one_hot_labels = 256;
+
 constexpr double day = seconds_per_day;
 constexpr double week = 7 * day;
 constexpr double year = 365.2425 * day;
@@ -41,7 +43,8 @@ class Fitter {
     Schema schema{.task = choose_task(targets, task),
                   .width = static_cast<int>(table_.columns.size()),
                   .named = table_.named,
-                  .missing = table_.missing};
+                  .missing = table_.missing,
+                  .image = table_.image};
     statistics_ = measure_columns(table_, schema.task, ranks, threads, rules_);
     check_rows(targets);
 
@@ -51,6 +54,11 @@ class Fitter {
       if (is_target && tally.as_labels) check_classes(tally);
       (is_target ? schema.targets : schema.inputs)
           .push_back(tally.as_labels ? encode_labels(tally) : encode_values(tally));
+    }
+    // A picture's channels have one unit, so an error counts the same in each.
+    if (schema.image) {
+      const double scale = std::ranges::max(schema.targets, {}, &ColumnEncoding::scale).scale;
+      for (ColumnEncoding& channel : schema.targets) channel.scale = channel.scale > 0 ? scale : 0;
     }
     warn_of_constants();
     check_text_size(schema);
@@ -122,8 +130,8 @@ class Fitter {
           fmt::format("the target {} looks like a measurement, with {}{} different values in {} rows; use "
                       "--task regression, or "
                       "name it in --categorical if these are classes",
-                      quote(target.name), classes > max_labels ? "over " : "",
-                      std::min<std::int64_t>(classes, max_labels), statistics_.rows));
+                      quote(target.name), classes > max_classes ? "over " : "",
+                      std::min<std::int64_t>(classes, max_classes), statistics_.rows));
     }
   }
 
@@ -138,9 +146,10 @@ class Fitter {
 
   ColumnEncoding encode_labels(const Tally& tally) {
     const Column& source = column(tally);
-    if (std::ssize(tally.counts) > max_labels) {
+    const bool is_input = source.role == ColumnRole::input;
+    if (const int most = is_input ? max_labels : max_classes; std::ssize(tally.counts) > most) {
       throw InputError(fmt::format("{}: column {} has more than {} labels, which is the limit", table_.source,
-                                   quote(source.name), max_labels));
+                                   quote(source.name), most));
     }
     ColumnEncoding result = start_encoding(tally);
     for (const auto& [value, count] : tally.counts) {
@@ -157,6 +166,7 @@ class Fitter {
                                                               : fmt::to_string(value));
       result.label_values.push_back(value);
     }
+    result.is_embedded = is_input && rules_ == Rules::current && result.labels.size() > most_one_hot_labels;
     if (result.labels.size() < 2 && !result.flags_missing) constants_.push_back(quote(source.name));
     return result;
   }

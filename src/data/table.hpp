@@ -17,7 +17,8 @@
 namespace hingefit {
 
 inline constexpr int max_columns = 1 << 20;
-inline constexpr int max_labels = 10'000;       ///< Of one column.
+inline constexpr int max_labels = 1'000'000;  ///< Of one input.
+inline constexpr int max_classes = 10'000;
 inline constexpr double max_magnitude = 1e300;  ///< Leaves room to subtract any two values.
 
 inline constexpr std::size_t max_text_bytes = 64 << 20;  ///< Of a model's names and labels together.
@@ -113,6 +114,7 @@ struct Table {
   int separate_targets = 0;  ///< How many of the last columns came from an array of targets.
   std::vector<KeptColumn> kept{};
   std::string layout{};
+  std::optional<ImageSize> image{};  ///< If the rows are its pixels, line by line.
   std::vector<std::string> warnings{};
   std::vector<std::shared_ptr<const void>> storage{};  ///< Owns the cells, unless the caller does.
   std::shared_ptr<const OnDemand> on_demand{};         ///< If set, the columns have no cells.

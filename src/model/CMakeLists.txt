@@ -1,8 +1,11 @@
 hingefit_layer(model
   SOURCES
     evaluate.cpp
+    export/c_encoder.cpp
     export/c_header.cpp
     export/onnx.cpp
+    export/onnx_encoder.cpp
+    image.cpp
     inspect/chart.cpp
     inspect/formula.cpp
     inspect/plot.cpp
@@ -21,6 +24,7 @@ hingefit_layer(model
 target_include_directories(hingefit_model SYSTEM PRIVATE ${protozero_INCLUDE_DIR})
 
 # These have no loop that matters, and much to inline.
-set_source_files_properties(export/c_header.cpp export/onnx.cpp inspect/chart.cpp inspect/formula.cpp inspect/plot.cpp
+set_source_files_properties(export/c_encoder.cpp export/c_header.cpp export/onnx.cpp export/onnx_encoder.cpp
+                            inspect/chart.cpp inspect/formula.cpp inspect/plot.cpp
                             PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
 set_source_files_properties(model_file.cpp PROPERTIES COMPILE_OPTIONS -O1 SKIP_PRECOMPILE_HEADERS ON)

@@ -140,6 +140,8 @@ Metrics Model::evaluate(const Dataset& data, const PredictOptions& options) cons
     metrics.log_loss = class_score.loss / static_cast<double>(metrics.rows);
   } else {
     summarize(scores, metrics);
+    if ((image_size() || table.image) && metrics.rmse > 0)
+      metrics.psnr = -20 * std::log10(metrics.rmse.value_or(1));
   }
   metrics.loss = data_->encoding.schema().loss;
   if (metrics.loss) {

@@ -46,7 +46,7 @@ Intervals::Intervals(const ModelData& model, double share) : model_(&model) {
 
 void Intervals::add_to(Predictions& block, const Binding& binding, std::int64_t first_row) const {
   const Schema& schema = model_->encoding.schema();
-  const bool is_line = model_->architecture.widths.size() == 2;
+  const bool is_line = model_->architecture.widths.size() == 2 && !model_->architecture.encoder;
   const math::ActivationTraits output = math::traits_of(schema.output_activation);
   block.lower = block.upper = block.values;
   for (std::int64_t row = 0; row < block.rows; ++row) {

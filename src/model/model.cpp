@@ -35,6 +35,8 @@ std::vector<ColumnInfo> Model::targets() const {
 }
 const std::vector<std::string>& Model::labels() const { return data_->encoding.schema().targets[0].labels; }
 const std::vector<int>& Model::widths() const { return data_->architecture.widths; }
+const std::vector<InputEncoding>& Model::encodings() const { return data_->architecture.encoder.encodings(); }
+std::optional<ImageSize> Model::image_size() const { return data_->encoding.schema().image; }
 Activation Model::activation() const { return data_->architecture.activation; }
 OutputActivation Model::output_activation() const { return data_->encoding.schema().output_activation; }
 const std::vector<double>& Model::quantiles() const { return data_->encoding.schema().quantiles; }

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <climits>
 #include <nlohmann/json.hpp>
 
 #include "hingefit/errors.hpp"
@@ -63,6 +64,7 @@ Json describe(const ColumnEncoding& column) {
   if (column.range) json["range"] = {column.range->low, column.range->high};
   if (column.bounds) json["bounds"] = {column.bounds->low, column.bounds->high};
   if (column.repeat > 0) json["repeat"] = column.repeat;
+  if (column.is_embedded) json["embedded"] = true;
   if (column.flags_missing) json["flags_missing"] = true;
   const Notation& notation = column.notation;
   if (notation.decimal_mark) json["decimal_mark"] = std::string(1, *notation.decimal_mark);
@@ -84,6 +86,7 @@ ColumnEncoding parse_column(const Json& json, int width) {
     json.at("labels").get_to(column.labels);
     json.at("label_shares").get_to(column.label_shares);
     read_if_there(json, "label_values", column.label_values);
+    read_if_there(json, "embedded", column.is_embedded);
   } else {
     json.at("offset").get_to(column.offset);
     json.at("scale").get_to(column.scale);
@@ -140,6 +143,7 @@ Json describe(const Schema& schema) {
     json["output_activation"] = name_of(schema.output_activation);
   if (!schema.quantiles.empty()) json["quantiles"] = schema.quantiles;
   if (schema.loss) json["loss"] = name_of(*schema.loss);
+  if (schema.image) json["image"] = {schema.image->width, schema.image->height};
   for (const ColumnEncoding& input : schema.inputs) json["inputs"].push_back(describe(input));
   for (const ColumnEncoding& target : schema.targets) json["targets"].push_back(describe(target));
   return json;
@@ -171,6 +175,9 @@ Schema parse_schema(const Json& json) {
   if (json.contains("output_activation"))
     schema.output_activation = choice_in<OutputActivation>(json, "output_activation");
   if (json.contains("loss")) schema.loss = choice_in<Loss>(json, "loss");
+  if (json.contains("image"))
+    schema.image = {count_in(json.at("image").at(0), INT_MAX, "image"),
+                    count_in(json.at("image").at(1), INT_MAX, "image")};
   read_if_there(json, "quantiles", schema.quantiles);
   require(
       are_quantile_levels(schema.quantiles) && schema.quantiles.empty() == (schema.loss != Loss::quantile),
@@ -179,6 +186,47 @@ Schema parse_schema(const Json& json) {
               (!classifies || (!schema.loss && schema.output_activation == OutputActivation::none)),
           "loss");
   return schema;
+}
+
+// Calls use(key, field) for each setting that a kind may lack.
+void for_each_setting(auto& encoding, const auto& use) {
+  use("inputs", encoding.inputs);
+  use("low", encoding.low);
+  use("high", encoding.high);
+  use("levels", encoding.levels);
+  use("features", encoding.features);
+  use("table_bits", encoding.table_bits);
+  use("coarsest", encoding.coarsest);
+  use("finest", encoding.finest);
+  use("knots", encoding.knots);
+  use("frequency", encoding.frequency);
+  use("labels", encoding.labels);
+}
+
+Json describe(const InputEncoding& encoding) {
+  Json json{{"kind", name_of(encoding.kind)}};
+  if (encoding.kind == EncodingKind::hash_grid) json["interpolation"] = name_of(encoding.interpolation);
+  for_each_setting(encoding, [&]<class T>(const char* key, const T& value) {
+    if (value != T()) json[key] = value;
+  });
+  return json;
+}
+
+InputEncoding parse_encoding(const Json& json) {
+  InputEncoding encoding{.kind = choice_in<EncodingKind>(json, "kind")};
+  if (json.contains("interpolation"))
+    encoding.interpolation = choice_in<Interpolation>(json, "interpolation");
+  for_each_setting(encoding, [&]<class T>(const char* key, T& value) {
+    if (!json.contains(key)) return;
+    if constexpr (std::same_as<T, int>) {
+      value = count_in(json.at(key), INT_MAX, key);
+    } else if constexpr (std::same_as<T, std::vector<int>>) {
+      for (const Json& item : json.at(key)) value.push_back(count_in(item, INT_MAX, key));
+    } else {
+      json.at(key).get_to(value);
+    }
+  });
+  return encoding;
 }
 
 std::vector<ParameterTensor> parts_of(const Architecture& architecture, int members) {
@@ -244,8 +292,13 @@ ModelData parse_model(const TensorFile& contents) {
   for (const Json& width : network.at("widths"))
     architecture.widths.push_back(count_in(width, max_width, "widths"));
   const int members = count_in(network.at("members"), max_members, "members");
+  std::vector<InputEncoding> encodings;
+  for (const Json& encoding : network.value("encodings", Json::array()))
+    encodings.push_back(parse_encoding(encoding));
+  architecture.encoder = Encoder(model.encoding.features(), encodings);
   check_size(architecture, members);
-  require(architecture.inputs() == model.encoding.features() &&
+  require(architecture.widths.front() ==
+                  (architecture.encoder ? architecture.encoder.features() : model.encoding.features()) &&
               architecture.outputs() == model.encoding.outputs(),
           "widths");
 
@@ -290,6 +343,8 @@ void write_model(const ModelData& model, OutputFile& output) {
   Json network{{"widths", architecture.widths},
                {"activation", name_of(architecture.activation)},
                {"members", members}};
+  for (const InputEncoding& encoding : architecture.encoder.encodings())
+    network["encodings"].push_back(describe(encoding));
   if (!model.forecast.growth.empty()) network["forecast_growth"] = model.forecast.growth;
   TensorFile contents{
       .metadata = {{"network", network.dump()}, {"encoding", describe(model.encoding.schema()).dump()}}};

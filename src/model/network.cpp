@@ -18,6 +18,8 @@ using Floats = std::span<const float>;
 std::shared_ptr<State> make_state(const NetworkSpec& spec, std::optional<Model> origin,
                                   const Compute& compute) {
   check_size(spec.architecture, 1);
+  // The parameters, their gradients and an optimiser's moments.
+  check_memory(spec.architecture, 1, 4 * sizeof(float));
   if (spec.planned_rows < 0)
     throw OptionError(fmt::format("batch_size is {}; it cannot be negative", spec.planned_rows));
   const Backend& backend = choose_backend(compute);
@@ -135,10 +137,9 @@ class Call {
 NetworkSpec spec_of(const NetworkOptions& options) {
   check_choice(options.activation, "activation");
   check_choice(options.output_activation, "output_activation");
-  Architecture architecture{.widths = options.hidden, .activation = options.activation};
-  architecture.widths.insert(architecture.widths.begin(), options.inputs);
-  architecture.widths.push_back(options.outputs);
-  return {std::move(architecture), options.output_activation, options.batch_size};
+  return {Architecture::of(options.inputs, options.encodings, options.hidden, options.outputs,
+                           options.activation),
+          options.output_activation, options.batch_size};
 }
 
 Encoding unscaled_columns(const NetworkSpec& spec) {
@@ -179,6 +180,7 @@ Network::~Network() = default;
 
 int Network::inputs() const { return state_->spec.architecture.inputs(); }
 int Network::outputs() const { return state_->spec.architecture.outputs(); }
+std::vector<ParameterTensor> Network::tensors() const { return state_->spec.architecture.tensors(); }
 EngineInfo Network::engine() const { return state_->network->info(); }
 
 std::span<float> Network::parameters() { return state_->parameters(); }

@@ -3,12 +3,14 @@ hingefit_layer(train
     auto_recipes.cpp
     checkpoint.cpp
     checkpoint_file.cpp
+    column_encodings.cpp
     continuation.cpp
     extrapolation.cpp
     features.cpp
     fingerprint.cpp
     fit_loop.cpp
     folds.cpp
+    image_recipe.cpp
     initialization.cpp
     lbfgs.cpp
     network_optimizer.cpp

@@ -122,9 +122,8 @@ void set_length(Recipe& recipe, const TrainingContext& training, const Candidate
 // allows.
 Group sole_group(TrainingContext& training, const CandidateSpec& spec) {
   const TrainOptions& options = training.options();
-  Group group{.encoding = training.encoding_for(spec.features, options.scaling && !spec.hidden.empty()),
-              .recipe = recipe_of(training, spec),
-              .selection = Selection::best_together};
+  Group group = training.group_of(recipe_of(training, spec), options.scaling && !spec.hidden.empty());
+  group.selection = Selection::best_together;
   const double affordable = cycles_to_spend(training) / 2 / static_cast<double>(training.folds().rows());
   std::vector<int>& hidden = group.recipe.hidden;
   while (!options.hidden.widths && hidden.front() > 16 && cycles_per_row(group) > affordable) {
@@ -154,13 +153,12 @@ std::vector<Group> auto_candidates(TrainingContext& training) {
             : 1 + (rows_to_compare / std::max<std::int64_t>(training.validated_rows(), 1));
     // Robust scaling would bend a straight line.
     const bool is_robust = training.options().scaling && !recipe.hidden.empty();
-    candidates.push_back({.encoding = training.encoding_for(recipe.features, is_robust),
-                          .recipe = recipe,
-                          .members = specs.size() == 1 ? recipe.models
-                                                       : static_cast<int>(std::min<std::int64_t>(
-                                                             folds * per_fold, recipe.models)),
-                          .members_per_fold = per_fold,
-                          .selection = Selection::best_together});
+    Group& group = candidates.emplace_back(training.group_of(recipe, is_robust));
+    group.members = specs.size() == 1
+                        ? recipe.models
+                        : static_cast<int>(std::min<std::int64_t>(folds * per_fold, recipe.models));
+    group.members_per_fold = per_fold;
+    group.selection = Selection::best_together;
     const double cycles = cycles_per_row(candidates.back());
     candidate_cycles += cycles * candidates.back().members;
     most_for_the_rest = std::max(most_for_the_rest, cycles * (recipe.models - candidates.back().members));

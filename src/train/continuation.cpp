@@ -29,9 +29,10 @@ TrainOptions with_init_applied(TrainOptions options) {
   adopt(options.models, model.members(), "models");
   if (!options.quantiles.empty() && options.quantiles != model.quantiles()) refuse("quantiles");
   options.quantiles = model.quantiles();
-  if (options.features || !options.scaling)
+  if (options.features || !options.encodings.empty() || !options.scaling)
     throw OptionError(
-        "--init keeps the model's features and scaling, so it does not go with --features or --no-scaling");
+        "--init keeps the model's features and scaling, so it does not go with --features, --encoding or "
+        "--no-scaling");
   if (!options.loss) options.loss = model.data().encoding.schema().loss;
   if (options.loss == Loss::cross_entropy && model.task() == Task::regression)
     throw OptionError("--loss cross-entropy does not suit a model of numbers");

@@ -22,11 +22,17 @@ void level_off_chance_slopes(const TrainingContext& training, FitResult& trained
   Group& group = trained.group;
   if (!group.recipe.hidden.empty() || !training.options().scaling || trained.validation.errors.empty())
     return;
+  if (std::ranges::any_of(group.recipe.encodings,
+                          [](const InputEncoding& each) { return each.kind != EncodingKind::embedding; }))
+    return;
   const Architecture architecture = architecture_of(group.recipe, group.encoding);
   const std::vector<float>& errors = trained.validation.errors;
   const double variance = std::inner_product(errors.begin(), errors.end(), errors.begin(), 0.0) /
                           static_cast<double>(errors.size());
   const double standard_error = std::sqrt(variance / static_cast<double>(training.folds().rows()));
+  // The numbers follow the embeddings.
+  int embedded = 0;
+  for (const InputEncoding& embedding : group.recipe.encodings) embedded += embedding.features;
   Schema schema = group.encoding.schema();
   for (int input = 0; input < std::ssize(schema.inputs); ++input) {
     const int slot = group.encoding.slots(input).value;
@@ -35,7 +41,7 @@ void level_off_chance_slopes(const TrainingContext& training, FitResult& trained
       double sum = 0;
       for (int member = 0; member < group.members; ++member)
         sum += trained.parameters[(member * architecture.parameter_count()) +
-                                  (output * architecture.inputs()) + slot];
+                                  (output * architecture.widths.front()) + embedded + slot];
       steepest = std::max(steepest, std::abs(sum) / group.members);
     }
     if (steepest < 3 * standard_error) schema.inputs[input].level_off();

@@ -100,11 +100,22 @@ void scale_robustly(ColumnEncoding& column, const Sorted& values, Rules rules) {
   if (furthest > 1.5 * input_limit * column.scale) column.limit = input_limit;
 }
 
-void add_ramps(ColumnEncoding& column, const Sorted& values, int ramps) {
-  for (std::int64_t i = 0; i <= ramps; ++i) {
+int ramps_for(std::int64_t rows) {
+  return static_cast<int>(
+      std::clamp<std::int64_t>(std::llround(std::sqrt(rows) / 2), std::min<std::int64_t>(16, rows / 2), 48));
+}
+
+std::vector<float> quantile_knots(const ColumnEncoding& column, const Sorted& values, int ramps) {
+  std::vector<float> knots;
+  for (std::int64_t i = 0; i <= ramps && !values.empty(); ++i) {
     const float knot = column.encode_value(values[(std::ssize(values) - 1) * i / ramps]);
-    if (column.knots.empty() || knot > column.knots.back() + 1e-6F) column.knots.push_back(knot);
+    if (knots.empty() || knot > knots.back() + 1e-6F) knots.push_back(knot);
   }
+  return knots;
+}
+
+void add_ramps(ColumnEncoding& column, const Sorted& values, int ramps) {
+  column.knots = quantile_knots(column, values, ramps);
   // A single ramp would only repeat the value.
   if (column.knots.size() < 3) column.knots.clear();
 }
@@ -138,9 +149,11 @@ int FeatureMaker::ramps_per_column() const {
   const auto columns =
       std::ranges::count_if(inputs_, [](const Sorted& values) { return count_distinct(values) > 2; });
   if (columns == 0) return 0;
-  const auto by_rows =
-      std::clamp<std::int64_t>(std::llround(std::sqrt(rows_) / 2), std::min<std::int64_t>(16, rows_ / 2), 48);
-  return static_cast<int>(std::min(by_rows, most_ramps_in_all / columns));
+  return std::min(ramps_for(rows_), static_cast<int>(most_ramps_in_all / columns));
+}
+
+std::vector<float> FeatureMaker::knots(int input, const ColumnEncoding& column, int ramps) const {
+  return quantile_knots(column, inputs_[input], ramps > 0 ? ramps : std::max(ramps_for(rows_), 2));
 }
 
 bool FeatureMaker::can_add(Features features) const {

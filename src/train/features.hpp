@@ -20,6 +20,10 @@ class FeatureMaker {
   /// model levels off outside the training range.
   [[nodiscard]] Encoding make(Features features, bool is_robust) const;
 
+  /// Up to `ramps` + 1 different quantiles of an input, as `column` encodes them. With 0, as many as suit the
+  /// rows.
+  [[nodiscard]] std::vector<float> knots(int input, const ColumnEncoding& column, int ramps) const;
+
  private:
   [[nodiscard]] int ramps_per_column() const;
 

@@ -61,6 +61,13 @@ Fingerprint::Settings given_options(const TrainOptions& options) {
         fmt::format("{}:learning-rate={},weight-decay={} ", group.parameters,
                     group.learning_rate.value_or(NAN), group.weight_decay.value_or(NAN));
   }
+  for (const auto& [encoding, columns] : options.encodings) {
+    settings["--encoding"] += fmt::format(
+        "{}:{}{},levels={},features={},table-bits={},coarsest={},finest={},interpolation={},frequency={} ",
+        name_of(encoding.kind), fmt::join(columns, ","), fmt::join(encoding.inputs, ","), encoding.levels,
+        encoding.features, encoding.table_bits, encoding.coarsest, fmt::join(encoding.finest, "x"),
+        name_of(encoding.interpolation), encoding.frequency);
+  }
   if (options.init) {
     const std::vector<float>& parameters = options.init->data().parameters;
     Checksum checksum;

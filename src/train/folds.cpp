@@ -21,16 +21,16 @@ namespace {
 constexpr std::uint64_t split_fork = ~std::uint64_t{0};
 constexpr std::size_t most_folds = 1024;
 
-std::int64_t count_held_out(const TrainOptions& options, std::int64_t rows) {
+std::int64_t count_held_out(const TrainOptions& options, const Table& table, std::int64_t rows) {
   if (options.held_out) {
     const auto count = static_cast<std::int64_t>(*options.held_out * static_cast<double>(rows));
     if (count > 0 || *options.held_out == 0) return count;
     throw OptionError(fmt::format("--held-out {} of {} rows is less than one row", *options.held_out, rows));
   }
   if (options.split != Split::random && rows < 8) throw OptionError("--split needs at least 8 rows");
-  // More rows than this would hardly sharpen a comparison.
+  // More rows than this would hardly sharpen a comparison. A picture is to be fitted whole.
   constexpr std::int64_t enough = 20'000;
-  return options.split != Split::random || (chooses_recipe(options) && !options.validation)
+  return options.split != Split::random || (chooses_recipe(options) && !options.validation && !table.image)
              ? std::min(rows / 8, enough)
              : 0;
 }
@@ -84,7 +84,7 @@ Folds::Folds(const TrainOptions& options, const Table& table, const Schema& sche
              Rules rules, const Warn& warn)
     : rows_(table.on_demand ? table.rows : rows.shape().rows),
       positions_(rows_),
-      held_out_rows_(count_held_out(options, rows_)) {
+      held_out_rows_(count_held_out(options, table, rows_)) {
   if (table.on_demand && !options.split_column.empty()) {
     throw OptionError("--split-column needs every row at hand, and these are made on demand");
   }

@@ -63,7 +63,7 @@ double best_constant(const math::LossSettings& loss, const DenseRows& sample, in
 
 void fit_first_layer(const Architecture& architecture, const DenseRows& sample,
                      std::span<double> parameters) {
-  if (architecture.widths.size() == 2) return;
+  if (architecture.widths.size() == 2 || architecture.encoder) return;
   if (math::traits_of(architecture.activation).frequency == 0)
     return spread_bends(architecture, sample, parameters);
   // Standardised inputs that are spread evenly reach this far, where the frequency is meant for 1.
@@ -93,7 +93,8 @@ std::vector<double> initial_parameters(const Job& job, const RowSource& source, 
   for (int output = 0; output < outputs && math::traits_of(job.loss.kind).divides_by_parameter; ++output) {
     const double constant = best_constant(job.loss, sample, output);
     for (std::int64_t member = 1; member <= members; ++member)
-      parameters[(member * count) - outputs + output] += constant;
+      parameters[((member - 1) * count) + job.architecture.layers().back().bias_offset() + output] +=
+          constant;
   }
   const bool traces = follows_curve && draws_polyline(job.architecture) && !job.loss.classifies() &&
                       job.loss.output == OutputActivation::none;

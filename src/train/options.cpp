@@ -107,6 +107,7 @@ void check_options(const TrainOptions& options) {
   check_if_set(options.output_activation, "--output-activation");
   check_if_set(options.loss, "--loss");
   check_if_set(options.optimizer, "--optimizer");
+  for (const EncodedColumns& each : options.encodings) check_choice(each.encoding.kind, "--encoding");
   check_combinations(options);
 }
 

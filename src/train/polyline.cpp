@@ -65,8 +65,8 @@ void merge_down_to(std::vector<Stretch>& stretches, int wanted) {
 }  // namespace
 
 bool draws_polyline(const Architecture& architecture) {
-  return architecture.widths.size() == 3 && architecture.inputs() == 1 && architecture.outputs() == 1 &&
-         architecture.widths[1] <= most_units &&
+  return !architecture.encoder && architecture.widths.size() == 3 && architecture.inputs() == 1 &&
+         architecture.outputs() == 1 && architecture.widths[1] <= most_units &&
          (architecture.activation == Activation::relu || architecture.activation == Activation::hard_sigmoid);
 }
 

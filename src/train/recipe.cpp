@@ -62,10 +62,11 @@ Recipe overridden(Recipe defaults, const TrainOptions& options, Task task, std::
 }
 
 Architecture architecture_of(const Recipe& recipe, const Encoding& encoding) {
-  Architecture architecture{.widths = recipe.hidden, .activation = recipe.activation};
-  architecture.widths.insert(architecture.widths.begin(), encoding.features());
-  architecture.widths.push_back(encoding.outputs());
+  Architecture architecture = Architecture::of(encoding.features(), recipe.encodings, recipe.hidden,
+                                               encoding.outputs(), recipe.activation);
   check_size(architecture, recipe.models);
+  // An engine's arrays, and its state and the best weights in doubles.
+  check_memory(architecture, recipe.models, (4 * sizeof(float)) + (5 * sizeof(double)));
   return architecture;
 }
 

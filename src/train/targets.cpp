@@ -91,7 +91,8 @@ TaskChoice choose_task(const Table& table, const TrainOptions& options, Communic
   const std::vector<int> targets = table.with_role(ColumnRole::target);
   const auto is_category = [&](int i) { return table.columns[i].kind == ColumnKind::category; };
   if (std::ranges::any_of(targets, is_category)) return {.task = Task::classification};
-  if (options.loss || targets.size() != 1 || table.on_demand) return {.task = Task::regression};
+  if (options.loss || targets.size() != 1 || table.on_demand || table.image)
+    return {.task = Task::regression};
   const Column& target = table.columns[targets.front()];
   if (target.kind != ColumnKind::number) return {.task = Task::regression};
   const std::set<double> values = few_whole_numbers(table, target, ranks);

@@ -3,6 +3,7 @@
 #include "train/auto_recipes.hpp"
 #include "train/continuation.hpp"
 #include "train/extrapolation.hpp"
+#include "train/image_recipe.hpp"
 #include "train/options.hpp"
 #include "train/recipe.hpp"
 
@@ -65,6 +66,7 @@ TrainResult train(const Dataset& data, const TrainOptions& given) {
     TrainingContext training(data, options);
     if (!chooses_recipe(options))
       return training.result_of(training.fit(training.plain_group(training.plain_recipe())));
+    if (training.is_of_an_image()) return training.result_of(training.fit(image_group(training)));
     FitResult trained = train_automatically(training);
     if (!was_cancelled(trained) && !options.init) prepare_to_extrapolate(training, trained);
     return training.result_of(std::move(trained));

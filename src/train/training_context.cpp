@@ -9,6 +9,7 @@
 #include "data/on_demand.hpp"
 #include "hingefit/errors.hpp"
 #include "support/ranks.hpp"
+#include "train/column_encodings.hpp"
 #include "train/continuation.hpp"
 #include "train/initialization.hpp"
 #include "train/lbfgs.hpp"
@@ -192,9 +193,18 @@ Recipe TrainingContext::recipe_from(Recipe defaults) const {
   return recipe;
 }
 
-Encoding TrainingContext::encoding_for(Features kind, bool is_robust) {
-  return options_->init || (kind == Features::plain && !is_robust) ? encoding_
-                                                                   : features().make(kind, is_robust);
+Group TrainingContext::group_of(Recipe recipe, bool is_robust, std::span<const EncodedColumns> encodings) {
+  if (options_->init) {
+    recipe.encodings = options_->init->encodings();
+    return {.encoding = encoding_, .recipe = std::move(recipe)};
+  }
+  EncodedInputs fitted = fit_encodings(recipe.features == Features::plain && !is_robust
+                                           ? encoding_
+                                           : features().make(recipe.features, is_robust),
+                                       options_->encodings.empty() ? encodings : options_->encodings, *table_,
+                                       [this]() -> const FeatureMaker& { return features(); });
+  recipe.encodings = std::move(fitted.encodings);
+  return {.encoding = std::move(fitted.encoding), .recipe = std::move(recipe)};
 }
 
 Recipe TrainingContext::plain_recipe() const {
@@ -202,7 +212,9 @@ Recipe TrainingContext::plain_recipe() const {
 }
 
 Group TrainingContext::plain_group(const Recipe& recipe) {
-  return {.encoding = encoding_for(recipe.features, false), .recipe = recipe, .members = recipe.models};
+  Group group = group_of(recipe, false);
+  group.members = recipe.models;
+  return group;
 }
 
 std::unique_ptr<RowSource> TrainingContext::training_rows(const Group& group) const {

@@ -66,12 +66,14 @@ class TrainingContext {
   [[nodiscard]] const EncodedRows& plain_rows() const { return rows_; }
   [[nodiscard]] const Folds& folds() const { return folds_; }
   [[nodiscard]] Rules rules() const { return rules_; }
+  [[nodiscard]] bool is_of_an_image() const { return table_->image.has_value(); }
   [[nodiscard]] bool is_on_demand() const { return table_->on_demand != nullptr; }
   /// How many rows each member is scored on.
   [[nodiscard]] std::int64_t validated_rows() const;
   [[nodiscard]] const FeatureMaker& features();
-  /// With these features, or as it is in the model that the training goes on from.
-  [[nodiscard]] Encoding encoding_for(Features kind, bool is_robust);
+  /// One member, with the recipe's features and with these encodings unless the caller chose some. A model
+  /// that the training goes on from keeps its own.
+  [[nodiscard]] Group group_of(Recipe recipe, bool is_robust, std::span<const EncodedColumns> encodings = {});
 
   [[nodiscard]] Recipe recipe_from(Recipe defaults) const;
   [[nodiscard]] Recipe plain_recipe() const;

@@ -138,6 +138,13 @@ TEST(ModelFile, EveryVersionStillPredictsTheSame) {
   }
 }
 
+TEST(ModelFile, EncodingsStillMeanTheSame) {
+  const Model model = Model::load(fixtures / "encodings-model-2.safetensors");
+  const Predictions predictions = model.predict(model.read(fixtures / "mixed.csv"));
+  const std::array expected{0.00000};
+  for (int row = 0; row < std::ssize(expected); ++row) EXPECT_NEAR(predictions.at(row), expected[row], 1e-3);
+}
+
 TEST(ModelFile, OneWithHalfAMillionColumnsIsSavedAndLoaded) {
   constexpr int columns = 450'000;
   std::vector<float> values(2L * columns);

@@ -3,10 +3,12 @@ target_compile_definitions(cli_test PRIVATE HINGEFIT_PROGRAM_DIR="$<TARGET_FILE_
 add_dependencies(cli_test hingefit_cli)
 
 find_program(HINGEFIT_ONNX_PYTHON python3 PATHS ${PROJECT_SOURCE_DIR}/build-python/bin NO_DEFAULT_PATH)
-if(HINGEFIT_ONNX_PYTHON)
-  add_test(NAME cli_presenting COMMAND ${HINGEFIT_ONNX_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/presenting_test.py)
-  set_tests_properties(cli_presenting PROPERTIES
+foreach(name presenting pictures)
+  if(NOT HINGEFIT_ONNX_PYTHON)
+    hingefit_skipped_test(cli_${name} "it needs the Python packages that scripts/python-tools installs")
+    continue()
+  endif()
+  add_test(NAME cli_${name} COMMAND ${HINGEFIT_ONNX_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/${name}_test.py)
+  set_tests_properties(cli_${name} PROPERTIES
     ENVIRONMENT "HINGEFIT=$<TARGET_FILE:hingefit_cli>;NVCC=${CMAKE_CUDA_COMPILER}")
-else()
-  hingefit_skipped_test(cli_presenting "it needs ONNX Runtime, which scripts/python-tools installs")
-endif()
+endforeach()

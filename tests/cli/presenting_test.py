@@ -37,6 +37,9 @@ MODELS = {
     "smooth": ["numbers.csv", "--ignore", "z", "--hidden", "3", "--activation", "sigmoid"],
     "counts": [*SMALL, "--activation", "gelu", "--loss", "poisson"],
     "positive": [*SMALL, "--activation", "leaky-relu", "--output-activation", "softplus"],
+    "grid": [*SMALL, "--encoding", "hash-grid:table-bits=6,interpolation=smoothstep", "--encoding", "frequency:a"],
+    "embedded": ["mixed.csv", *MIXED, "--hidden", "6", "--encoding=embedding", "--encoding=piecewise-linear"],
+    "directed": ["directions.csv", "--hidden", "6", "--encoding=periodic:u", "--encoding=spherical-harmonics"],
     "periodic": [*SMALL, "--activation", "sine"],
     "quantiles": [*SMALL, "--activation", "softplus", "--loss", "quantile", "--quantiles", "0.45,0.5,0.55"],
 }
@@ -99,6 +102,11 @@ def make_table(seed, rows=400):
     }
 
 
+def directions(table):
+    a, b = table["a"], table["b"]
+    return {"u": np.cos(a) * np.cos(b), "v": np.cos(a) * np.sin(b), "w": np.sin(a)}
+
+
 def exported_value(column, cell):
     if cell == "":
         return np.nan
@@ -118,7 +126,9 @@ class Presenting(unittest.TestCase):
         table = make_table(0)
         write_table("mixed.csv", table)
         write_table("numbers.csv", {name: table[name] for name in "abyz"})
+        write_table("directions.csv", directions(table) | {"y": table["y"]})
         cls.fresh = make_table(1)
+        cls.fresh |= directions(cls.fresh)
         cls.fresh["colour"][1], cls.fresh["grade"][2], cls.fresh["a"][3] = "unheard of", 11, np.nan
         write_table("fresh.csv", cls.fresh)
         cls.facts, cls.rows, cls.expected = {}, {}, {}
@@ -146,10 +156,10 @@ class Presenting(unittest.TestCase):
         for name, options in MODELS.items():
             hingefit("export", name, "--format", "onnx", "--output", "net.onnx")
             session = onnxruntime.InferenceSession("net.onnx", providers=["CPUExecutionProvider"])
-            rows = self.rows[name].astype(np.float32 if options[0] == "numbers.csv" else np.float64)
+            rows = self.rows[name].astype(np.float64 if options[0] == "mixed.csv" else np.float32)
             outputs = session.run(None, {"inputs": rows})
             self.assert_predicts(name, outputs[0])
-            self.assertEqual(session.get_modelmeta().custom_metadata_map["input.0"], "a")
+            self.assertEqual(session.get_modelmeta().custom_metadata_map["input.0"], self.facts[name]["inputs"][0]["name"])
             if name == "classes":
                 labels = np.array(self.facts[name]["targets"][0]["labels"])
                 self.assertEqual(list(outputs[1]), list(labels[self.expected[name].argmax(axis=1)]))

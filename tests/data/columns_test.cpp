@@ -59,8 +59,8 @@ TEST(Columns, LateRowsCountAsMuchAsTheFirst) {
   const Table sparse =
       table_in(lines("a,b,y", many, [](int i) { return i < many - 1 ? ",rare,1.5" : "7,rare,2.5"; }));
   EXPECT_EQ(sparse.columns[0].cells[many - 1], 7);
-  const Table remarks = table_in(lines(
-      "a,b,y", many, [](int i) { return fmt::format("1,remark {},1.5", i < many / 2 ? 0 : i % 5000); }));
+  const Table remarks = table_in(
+      lines("a,b,y", many, [](int i) { return fmt::format("1,remark {},1.5", i < many / 2 ? 0 : i); }));
   EXPECT_EQ(remarks.columns[1].role, ColumnRole::unused);
   const Table dates =
       table_in(lines("d,y", many, [](int i) { return i < many - 1 ? "01/02/1970,1" : "01/13/1970,1"; }));

@@ -132,7 +132,10 @@ const std::vector<Reader>& readers() {
       {"table", accepts_table, table_seeds},
       {"npy", accepts_npy, npy_seeds},
       {"model", accepts_model,
-       [] { return std::vector{fixture("model-1.safetensors"), fixture("model-2.safetensors")}; }},
+       [] {
+         return std::vector{fixture("model-1.safetensors"), fixture("model-2.safetensors"),
+                            fixture("encodings-model-2.safetensors")};
+       }},
       {"checkpoint", accepts_checkpoint, [] {
          return std::vector{fixture("checkpoint-1.safetensors"), fixture("checkpoint-2.safetensors"),
                             fixture("checkpoint-3.safetensors")};

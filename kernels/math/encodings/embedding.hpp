@@ -37,7 +37,7 @@ struct Embedding {
     using T = Row::Number;
     const Label<Row> label(part, row);
     for (int k = 0; k < part.features; ++k)
-      row.add_entry_grad(label.first, k, T(label.is_known) * row.feature_grad(k));
+      row.add_entry_grads(label.first, k, T(label.is_known) * row.feature_grad(k));
   }
 };
 

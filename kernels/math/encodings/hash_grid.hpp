@@ -58,12 +58,12 @@ struct HashGrid {
     }
 
     template <int Axis = Axes - 1, int Corner = 0>
-    HINGEFIT_FORMULA void share_out(Row& row, int feature, T grad) const {
+    HINGEFIT_FORMULA void share_out(Row& row, int feature, auto... grads) const {
       if constexpr (Axis < 0) {
-        row.add_entry_grad(first[Corner], feature, grad);
+        row.add_entry_grads(first[Corner], feature, grads...);
       } else {
-        share_out<Axis - 1, Corner>(row, feature, grad * (T(1) - rise[Axis]));
-        share_out<Axis - 1, Corner + (1 << Axis)>(row, feature, grad * rise[Axis]);
+        share_out<Axis - 1, Corner>(row, feature, (grads * (T(1) - rise[Axis]))...);
+        share_out<Axis - 1, Corner + (1 << Axis)>(row, feature, (grads * rise[Axis])...);
       }
     }
   };
@@ -84,8 +84,13 @@ struct HashGrid {
       if (part.inputs < Axes) return parameter_grads<Axes - 1>(part, row);
     }
     const Cell<Axes, Row> cell(part, row);
+    // A pair of features can be added to as one.
+    const int step = 2 - (part.features % 2);
     HINGEFIT_NO_UNROLL
-    for (int k = 0; k < part.features; ++k) cell.share_out(row, k, row.feature_grad(k));
+    for (int k = 0; k < part.features; k += step) {
+      step == 2 ? cell.share_out(row, k, row.feature_grad(k), row.feature_grad(k + 1))
+                : cell.share_out(row, k, row.feature_grad(k));
+    }
   }
 };
 

@@ -26,7 +26,9 @@ struct RowEncoder::Store {
   void set_feature_tangent(int k, double value) const { results[k] = value; }
   void add_input_grad(int i, double grad) const { row.input_grads_[i] += grad; }
   void add_grad(std::int64_t i, double grad) const { results[part->offset + i] += grad; }
-  void add_entry_grad(std::uint32_t first, int k, double grad) const { add_grad(first + k, grad); }
+  void add_entry_grads(std::uint32_t first, int k, auto... terms) const {
+    (add_grad(first + k++, terms), ...);
+  }
 
   template <EncoderPass Pass>
   void run(bool has_tangents) {

@@ -15,8 +15,10 @@ namespace hingefit::csv {
 namespace {
 
 constexpr std::int64_t few = 20;
-/// Text with more distinct values is a category only if the user says so.
-constexpr std::int64_t most_guessed_labels = 1000;
+/// Text with more distinct values is a category only if they often repeat, and past the second limit only if
+/// the user says so.
+constexpr std::int64_t many_labels = 1000;
+constexpr std::int64_t most_guessed_labels = 250'000;
 
 std::optional<double> value_of(const std::optional<Number>& number) {
   return number ? std::optional(number->value) : std::nullopt;
@@ -54,8 +56,11 @@ ColumnKind guess_kind(const TypeEvidence& evidence, bool is_target) {
   if (numerals > few) return words > few / 2 && has_many_others ? ColumnKind::text : ColumnKind::number;
 
   const std::int64_t labels = numerals + words;
-  if (labels > most_guessed_labels)
-    return is_target && evidence.present > 4 * most_guessed_labels ? ColumnKind::category : ColumnKind::text;
+  if (labels > many_labels) {
+    const bool repeats = is_target ? evidence.present > 4 * many_labels
+                                   : labels <= most_guessed_labels && evidence.present >= 3 * labels;
+    return repeats ? ColumnKind::category : ColumnKind::text;
+  }
   const bool seldom_repeats =
       labels > few ? 2 * labels > evidence.present : labels == evidence.present && labels >= 8;
   return seldom_repeats ? ColumnKind::text : ColumnKind::category;
@@ -269,7 +274,7 @@ bool TypeEvidence::add_date(std::string_view cell, std::int64_t line) {
   has_clock_times |= date.has_time;
   if (date.short_year) short_years.set(*date.short_year);
   ++dates;
-  if (std::ssize(words) <= most_guessed_labels) words.insert(std::hash<std::string_view>()(cell));
+  if (std::ssize(words) <= many_labels) words.insert(std::hash<std::string_view>()(cell));
   return true;
 }
 

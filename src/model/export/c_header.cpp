@@ -7,11 +7,16 @@
 #include "data/label_codes.hpp"
 #include "hingefit/errors.hpp"
 #include "hingefit/export.hpp"
+#include "model/export/c_encoder.hpp"
+#include "model/export/c_text.hpp"
 #include "model/model.hpp"
 #include "support/text.hpp"
 
 namespace hingefit {
 namespace {
+
+using c_text::literal;
+using c_text::table;
 
 // In these, @ stands for the header's name.
 constexpr std::string_view opening =
@@ -50,6 +55,16 @@ constexpr std::string_view opening =
   int known = 0;
   for (int i = 0; i < labels; ++i) known |= x == codes[i];
   for (int i = 0; i < labels; ++i) out[i] = known ? (float)(x == codes[i]) : shares[i];
+}
+
+@_FUNCTION float @_label_index(double x, const double* rising_codes, const int* indices, int labels) {
+  int first = 0;
+  for (int end = labels; first < end;) {
+    const int middle = first + (end - first) / 2;
+    if (rising_codes[middle] < x) first = middle + 1;
+    else end = middle;
+  }
+  return first < labels && rising_codes[first] == x ? (float)indices[first] : -1.0f;
 }
 
 @_FUNCTION void @_cycle(double x, int missing, double period, float* out) {
@@ -98,34 +113,6 @@ constexpr std::string_view sort_quantiles = R"(  for (int i = 1; i < @_outputs; 
   }
 )";
 
-std::string literal(double value) {
-  if (std::isinf(value)) return value > 0 ? "HUGE_VAL" : "-HUGE_VAL";
-  std::string text = fmt::format("{}", value);
-  return text.find_first_of(".e") == std::string::npos ? text + ".0" : text;
-}
-std::string literal(float value) { return fmt::format("{:.8e}f", value); }
-
-/// Whatever could end the string, or start a trigraph or a comment, is escaped. So is the @ of our own text.
-std::string literal(const std::string& text) {
-  std::string quoted = "\"";
-  for (const unsigned char byte : text) {
-    const bool is_safe = byte >= ' ' && byte <= '~' &&
-                         std::string_view("\"\\?@*").find(static_cast<char>(byte)) == std::string_view::npos;
-    quoted += is_safe ? std::string(1, static_cast<char>(byte)) : fmt::format("\\{:03o}", byte);
-  }
-  return quoted + '"';
-}
-
-template <class T>
-std::string table(std::string_view type, std::string_view name, const std::vector<T>& values) {
-  std::string text = fmt::format("  static {} {}[{}] = {{", type, name, values.size());
-  for (std::size_t i = 0; i < values.size(); ++i) {
-    text += i % 6 == 0 ? "\n      " : " ";
-    text += literal(values[i]) + ',';
-  }
-  return text + "};\n";
-}
-
 std::string name_function(std::string_view function, const std::vector<std::string>& names) {
   return fmt::format(
       "@_FUNCTION const char* @_{}(int i) {{\n{}  return i >= 0 && i < {} ? names[i] : NULL;\n}}\n\n",
@@ -173,6 +160,18 @@ std::string encode_column(const Encoding& encoding, int i) {
     text += fmt::format("  @_one_hot({0}, codes{1}, shares{1}, {2}, out + {3});\n", x, i, labels, next);
     next += labels;
   }
+  if (column.is_embedded) {
+    std::vector<double> codes;
+    std::vector<std::int64_t> indices;
+    for (const math::LabelCode& label : encoding.input_code(i).labels) {
+      codes.push_back(label.code);
+      indices.push_back(label.index);
+    }
+    text += table("const double", fmt::format("codes{}", i), codes) +
+            table("const int", fmt::format("indices{}", i), indices);
+    text += fmt::format("  out[{0}] = @_label_index({1}, codes{2}, indices{2}, {3});\n", next++, x, i,
+                        codes.size());
+  }
   for (const double period : column.periods) {
     text += fmt::format("  @_cycle(x{}, {}, {}, out + {});\n", i, missing, literal(period), next);
     next += 2;
@@ -210,13 +209,19 @@ std::string predict_function(const ModelData& model) {
     text += fmt::format("@_FUNCTION float @_output_activation(float z) {{ return {}; }}\n\n",
                         math::traits_of(code.activation).c_expression);
   }
+  const Encoder& encoder = model.architecture.encoder;
+  if (encoder) text += c_text::encoder_functions(encoder);
   text += "@_FUNCTION void @_predict(const double* inputs, double* outputs) {\n";
   text += table("const float", "parameters", model.parameters);
   text += fmt::format("  const int members = {};\n  const float* next = parameters;\n  float features[{}];\n",
                       model.members(), model.encoding.features());
   text += "  @_encode(inputs, features);\n  for (int i = 0; i < @_outputs; ++i) outputs[i] = 0;\n";
   text += "  for (int member = 0; member < members; ++member) {\n";
-  std::string in = "features";
+  std::string in = encoder ? "embedded" : "features";
+  if (encoder) {
+    text += fmt::format("    float embedded[{}];\n    @_embed(next + {}, features, embedded);\n",
+                        encoder.features(), model.architecture.layer_parameter_count());
+  }
   for (std::size_t k = 0; k < layers.size(); ++k) {
     const bool is_last = k + 1 == layers.size();
     const std::string out = is_last ? "last" : fmt::format("hidden{}", k);
@@ -227,6 +232,7 @@ std::string predict_function(const ModelData& model) {
                           layers[k].outputs);
     in = out;
   }
+  if (encoder) text += fmt::format("    next += {};\n", encoder.parameter_count());
   if (model.encoding.task() == Task::classification) return text.append(add_probabilities) + "  }\n}\n";
   text +=
       "    for (int i = 0; i < @_outputs; ++i) outputs[i] += (double)@_output_activation(last[i]) / "

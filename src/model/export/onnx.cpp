@@ -1,27 +1,25 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
 #include <numbers>
 
 #include "data/label_codes.hpp"
 #include "hingefit/errors.hpp"
 #include "hingefit/export.hpp"
 #include "hingefit/text.hpp"
-#include "model/export/onnx_graph.hpp"
+#include "model/export/onnx_encoder.hpp"
 #include "model/model.hpp"
 
 namespace hingefit {
 namespace {
 
-using onnx::Attribute;
 using onnx::Graph;
 using onnx::Type;
 using onnx::Value;
 
 /// Protocol buffers end at 2 GiB.
 constexpr std::size_t most_parameters = 500'000'000;
-
-Attribute axes(std::int64_t axis) { return {"axes", axis, Attribute::Kind::integers}; }
 
 /// Whether rounding to float32 would move a value by a noticeable share of its deviation.
 bool is_too_fine_for_floats(const ColumnEncoding& column) {
@@ -55,21 +53,19 @@ class Preprocessing {
     for (int i = 0; i < std::ssize(columns); ++i) {
       const ColumnEncoding& column = columns[i];
       if (column.extra_features() == 0) continue;
-      const Value value = pick(inputs_, {i});
+      const Value value = graph_.columns(inputs_, {i});
       const Value present = holds_numbers(column) ? is_present(value) : graph_.node("Equal", {value, value});
       if (column.one_hot_width() > 0) parts.push_back(one_hot(column, value));
+      if (column.is_embedded) parts.push_back(label_index(encoding_.input_code(i).labels, value));
       if (!column.periods.empty()) parts.push_back(cycles(column, bounded(value, {i}), present));
-      if (column.ramps() > 0) add_bends(column, pick(parts.front(), {encoding_.slots(i).value}), parts);
+      if (column.ramps() > 0)
+        add_bends(column, graph_.columns(parts.front(), {encoding_.slots(i).value}), parts);
       if (column.flags_missing) parts.push_back(graph_.cast(graph_.node("Not", {present}), Type::float32));
     }
     return graph_.node("Concat", parts, {{"axis", 1}});
   }
 
  private:
-  Value pick(const Value& matrix, const std::vector<std::int64_t>& columns) {
-    return graph_.node("Gather", {matrix, graph_.constant(columns)}, {{"axis", 1}});
-  }
-
   Value equals(const Value& values, std::vector<double> codes) {
     for (double& code : codes) code = type_ == Type::float32 ? static_cast<float>(code) : code;
     return graph_.node("Equal", {values, graph_.constant(codes)});
@@ -133,7 +129,7 @@ class Preprocessing {
       gains.push_back(column.inverse_scale());
       limits.push_back(column.limit > 0 ? column.limit : no_limit);
     }
-    const Value values = pick(inputs_, numbers);
+    const Value values = graph_.columns(inputs_, numbers);
     const Value filled = graph_.node(
         "Where", {is_present(values), bounded(as_read(values, numbers), numbers), graph_.constant(fills)});
     Value z =
@@ -151,9 +147,31 @@ class Preprocessing {
   Value one_hot(const ColumnEncoding& column, const Value& value) {
     const Value hits = graph_.cast(equals(value, label_codes(column)), Type::float32);
     const Value unknown =
-        graph_.node("Sub", {graph_.scalar(1.0F), graph_.node("ReduceMax", {hits}, {axes(1)})});
+        graph_.node("Sub", {graph_.scalar(1.0F), graph_.reduce("ReduceMax", hits, 1, true)});
     const std::vector<float> shares(column.label_shares.begin(), column.label_shares.end());
     return graph_.node("Add", {hits, graph_.node("Mul", {unknown, graph_.constant(shares)})});
+  }
+
+  // A binary search, since there may be a million labels.
+  Value label_index(std::span<const math::LabelCode> labels, const Value& value) {
+    std::vector<double> codes;
+    std::vector<float> indices;
+    for (const math::LabelCode& label : labels) {
+      codes.push_back(type_ == Type::float32 ? static_cast<float>(label.code) : label.code);
+      indices.push_back(static_cast<float>(label.index));
+    }
+    codes.resize(std::bit_ceil(codes.size()), codes.back());
+    indices.resize(codes.size(), indices.back());
+    const Value rising = graph_.constant(codes);
+    Value found = graph_.scalar<std::int64_t>(0);
+    for (auto step = std::ssize(codes) / 2; step > 0; step /= 2) {
+      const Value next = graph_.node("Add", {found, graph_.scalar<std::int64_t>(step)});
+      found = graph_.node("Where",
+                          {graph_.node("Less", {value, graph_.node("Gather", {rising, next})}), found, next});
+    }
+    return graph_.node("Where",
+                       {graph_.node("Equal", {value, graph_.node("Gather", {rising, found})}),
+                        graph_.node("Gather", {graph_.constant(indices), found}), graph_.scalar(-1.0F)});
   }
 
   Value cycles(const ColumnEncoding& column, const Value& value, const Value& present) {
@@ -222,6 +240,7 @@ Value sort_groups(Graph& graph, const Value& values, std::int64_t outputs, std::
 /// The last layer's values, as [member][row][output].
 Value add_networks(Graph& graph, const ModelData& model, Value values) {
   const std::int64_t members = model.members();
+  if (model.architecture.encoder) values = onnx::add_encoders(graph, model, values);
   for (const Layer& layer : model.architecture.layers()) {
     if (layer.weight_offset > 0) values = activate(graph, model.architecture.activation, values);
     std::vector<float> transposed;
@@ -243,7 +262,7 @@ Value add_networks(Graph& graph, const ModelData& model, Value values) {
 
 void add_outputs(Graph& graph, const Encoding& encoding, const Value& last) {
   const auto mean = [&](const Value& values, const Value& name) {
-    return graph.node("ReduceMean", {values}, {axes(0), {"keepdims", 0}}, name);
+    return graph.reduce("ReduceMean", values, 0, false, name);
   };
   const std::vector<ColumnEncoding>& targets = encoding.schema().targets;
   if (encoding.task() == Task::classification) {
@@ -295,7 +314,7 @@ std::string export_onnx(const Model& model) {
                                   data.parameters.size(), most_parameters));
   }
   const Schema& schema = data.encoding.schema();
-  Graph graph;
+  Graph graph(std::ranges::any_of(data.architecture.encoder.parts(), &EncoderPart::is_hashed));
   const Type type = input_type(schema);
   graph.input("inputs", type, {std::ssize(schema.inputs)});
   const Value features = Preprocessing(graph, data.encoding, "inputs", type).features();

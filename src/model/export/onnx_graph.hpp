@@ -28,6 +28,9 @@ struct Attribute {
 
 class Graph {
  public:
+  /// Bitwise operators came with operator set 18. Older runtimes can read set 13.
+  explicit Graph(bool has_bitwise_operators) : operator_set_(has_bitwise_operators ? 18 : 13) {}
+
   Value node(const char* operation, const std::vector<Value>& inputs,
              const std::vector<Attribute>& attributes = {}, const Value& name = {}, int unused_outputs = 0) {
     Value output = name.empty() ? fresh_name() : name;
@@ -49,6 +52,18 @@ class Graph {
       message.add_enum(AttributeField::type, static_cast<std::int32_t>(attribute.kind));
     }
     return output;
+  }
+
+  Value reduce(const char* operation, const Value& value, std::int64_t axis, bool keeps_axis,
+               const Value& name = {}) {
+    const Attribute keeps{"keepdims", keeps_axis ? 1 : 0};
+    if (operator_set_ >= 18 || std::string_view(operation) == "ReduceSum")
+      return node(operation, {value, constant<std::int64_t>({axis})}, {keeps}, name);
+    return node(operation, {value}, {{"axes", axis, Attribute::Kind::integers}, keeps}, name);
+  }
+
+  Value columns(const Value& matrix, const std::vector<std::int64_t>& chosen) {
+    return node("Gather", {matrix, constant(chosen)}, {{"axis", 1}});
   }
 
   /// Rising along the last axis, which has this length.
@@ -96,15 +111,16 @@ class Graph {
     declare(GraphField::output, name, type, shape);
   }
 
-  /// A whole file, with operator set 13.
+  /// A whole file.
   std::string model(std::span<const std::pair<std::string, std::string>> metadata) {
     graph_.add_string(GraphField::name, "hingefit");
     std::string file;
     protozero::pbf_writer model(file);
-    model.add_int64(ModelField::ir_version, 7);
+    model.add_int64(ModelField::ir_version, operator_set_ >= 18 ? 8 : 7);
     model.add_string(ModelField::producer_name, "hingefit");
     model.add_message(ModelField::graph, bytes_);
-    protozero::pbf_writer(model, ModelField::opset_import).add_int64(OperatorSetField::version, 13);
+    protozero::pbf_writer(model, ModelField::opset_import)
+        .add_int64(OperatorSetField::version, operator_set_);
     for (const auto& [key, value] : metadata) {
       protozero::pbf_writer entry(model, ModelField::metadata_props);
       entry.add_string(EntryField::key, key);
@@ -150,6 +166,7 @@ class Graph {
       protozero::pbf_writer(sizes, ShapeField::dim).add_int64(DimensionField::dim_value, size);
   }
 
+  int operator_set_;
   std::string bytes_;
   protozero::pbf_writer graph_{bytes_};
   std::int64_t names_ = 0;

@@ -147,7 +147,9 @@ std::vector<std::string> formula(const Model& model) {
   const bool is_one_line = model.widths().size() == 2 && model.task() == Task::regression &&
                            model.output_activation() == OutputActivation::none;
   const std::size_t size = is_one_line ? data.member(0).size() : data.parameters.size();
-  if (size > most_parameters || std::ranges::any_of(schema.inputs, &ColumnEncoding::ramps)) return {};
+  if (size > most_parameters || data.architecture.encoder ||
+      std::ranges::any_of(schema.inputs, &ColumnEncoding::ramps))
+    return {};
 
   std::vector<std::string> lines;
   if (is_one_line) add_network(model, {mean_layer(model)}, lines);

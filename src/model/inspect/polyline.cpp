@@ -161,10 +161,10 @@ bool is_polyline(const Model& model) {
   const Schema& schema = model.data().encoding.schema();
   const bool is_straight =
       model.widths().size() == 2 || math::traits_of(model.activation()).is_piecewise_linear();
-  return is_straight && schema.task == Task::regression && schema.inputs.size() == 1 &&
-         model.widths().back() == 1 && schema.output_activation == OutputActivation::none &&
-         schema.inputs[0].kind == ColumnKind::number && schema.inputs[0].scale > 0 &&
-         model.data().parameters.size() <= most_parameters;
+  return is_straight && model.encodings().empty() && schema.task == Task::regression &&
+         schema.inputs.size() == 1 && model.widths().back() == 1 &&
+         schema.output_activation == OutputActivation::none && schema.inputs[0].kind == ColumnKind::number &&
+         schema.inputs[0].scale > 0 && model.data().parameters.size() <= most_parameters;
 }
 
 }  // namespace
