@@ -5,6 +5,7 @@ project(hingefit VERSION 0.1.0 LANGUAGES CXX
 option(HINGEFIT_CUDA "Build the CUDA engines, if the CUDA Toolkit is found" ON)
 option(HINGEFIT_PROGRAM "Build the command line" ${PROJECT_IS_TOP_LEVEL})
 option(HINGEFIT_INSTALL "Add the rules for installing and packaging" ${PROJECT_IS_TOP_LEVEL})
+option(HINGEFIT_PYTHON "Build the Python module, and install the layout of its wheel" OFF)
 option(HINGEFIT_TESTS "Build the tests" OFF)
 option(HINGEFIT_BENCHMARKS "Build the Google Benchmark programs" OFF)
 option(HINGEFIT_PRECOMPILE "Precompile headers, for a quicker first build" OFF)
@@ -23,6 +24,10 @@ add_subdirectory(kernels)
 add_subdirectory(src)
 if(HINGEFIT_INSTALL)
   include(cmake/install.cmake)
+endif()
+
+if(HINGEFIT_PYTHON)
+  add_subdirectory(python)
 endif()
 
 if(HINGEFIT_TESTS)

@@ -81,7 +81,7 @@ def run_hingefit(command: list[str], split: Split) -> Result:
     return times | {"error": scores.get("log_loss") or scores["rmse"], "coverage": scores.get("coverage", np.nan)}
 
 
-def make_rival(name: str, train: pd.DataFrame, threads: int) -> Any:  # noqa: ANN401
+def make_rival(name: str, train: pd.DataFrame, threads: int) -> Any:
     kind = "Classifier" if has_classes(train) else "Regressor"
     if name == "CatBoost":
         import catboost

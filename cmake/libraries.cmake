@@ -7,7 +7,7 @@ find_package(PNG REQUIRED)
 find_package(Threads REQUIRED)
 
 # Debian's packages of these have no CMake files.
-foreach(header lbfgs.h libexif/exif-data.h turbojpeg.h utf8proc.h xxhash.h)
+foreach(header libexif/exif-data.h turbojpeg.h utf8proc.h xxhash.h)
   string(REGEX REPLACE "^(lib)?([a-z0-9]+).*" "\\2" name ${header})
   if(TARGET hingefit::${name})
     continue()

@@ -1,5 +1,5 @@
 # math/ is headers only. cuda/ is compiled with the engines that launch it.
-hingefit_layer(cpu_kernels SOURCES cpu/encoder_kernels.cpp cpu/kernels.cpp USES hwy::hwy)
+hingefit_layer(cpu_kernels SOURCES cpu/encoder_kernels.cpp cpu/kernels.cpp cpu/precise_kernels.cpp USES hwy::hwy)
 
 # The kernels need vectors of a size known at compile time, and each further target would only add build time.
 # The bit after HWY_NEON is HWY_NEON_WITHOUT_AES, a name that Highway 1.0.3 lacks.

@@ -27,7 +27,7 @@ else()
   add_library(hingefit STATIC)
   add_dependencies(hingefit ${layers})
   target_link_libraries(hingefit PRIVATE
-    fmt::fmt hwy::hwy hingefit::lbfgs hingefit::utf8proc hingefit::xxhash ICU::i18n ICU::uc
+    fmt::fmt hwy::hwy hingefit::utf8proc hingefit::xxhash ICU::i18n ICU::uc
     hingefit::exif hingefit::turbojpeg PNG::PNG LibArchive::LibArchive Threads::Threads ${CMAKE_DL_LIBS})
   if(HINGEFIT_HAS_CUDA)
     target_link_libraries(hingefit PRIVATE CUDA::cudart_static)

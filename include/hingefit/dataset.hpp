@@ -67,6 +67,16 @@ struct DataOptions {
   std::string time_zone{};
 };
 
+/// A column in the caller's memory.
+struct ColumnView {
+  std::string name{};  ///< Columns are named if any is.
+  /// Text is taken as in a file: for dates or a category if it looks like them, and otherwise left out.
+  ColumnKind kind = ColumnKind::number;
+  MatrixView values{};  ///< One column.
+  /// Of text or a category. If there are any, each value is an index into them, or NaN.
+  std::vector<std::string> labels{};
+};
+
 struct ImageSize {
   int width = 0;
   int height = 0;
@@ -80,6 +90,8 @@ class HINGEFIT_API Dataset {
   /// These view the caller's memory, which must outlive every use of the data set.
   Dataset(const MatrixView& inputs, const MatrixView& targets, const DataOptions& options = {});
   explicit Dataset(const MatrixView& columns, const DataOptions& options = {});
+  /// For training: as in a file, identifiers are left out. Model::read() takes such columns for a model.
+  explicit Dataset(std::span<const ColumnView> columns, const DataOptions& options = {});
 
   [[nodiscard]] std::int64_t rows() const;
   [[nodiscard]] std::vector<ColumnInfo> columns() const;

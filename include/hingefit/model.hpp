@@ -34,6 +34,24 @@ struct Predictions {
   }
 };
 
+struct TargetMetrics {
+  std::string name{};
+  double rmse = 0;
+  double mae = 0;
+  std::optional<double> r2{};  ///< Unset if it is constant.
+  std::optional<double> coverage{};
+};
+
+/// Of one class against the rest. A ratio with nothing to count is 0.
+struct ClassMetrics {
+  std::string label{};
+  std::int64_t rows = 0;
+  double precision = 0;
+  double recall = 0;
+  double f1 = 0;
+  std::optional<double> roc_auc{};  ///< Unset unless some rows are of the class, and some are not.
+};
+
 /// In the data's own units. With several targets, `rmse` and `mae` pool them and `r2` is their mean. Of
 /// quantiles, they take the one nearest the median.
 struct Metrics {
@@ -50,6 +68,15 @@ struct Metrics {
   /// For a model that was trained on poisson, gamma, relative_mse or quantile: that loss, and its mean.
   std::optional<Loss> loss{};
   std::optional<double> mean_loss{};
+
+  std::optional<double> baseline_accuracy{};  ///< Of always guessing these rows' commonest class.
+  /// Of the second of two classes, and otherwise the mean over the classes that occur or are predicted.
+  std::optional<double> precision{};
+  std::optional<double> recall{};
+  std::optional<double> f1{};
+  std::optional<double> roc_auc{};
+  std::vector<TargetMetrics> targets{};  ///< For numbers.
+  std::vector<ClassMetrics> classes{};
 };
 
 struct PredictOptions {
@@ -88,6 +115,10 @@ class HINGEFIT_API Model {
   /// Replaces the file in one step, or throws OutputError and leaves it alone.
   void save(const std::filesystem::path& path) const;
 
+  /// The same two for a file's bytes.
+  static Model from_bytes(std::string bytes);
+  [[nodiscard]] std::string bytes() const;
+
   [[nodiscard]] Task task() const;
   [[nodiscard]] std::vector<ColumnInfo> inputs() const;
   [[nodiscard]] std::vector<ColumnInfo> targets() const;
@@ -117,6 +148,7 @@ class HINGEFIT_API Model {
   /// after another, as for a Predictor. The derivative by a category, a missing value or an input that has
   /// levelled off is 0, and at a kink it is one side's.
   [[nodiscard]] std::vector<double> jacobian(std::span<const double> rows, const Compute& compute = {}) const;
+  [[nodiscard]] std::vector<double> jacobian(const Dataset& data, const Compute& compute = {}) const;
   void jacobian(std::span<const float> rows, std::span<float> results, const Compute& compute = {}) const;
 
   /// For a Network that was made from this model. If the data has targets, rows that lack one are left out.
@@ -124,6 +156,9 @@ class HINGEFIT_API Model {
 
   /// Reads a CSV or NPY file as the training data was read, whatever the file alone would suggest.
   [[nodiscard]] Dataset read(const std::filesystem::path& path, const DataOptions& options = {}) const;
+
+  /// The same for columns in memory.
+  [[nodiscard]] Dataset read(std::span<const ColumnView> columns, const DataOptions& options = {}) const;
 
   /// Columns are matched by name where both sides have names, and otherwise by position.
   [[nodiscard]] Predictions predict(const Dataset& data, const PredictOptions& options = {}) const;

@@ -71,6 +71,10 @@ class HINGEFIT_API Network {
   [[nodiscard]] std::span<float> gradients();
   [[nodiscard]] std::span<const float> gradients() const;
   void zero_gradients();
+  /// Uses the caller's arrays in place of its own, as they are; on a GPU they are device memory. `gradients`
+  /// may be null while nothing adds to them, and may change between two passes. The calls above, model() and
+  /// optimisers then throw OptionError.
+  void borrow(float* parameters, float* gradients);
 
   void forward(std::span<const float> x, std::span<float> y);
   /// Adds to gradients(), and writes the gradient by x unless `dx` is empty.

@@ -67,6 +67,9 @@ struct TrainReport {
   std::vector<EpochReport> history{};     ///< Thinned evenly to about 2,000 epochs.
   std::vector<Candidate> candidates{};
   std::vector<std::string> warnings{};
+  /// From the auto preset, for each of Model::inputs(): its share of the rise in held-out loss when each
+  /// input in turn is shuffled among the rows. Empty if that was not measured.
+  std::vector<double> importances{};
 };
 
 struct TrainResult {

@@ -32,6 +32,14 @@ struct Hidden {
 /// A batch size that takes every row in each step.
 inline constexpr std::int64_t full_batch = std::numeric_limits<std::int64_t>::max();
 
+/// How much work the auto preset spends.
+enum class Effort : std::uint8_t { quick, normal, best };
+
+template <>
+struct Spellings<Effort> {
+  static constexpr std::array all{"quick", "normal", "best"};
+};
+
 enum class Next : std::uint8_t { go_on, stop };
 
 /// Losses are in the target's own units. With several targets they are means over standardised targets.
@@ -115,6 +123,8 @@ struct TrainOptions {
   std::function<Next(const Progress&)> on_progress{};
   /// Receives each warning as it arises. The report lists them too.
   std::function<void(std::string_view)> on_warning{};
+
+  Effort effort = Effort::normal;
 };
 
 }  // namespace hingefit

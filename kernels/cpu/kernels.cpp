@@ -77,7 +77,9 @@ template <class T>
   return 2.0 * chains * lanes * static_cast<double>(rounds);
 }
 
+// These have files of their own, which compile side by side.
 extern const EncoderKernels encoder_kernels;
+double precise_pass(const PreciseRows& rows, const double* parameters, double* gradient);
 
 constexpr Kernels kernels{.target = HWY_TARGET,
                           .lanes = lanes,
@@ -97,10 +99,12 @@ constexpr Kernels kernels{.target = HWY_TARGET,
                           .forward_tangents = forward_tangents,
                           .backward_with_tangents = backward_with_tangents,
                           .copy_matrix = copy_matrix,
+                          .multiply_matrices = multiply_matrices,
                           .update = update,
                           .transpose = transpose,
                           .saturate = saturate,
-                          .encoder = &encoder_kernels};
+                          .encoder = &encoder_kernels,
+                          .precise_pass = precise_pass};
 
 }  // namespace hingefit::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

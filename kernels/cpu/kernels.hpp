@@ -7,6 +7,7 @@
 #include "kernels/cpu/encoder_rows.hpp"
 #include "kernels/cpu/gather.hpp"
 #include "kernels/cpu/packed_network.hpp"
+#include "kernels/cpu/precise_rows.hpp"
 #include "kernels/math/dropout.hpp"
 #include "kernels/math/losses.hpp"
 #include "kernels/math/optimizers.hpp"
@@ -98,6 +99,8 @@ struct Kernels {
                                  TangentTile tangent, bool has_output_grads, float* gradient);
 
   void (*copy_matrix)(const MatrixCopy& copy);
+  /// c = a b, for packed matrices. Those of `columns` are aligned, and in whole vectors.
+  void (*multiply_matrices)(const float* a, const float* b, float* c, int rows, int depth, int columns);
 
   /// Adds the gradients in order, and applies the optimiser.
   void (*update)(const Block& block, const PartialGradients& gradients, const math::Update<float>& rule,
@@ -110,6 +113,9 @@ struct Kernels {
   double (*saturate)(std::int64_t rounds, float& result);
 
   const EncoderKernels* encoder;
+  /// Returns the sum of the rows' weighted loss terms, and adds its gradient to `gradient` unless that is
+  /// null.
+  double (*precise_pass)(const PreciseRows& rows, const double* parameters, double* gradient);
 };
 
 /// Those that this processor can run, best first.

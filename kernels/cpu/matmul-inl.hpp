@@ -104,6 +104,14 @@ struct Accumulate {
   }
 };
 
+inline void multiply_matrices(const float* a, const float* b, float* c, int rows, int depth, int columns) {
+  for (int first = 0; first < columns; first += panel_vectors * lanes) {
+    multiply(
+        {a, depth, 1, b + first, columns, rows, depth, std::min(panel_vectors, (columns - first) / lanes)},
+        Accumulate::into(c + first, columns, false));
+  }
+}
+
 template <int Vectors, class Ends>
 [[gnu::flatten]] void sum_panel_rows(const Matmul& matmul, const Ends& ends) {
   std::array<Lanes, Vectors> sums;

@@ -9,6 +9,7 @@ hingefit_layer(backend
     cpu/packing.cpp
     cpu/peak.cpp
     cpu/plan.cpp
+    cpu/precise_pass.cpp
     host_network.cpp
     reference/reference_backend.cpp
     reference/reference_engine.cpp

@@ -157,7 +157,8 @@ bool repays_a_gpu(const Job& job, const RowSource& source, int threads, bool has
   const double on_cpu = steps * flops / (core_flops * std::pow(cores, 0.75));
 
   // L-BFGS has an engine for each member, and takes its steps on the host.
-  const double engines = job.optimizer.kind == Optimizer::lbfgs ? members : 1;
+  const double engines =
+      job.optimizer.kind == Optimizer::lbfgs || job.optimizer.kind == Optimizer::bfgs ? members : 1;
   const RowShape& shape = source.shape();
   const double copied =
       source.formula() ? 0 : static_cast<double>(shape.rows) * (shape.inputs + shape.targets);

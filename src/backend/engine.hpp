@@ -56,8 +56,9 @@ struct Job {
 /// engine's values exactly, so exporting and importing between two steps changes nothing.
 struct TrainingState {
   std::vector<double> parameters{};
-  std::vector<double> means{};    ///< SGD's momentum, or Adam's first moment.
-  std::vector<double> squares{};  ///< Adam's second moment.
+  std::vector<double> means{};      ///< SGD's momentum, or Adam's first moment.
+  std::vector<double> squares{};    ///< Adam's second moment.
+  std::vector<double> curvature{};  ///< What a quasi-Newton method has learnt, in its own layout.
 };
 
 /// Trains one Job on one RowSource, which must outlive it. Import a state before anything else.

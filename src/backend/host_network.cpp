@@ -64,8 +64,15 @@ class HostStepper final : public Stepper {
 HostNetwork::HostNetwork(NetworkSpec spec)
     : spec_(std::move(spec)),
       size_(spec_.architecture.parameter_count()),
-      parameters_(spec_.architecture.parameter_count()),
-      gradients_(spec_.architecture.parameter_count()) {}
+      own_parameters_(spec_.architecture.parameter_count()),
+      own_gradients_(spec_.architecture.parameter_count()) {}
+
+void HostNetwork::borrow(float* parameters, float* gradients) {
+  own_parameters_ = {};
+  own_gradients_ = {};
+  parameters_ = parameters;
+  gradients_ = gradients;
+}
 
 void HostNetwork::zero_gradients(OnStream /*stream*/) { std::ranges::fill(gradients(), 0.0F); }
 

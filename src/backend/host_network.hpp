@@ -8,8 +8,9 @@ namespace hingefit {
 /// What the networks in the host's memory share.
 class HostNetwork : public DifferentiableNetwork {
  public:
-  [[nodiscard]] std::span<float> parameters() final { return {parameters_.data(), size_}; }
-  [[nodiscard]] std::span<float> gradients() final { return {gradients_.data(), size_}; }
+  [[nodiscard]] std::span<float> parameters() final { return {parameters_, size_}; }
+  [[nodiscard]] std::span<float> gradients() final { return {gradients_, size_}; }
+  void borrow(float* parameters, float* gradients) final;
   void zero_gradients(OnStream stream) final;
   [[nodiscard]] std::unique_ptr<Stepper> make_stepper(const StepperSpec& spec) final;
 
@@ -21,8 +22,10 @@ class HostNetwork : public DifferentiableNetwork {
  private:
   NetworkSpec spec_;
   std::size_t size_;
-  AlignedFloats parameters_;
-  AlignedFloats gradients_;
+  AlignedFloats own_parameters_;
+  AlignedFloats own_gradients_;
+  float* parameters_ = own_parameters_.data();
+  float* gradients_ = own_gradients_.data();
 };
 
 }  // namespace hingefit

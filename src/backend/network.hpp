@@ -70,11 +70,13 @@ class DifferentiableNetwork {
 
   [[nodiscard]] virtual EngineInfo info() const = 0;
 
-  /// Both are laid out as Architecture::tensors() says, start as zeros and never move. A GPU's kernels can
-  /// read them too, so the host must wait() first.
+  /// Both are laid out as Architecture::tensors() says, start as zeros and move only by borrow(). A GPU's
+  /// kernels can read them too, so the host must wait() first.
   [[nodiscard]] virtual std::span<float> parameters() = 0;
   [[nodiscard]] virtual std::span<float> gradients() = 0;
   virtual void wait() {}
+  /// Uses the caller's arrays from now on. No Stepper may step it then.
+  virtual void borrow(float* parameters, float* gradients) = 0;
 
   /// The next forward pass, and all that follows it, will use the layers' parameters as they then are. The
   /// encoder's are read where they lie.

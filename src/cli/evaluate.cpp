@@ -17,9 +17,25 @@ void print_metrics(const Metrics& metrics) {
   print_if_set("r2", metrics.r2);
   print_if_set("psnr", metrics.psnr);
   print_if_set("accuracy", metrics.accuracy);
+  print_if_set("baseline accuracy", metrics.baseline_accuracy);
   print_if_set("log loss", metrics.log_loss);
+  print_if_set("roc auc", metrics.roc_auc);
+  print_if_set("precision", metrics.precision);
+  print_if_set("recall", metrics.recall);
+  print_if_set("f1", metrics.f1);
   if (metrics.loss) print_if_set(fmt::format("{} loss", name_of(*metrics.loss)), metrics.mean_loss);
   print_if_set("coverage", metrics.coverage);
+  constexpr std::size_t most_lines = 30;
+  for (const TargetMetrics& target : metrics.targets) {
+    if (metrics.targets.size() == 1 || metrics.targets.size() > most_lines) break;
+    print(fmt::format("  {}: rmse {:.6g}, mae {:.6g}{}", target.name, target.rmse, target.mae,
+                      target.r2 ? fmt::format(", r2 {:.6g}", *target.r2) : ""));
+  }
+  for (const ClassMetrics& own : metrics.classes) {
+    if (metrics.classes.size() > most_lines) break;
+    print(fmt::format("  {}: {} rows, precision {:.4g}, recall {:.4g}, f1 {:.4g}", own.label, own.rows,
+                      own.precision, own.recall, own.f1));
+  }
 }
 
 class Evaluate final : public Command {

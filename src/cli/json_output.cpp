@@ -135,6 +135,9 @@ void print_json(const TrainResult& result, const Dataset& data, const std::optio
     json["columns"].push_back(
         {{"name", column.name}, {"kind", name_of(column.kind)}, {"role", name_of(column.role)}});
   }
+  const std::vector<ColumnInfo> inputs = result.model.inputs();
+  for (std::size_t i = 0; i < report.importances.size(); ++i)
+    json["importances"][inputs[i].name] = report.importances[i];
   json["warnings"] = report.warnings;
   emit(json);
 }
@@ -185,6 +188,26 @@ void print_json(const Metrics& metrics) {
   if (metrics.loss) json["loss"] = name_of(*metrics.loss);
   add_if_set(json, "mean_loss", metrics.mean_loss);
   add_if_set(json, "coverage", metrics.coverage);
+  add_if_set(json, "baseline_accuracy", metrics.baseline_accuracy);
+  if (metrics.accuracy) json["roc_auc"] = metrics.roc_auc ? Json(*metrics.roc_auc) : Json();
+  add_if_set(json, "precision", metrics.precision);
+  add_if_set(json, "recall", metrics.recall);
+  add_if_set(json, "f1", metrics.f1);
+  for (const TargetMetrics& target : metrics.targets) {
+    Json& own = json["targets"].emplace_back(Json{{"name", target.name},
+                                                  {"rmse", target.rmse},
+                                                  {"mae", target.mae},
+                                                  {"r2", target.r2 ? Json(*target.r2) : Json()}});
+    add_if_set(own, "coverage", target.coverage);
+  }
+  for (const ClassMetrics& each : metrics.classes) {
+    Json& own = json["classes"].emplace_back(Json{{"label", each.label},
+                                                  {"rows", each.rows},
+                                                  {"precision", each.precision},
+                                                  {"recall", each.recall},
+                                                  {"f1", each.f1}});
+    add_if_set(own, "roc_auc", each.roc_auc);
+  }
   emit(json);
 }
 

@@ -2,6 +2,9 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
+#include <numeric>
+
 #include "interruption.hpp"
 #include "json_output.hpp"
 #include "paths.hpp"
@@ -9,6 +12,21 @@
 
 namespace hingefit::cli {
 namespace {
+
+void print_importances(const TrainResult& result) {
+  constexpr std::size_t most_inputs = 8;
+  const std::vector<double>& shares = result.report.importances;
+  const std::vector<ColumnInfo> inputs = result.model.inputs();
+  std::vector<std::size_t> order(shares.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater(), [&](std::size_t i) { return shares[i]; });
+  std::vector<std::string> named;
+  for (const std::size_t i : order) {
+    if (named.size() < most_inputs && shares[i] >= 0.005)
+      named.push_back(fmt::format("{} {:.0f}%", inputs[i].name, 100 * shares[i]));
+  }
+  if (!named.empty()) print(fmt::format("inputs that matter: {}", fmt::join(named, ", ")));
+}
 
 void print_report(const TrainResult& result) {
   const TrainReport& report = result.report;
@@ -19,12 +37,13 @@ void print_report(const TrainResult& result) {
   }
   const std::string members = recipe.models > 1 ? fmt::format("{} of ", recipe.models) : "";
   print(fmt::format("network: {}{} ({})", members, fmt::join(result.model.widths(), "-"), describe(recipe)));
-  print(recipe.optimizer == Optimizer::lbfgs
-            ? fmt::format("recipe: lbfgs, weight decay {}", recipe.weight_decay)
+  const bool is_quasi_newton = recipe.optimizer == Optimizer::lbfgs || recipe.optimizer == Optimizer::bfgs;
+  print(is_quasi_newton
+            ? fmt::format("recipe: {}, weight decay {}", name_of(recipe.optimizer), recipe.weight_decay)
             : fmt::format("recipe: {}, learning rate {} ({}), weight decay {}, batches of {}",
                           name_of(recipe.optimizer), recipe.learning_rate, name_of(recipe.schedule),
                           recipe.weight_decay, recipe.batch_size));
-  const char* early = recipe.optimizer == Optimizer::lbfgs ? " (converged)" : " (stopped early)";
+  const char* early = is_quasi_newton ? " (converged)" : " (stopped early)";
   print(fmt::format("trained: {} rows, {} epochs{}, {} steps, {:.3g} s on {}", report.rows, report.epochs,
                     report.ending == Ending::stopped_early ? early : "", report.steps, report.seconds,
                     describe(report.engine)));
@@ -35,6 +54,7 @@ void print_report(const TrainResult& result) {
     print(fmt::format("held-out {}: {:.6g}, on {} rows, at epoch {}", name_of(recipe.loss),
                       *report.held_out_loss, report.judged_rows, report.best_epoch.value_or(report.epochs)));
   }
+  print_importances(result);
 }
 
 Communicator* join_mpi_job() {
@@ -65,6 +85,8 @@ class Train final : public TrainingCommand {
     declare_files(options, true);
     options.add("--checkpoint", "FILE", "Save progress there every few seconds, and resume from it",
                 train_.checkpoint.path);
+    options.choice<Effort>("--effort", "How much work the auto preset spends (default normal)",
+                           train_.effort);
     declare_synthetic(options);
     declare_columns(options);
     options.group("Network");

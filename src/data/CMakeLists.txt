@@ -3,6 +3,7 @@ hingefit_layer(data
     binding.cpp
     column_blocks.cpp
     column_statistics.cpp
+    column_views.cpp
     csv/cells.cpp
     csv/dates.cpp
     csv/filler.cpp

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "data/table.hpp"
+#include "data/column_views.hpp"
 #include "hingefit/errors.hpp"
 
 namespace hingefit {
@@ -14,6 +14,9 @@ Dataset::Dataset(const MatrixView& inputs, const MatrixView& targets, const Data
 
 Dataset::Dataset(const MatrixView& columns, const DataOptions& options)
     : table_(std::make_shared<Table>(table_of(columns, {}, options, "the data"))) {}
+
+Dataset::Dataset(std::span<const ColumnView> columns, const DataOptions& options)
+    : table_(std::make_shared<Table>(table_of(columns, options, nullptr))) {}
 
 std::int64_t Dataset::rows() const { return table_->rows; }
 const std::string& Dataset::layout() const { return table_->layout; }

@@ -1,5 +1,6 @@
 hingefit_layer(model
   SOURCES
+    class_scores.cpp
     evaluate.cpp
     export/c_encoder.cpp
     export/c_header.cpp
@@ -19,6 +20,7 @@ hingefit_layer(model
     network.cpp
     predict.cpp
     predictor.cpp
+    spread.cpp
     synthetic.cpp
   USES hingefit_backend)
 target_include_directories(hingefit_model SYSTEM PRIVATE ${protozero_INCLUDE_DIR})

@@ -6,30 +6,13 @@
 #include "data/binding.hpp"
 #include "data/on_demand.hpp"
 #include "hingefit/errors.hpp"
+#include "model/class_scores.hpp"
 #include "model/model.hpp"
 #include "support/statistics.hpp"
 #include "support/text.hpp"
 
 namespace hingefit {
 namespace {
-
-/// Keeps the log loss finite for a class that the model ruled out, or never saw.
-constexpr double least_probability = 1e-15;
-
-struct ClassScore {
-  std::int64_t right = 0;
-  std::int64_t unknown = 0;
-  double loss = 0;
-
-  void add(const Predictions& block, std::span<const std::int64_t> rows, const BoundColumn& target) {
-    for (const std::int64_t row : rows) {
-      const auto label = static_cast<int>(target[block.first_row + row]);
-      if (label < 0) ++unknown;
-      if (label == block.classes[row]) ++right;
-      loss -= std::log(std::max(label < 0 ? 0 : block.at(row, label), least_probability));
-    }
-  }
-};
 
 struct TargetScore {
   Moments moments{};
@@ -76,7 +59,7 @@ struct TargetScore {
   }
 };
 
-void summarize(std::span<const TargetScore> scores, Metrics& metrics) {
+void summarize(std::span<const TargetScore> scores, const Schema& schema, Metrics& metrics) {
   const auto rows = static_cast<long double>(metrics.rows);
   long double squares = 0;
   long double sizes = 0;
@@ -85,8 +68,13 @@ void summarize(std::span<const TargetScore> scores, Metrics& metrics) {
   for (const TargetScore& score : scores) {
     squares += score.squares;
     sizes += score.sizes;
+    TargetMetrics& own = metrics.targets.emplace_back(
+        TargetMetrics{.name = schema.targets[metrics.targets.size()].name,
+                      .rmse = static_cast<double>(std::sqrt(score.squares / rows)),
+                      .mae = static_cast<double>(score.sizes / rows)});
     const long double deviation = score.moments.deviation();
     if (deviation == 0) continue;
+    own.r2 = static_cast<double>(1 - (score.squares / (rows * deviation * deviation)));
     unexplained += score.squares / (rows * deviation * deviation);
     ++varying;
   }
@@ -101,7 +89,7 @@ Metrics Model::evaluate(const Dataset& data, const PredictOptions& options) cons
   const Table& table = data.table();
   const bool classifies = task() == Task::classification;
   Metrics metrics;
-  ClassScore class_score;
+  ClassScores class_score(labels(), table.rows);
   std::vector<TargetScore> scores(classifies ? 0 : data_->encoding.schema().targets.size());
   std::vector<std::int64_t> rows;
   // The device suits the whole table, though each part is predicted by itself.
@@ -131,15 +119,17 @@ Metrics Model::evaluate(const Dataset& data, const PredictOptions& options) cons
   if (options.on_warning && metrics.rows < table.rows) {
     options.on_warning(fmt::format("left out {} with no target", counted(table.rows - metrics.rows, "row")));
   }
-  if (options.on_warning && class_score.unknown > 0) {
+  if (options.on_warning && class_score.unknown() > 0) {
     options.on_warning(fmt::format("counted as wrong {} of a class that training never saw",
-                                   counted(class_score.unknown, "row")));
+                                   counted(class_score.unknown(), "row")));
   }
   if (classifies) {
-    metrics.accuracy = static_cast<double>(class_score.right) / static_cast<double>(metrics.rows);
-    metrics.log_loss = class_score.loss / static_cast<double>(metrics.rows);
+    class_score.summarize(metrics);
+    if (options.on_warning && metrics.accuracy < metrics.baseline_accuracy)
+      options.on_warning(
+          "always guessing the commonest class would be more accurate; see the ROC AUC and the recall");
   } else {
-    summarize(scores, metrics);
+    summarize(scores, data_->encoding.schema(), metrics);
     if ((image_size() || table.image) && metrics.rmse > 0)
       metrics.psnr = -20 * std::log10(metrics.rmse.value_or(1));
   }
@@ -152,7 +142,11 @@ Metrics Model::evaluate(const Dataset& data, const PredictOptions& options) cons
   }
   if (options.interval || quantiles().size() > 1) {
     double covered = 0;
-    for (const TargetScore& score : scores) covered += static_cast<double>(score.covered);
+    for (std::size_t i = 0; i < scores.size(); ++i) {
+      covered += static_cast<double>(scores[i].covered);
+      metrics.targets[i].coverage =
+          static_cast<double>(scores[i].covered) / static_cast<double>(metrics.rows);
+    }
     metrics.coverage = covered / static_cast<double>(metrics.rows * std::ssize(scores));
   }
   return metrics;

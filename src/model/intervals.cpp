@@ -44,7 +44,27 @@ Intervals::Intervals(const ModelData& model, double share) : model_(&model) {
   forecast_margins_ = margins_for(model.encoding, model.forecast.errors, share);
 }
 
-void Intervals::add_to(Predictions& block, const Binding& binding, std::int64_t first_row) const {
+std::vector<double> Intervals::spreads(const Predictions& block, const RowSource& source,
+                                       std::int64_t first_row) const {
+  std::vector<double> all(model_->spread ? 0 : block.values.size(), 1);
+  const Encoding& encoding = model_->encoding;
+  const std::int64_t at_once = 1 + ((1 << 20) / encoding.features());
+  for (std::int64_t done = 0; model_->spread && done < block.rows; done += at_once) {
+    const std::int64_t count = std::min(at_once, block.rows - done);
+    std::vector<float> predictions(count * block.columns);
+    for (std::int64_t i = 0; i < std::ssize(predictions); ++i)
+      predictions[i] = encoding.target_of(static_cast<int>(i % block.columns))
+                           .encode_value(block.values[(done * block.columns) + i]);
+    const DenseRows inputs =
+        Spread::inputs_of(encoding, DenseRows::copy_of(source, {first_row + done, count}), predictions);
+    std::ranges::copy(model_->spread->sizes(inputs, {0, count}), std::back_inserter(all));
+  }
+  return all;
+}
+
+void Intervals::add_to(Predictions& block, const EncodedRows& source, std::int64_t first_row) const {
+  const Binding& binding = source.binding();
+  const std::vector<double> spread = spreads(block, source, first_row);
   const Schema& schema = model_->encoding.schema();
   const bool is_line = model_->architecture.widths.size() == 2 && !model_->architecture.encoder;
   const math::ActivationTraits output = math::traits_of(schema.output_activation);
@@ -63,7 +83,8 @@ void Intervals::add_to(Predictions& block, const Binding& binding, std::int64_t 
       }
     }
     for (int t = 0; t < block.columns; ++t) {
-      double margin = margins_[t];
+      const std::int64_t at = (row * block.columns) + t;
+      double margin = margins_[t] * spread[at];
       if (seconds_outside > 0)
         margin =
             std::max(margin, forecast_margins_[t]) * (1 + (model_->forecast.growth[t] * seconds_outside));
@@ -72,9 +93,12 @@ void Intervals::add_to(Predictions& block, const Binding& binding, std::int64_t 
       if (spans_outside > 0 && per_span > 0)
         margin = std::min(margin + (spans_outside * per_span), max_magnitude);
       const math::ColumnCode code = schema.targets[t].code();
-      const std::int64_t at = (row * block.columns) + t;
       block.lower[at] = std::isinf(output.low) ? block.values[at] - margin
                                                : std::max(block.values[at] - margin, code.decode(output.low));
+      // A target that has always been positive is taken to stay so, unless the prediction does not.
+      if (const double least = std::min(schema.targets[t].range.value_or(ValueRange()).low, block.values[at]);
+          least > 0)
+        block.lower[at] = std::max(block.lower[at], least / 1024);
       block.upper[at] = std::isinf(output.high)
                             ? block.values[at] + margin
                             : std::min(block.values[at] + margin, code.decode(output.high));

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "backend/choice.hpp"
+#include "data/binding.hpp"
+#include "data/on_demand.hpp"
 #include "hingefit/errors.hpp"
 #include "model/finite_rows.hpp"
 #include "model/jacobian_worker.hpp"
@@ -87,6 +89,27 @@ std::vector<double> Model::jacobian(std::span<const double> rows, const Compute&
   std::vector<double> results(rows.size() * data_->encoding.outputs());
   differentiate<double>(*data_, rows, results, compute);
   return results;
+}
+
+std::vector<double> Model::jacobian(const Dataset& data, const Compute& compute) const {
+  const Schema& schema = data_->encoding.schema();
+  std::vector<std::vector<double>> codes(schema.inputs.size());
+  std::ranges::transform(schema.inputs, codes.begin(), label_codes);
+  std::vector<double> rows;
+  for_each_part(data.table(), [&](const Table& part, std::int64_t /*first_row*/) {
+    const Binding binding(schema, part, false);
+    for (std::int64_t row = 0; row < part.rows; ++row) {
+      for (std::size_t i = 0; i < codes.size(); ++i) {
+        const double value = binding.inputs[i][row];
+        // No label has the code of an unknown one.
+        rows.push_back(codes[i].empty() || std::isnan(value) ? value
+                       : value < 0                           ? max_magnitude
+                                                             : codes[i][static_cast<std::size_t>(value)]);
+      }
+    }
+  });
+  data.table().check_files();
+  return jacobian(rows, compute);
 }
 
 void Model::jacobian(std::span<const float> rows, std::span<float> results, const Compute& compute) const {

@@ -4,6 +4,7 @@
 
 #include "data/encoding.hpp"
 #include "hingefit/model.hpp"  // IWYU pragma: export
+#include "model/spread.hpp"
 #include "nn/architecture.hpp"
 
 namespace hingefit {
@@ -30,8 +31,9 @@ struct ModelData {
   std::vector<float> parameters;  ///< [member][parameter]
   /// [target][rank]: the sizes of errors on held-out rows, standardised and rising. Empty if none are known.
   std::vector<float> errors{};
-  std::vector<LossPoint> history{};                     ///< Empty if the weights have changed since train().
-  ForecastErrors forecast{};                            ///< Empty if none are known.
+  std::vector<LossPoint> history{};  ///< Empty if the weights have changed since train().
+  ForecastErrors forecast{};         ///< Empty if none are known.
+  std::optional<Spread> spread{};    ///< If there is one, each of `errors` is over its row's spread.
   std::shared_ptr<JacobianWorkers> jacobian_workers{};  ///< make_model() gives each model its own.
 
   [[nodiscard]] int members() const {

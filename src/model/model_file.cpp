@@ -279,6 +279,73 @@ std::vector<LossPoint> parse_history(const Json& points) {
   return history;
 }
 
+std::vector<float> parse_parameters(const TensorFile& contents, const Architecture& architecture, int members,
+                                    const std::string& prefix) {
+  // The shapes are checked first, so that the file's own size bounds the memory.
+  const std::vector<ParameterTensor> parts = parts_of(architecture, members);
+  std::size_t bytes = 0;
+  for (const ParameterTensor& part : parts) {
+    const Tensor& tensor = contents.tensors.at(prefix + part.name);
+    require(!tensor.doubles && tensor.shape == part.shape, "a tensor's shape");
+    bytes += tensor.bytes.size();
+  }
+  std::vector<float> parameters(bytes / sizeof(float));
+  const std::int64_t stride = architecture.parameter_count();
+  for (const ParameterTensor& part : parts) {
+    const char* values = contents.tensors.at(prefix + part.name).bytes.data();
+    const std::size_t size = part.count * sizeof(float);
+    for (int member = 0; member < members; ++member) {
+      std::memcpy(&parameters[(member * stride) + part.offset], values + (member * size), size);
+    }
+  }
+  require(std::ranges::all_of(parameters, [](float value) { return std::isfinite(value); }), "a weight");
+  return parameters;
+}
+
+// Returns the values, which the contents only view.
+std::vector<std::vector<float>> add_parameters(TensorFile& contents, const Architecture& architecture,
+                                               std::span<const float> parameters, const std::string& prefix) {
+  const std::int64_t stride = architecture.parameter_count();
+  const auto members = static_cast<int>(std::ssize(parameters) / stride);
+  const std::vector<ParameterTensor> parts = parts_of(architecture, members);
+  std::vector<std::vector<float>> values(parts.size());
+  for (std::size_t i = 0; i < parts.size(); ++i) {
+    for (int member = 0; member < members; ++member) {
+      const float* first = &parameters[(member * stride) + parts[i].offset];
+      values[i].insert(values[i].end(), first, first + parts[i].count);
+    }
+    contents.tensors[prefix + parts[i].name] = Tensor::of(values[i], parts[i].shape);
+  }
+  return values;
+}
+
+Json describe(const Architecture& architecture, std::size_t parameters) {
+  return {{"widths", architecture.widths},
+          {"activation", name_of(architecture.activation)},
+          {"members", parameters / architecture.parameter_count()}};
+}
+
+Architecture parse_layers(const Json& network) {
+  Architecture architecture{.activation = choice_in<Activation>(network, "activation")};
+  for (const Json& width : network.at("widths"))
+    architecture.widths.push_back(count_in(width, max_width, "widths"));
+  return architecture;
+}
+
+Spread parse_spread(const TensorFile& contents, const Json& network, const Encoding& encoding) {
+  Spread spread{.architecture = parse_layers(network),
+                .least = network.at("bounds").at(0),
+                .most = network.at("bounds").at(1)};
+  const int members = count_in(network.at("members"), max_members, "members");
+  check_size(spread.architecture, members);
+  require(spread.architecture.inputs() == Spread::inputs_for(encoding) &&
+              spread.architecture.outputs() == encoding.outputs() && spread.least > -100 &&
+              spread.least <= spread.most && spread.most < 100,
+          "spread");
+  spread.parameters = parse_parameters(contents, spread.architecture, members, "spread.");
+  return spread;
+}
+
 ModelData parse_model(const TensorFile& contents) {
   const Json network = Json::parse(contents.metadata.at("network"));
   Schema schema = parse_schema(Json::parse(contents.metadata.at("encoding")));
@@ -286,11 +353,8 @@ ModelData parse_model(const TensorFile& contents) {
     // It was trained with any dashes as missing values.
     for (ColumnEncoding& input : schema.inputs) input.notation.dash_is_missing = input.flags_missing;
   }
-  ModelData model{.encoding = Encoding(std::move(schema)),
-                  .architecture = {.activation = choice_in<Activation>(network, "activation")}};
+  ModelData model{.encoding = Encoding(std::move(schema)), .architecture = parse_layers(network)};
   Architecture& architecture = model.architecture;
-  for (const Json& width : network.at("widths"))
-    architecture.widths.push_back(count_in(width, max_width, "widths"));
   const int members = count_in(network.at("members"), max_members, "members");
   std::vector<InputEncoding> encodings;
   for (const Json& encoding : network.value("encodings", Json::array()))
@@ -302,25 +366,8 @@ ModelData parse_model(const TensorFile& contents) {
               architecture.outputs() == model.encoding.outputs(),
           "widths");
 
-  // The shapes are checked first, so that the file's own size bounds the memory.
-  const std::vector<ParameterTensor> parts = parts_of(architecture, members);
-  std::size_t bytes = 0;
-  for (const ParameterTensor& part : parts) {
-    const Tensor& tensor = contents.tensors.at(part.name);
-    require(!tensor.doubles && tensor.shape == part.shape, "a tensor's shape");
-    bytes += tensor.bytes.size();
-  }
-  model.parameters.resize(bytes / sizeof(float));
-  const std::int64_t stride = architecture.parameter_count();
-  for (const ParameterTensor& part : parts) {
-    const char* values = contents.tensors.at(part.name).bytes.data();
-    const std::size_t size = part.count * sizeof(float);
-    for (int member = 0; member < members; ++member) {
-      std::memcpy(&model.parameters[(member * stride) + part.offset], values + (member * size), size);
-    }
-  }
-  require(std::ranges::all_of(model.parameters, [](float value) { return std::isfinite(value); }),
-          "a weight");
+  model.parameters = parse_parameters(contents, architecture, members, "");
+  if (network.contains("spread")) model.spread = parse_spread(contents, network.at("spread"), model.encoding);
   if (contents.tensors.contains(errors_name))
     model.errors = parse_errors(contents.tensors.at(errors_name), model.encoding);
   if (contents.tensors.contains(forecast_name)) {
@@ -337,35 +384,30 @@ ModelData parse_model(const TensorFile& contents) {
 
 }  // namespace
 
-void write_model(const ModelData& model, OutputFile& output) {
+void write_model(const ModelData& model, const ByteSink& write) {
   const Architecture& architecture = model.architecture;
-  const int members = model.members();
-  Json network{{"widths", architecture.widths},
-               {"activation", name_of(architecture.activation)},
-               {"members", members}};
+  Json network = describe(architecture, model.parameters.size());
+  if (const std::optional<Spread>& spread = model.spread) {
+    network["spread"] = describe(spread->architecture, spread->parameters.size());
+    network["spread"]["bounds"] = {spread->least, spread->most};
+  }
   for (const InputEncoding& encoding : architecture.encoder.encodings())
     network["encodings"].push_back(describe(encoding));
   if (!model.forecast.growth.empty()) network["forecast_growth"] = model.forecast.growth;
   TensorFile contents{
       .metadata = {{"network", network.dump()}, {"encoding", describe(model.encoding.schema()).dump()}}};
   if (!model.history.empty()) contents.metadata["history"] = describe(model.history);
-  const std::vector<ParameterTensor> parts = parts_of(architecture, members);
-  const std::int64_t stride = architecture.parameter_count();
-  std::vector<std::vector<float>> values(parts.size());
-  for (std::size_t i = 0; i < parts.size(); ++i) {
-    for (int member = 0; member < members; ++member) {
-      const float* first = &model.parameters[(member * stride) + parts[i].offset];
-      values[i].insert(values[i].end(), first, first + parts[i].count);
-    }
-    contents.tensors[parts[i].name] = Tensor::of(values[i], parts[i].shape);
-  }
+  const auto values = add_parameters(contents, architecture, model.parameters, "");
+  std::vector<std::vector<float>> of_spread;
+  if (model.spread)
+    of_spread = add_parameters(contents, model.spread->architecture, model.spread->parameters, "spread.");
   const auto add_errors = [&](const char* name, const std::vector<float>& errors) {
     const std::int64_t targets = model.encoding.outputs();
     if (!errors.empty()) contents.tensors[name] = Tensor::of(errors, {targets, std::ssize(errors) / targets});
   };
   add_errors(errors_name, model.errors);
   add_errors(forecast_name, model.forecast.errors);
-  write_tensor_file(contents, model_format, output);
+  write_tensor_file(contents, model_format, write);
 }
 
 ModelData read_model(const InputFile& file) {

@@ -2,11 +2,11 @@
 
 #include "hingefit/output_file.hpp"
 #include "model/model.hpp"
-#include "support/input_file.hpp"
+#include "support/tensor_file.hpp"
 
 namespace hingefit {
 
-void write_model(const ModelData& model, OutputFile& output);
+void write_model(const ModelData& model, const ByteSink& write);
 /// Throws InputError.
 ModelData read_model(const InputFile& file);
 

@@ -2,6 +2,7 @@
 #include <xxhash.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "backend/choice.hpp"
 #include "hingefit/errors.hpp"
@@ -124,6 +125,8 @@ class Call {
           fmt::format("{} was given {} rows, and the last forward() had {}", name, rows_, last->rows));
     if (last->digest && digest_ && last->digest != digest_)
       throw InputError(fmt::format("{} was given another x than the last forward() had", name));
+    if (wanted.adds_gradients && state_->network->gradients().data() == nullptr)
+      throw InputError(fmt::format("{} needs gradients to add to, and the borrowed ones are null", name));
     if (rows_ > 0) state_->network->differentiate(x_, rows_, wanted, stream_);
   }
 
@@ -162,6 +165,17 @@ OnStream Network::State::on(CudaStream stream) const {
   return stream;
 }
 
+void Network::State::require_own_arrays() const {
+  if (borrowed != nullptr)
+    throw OptionError("the network has borrowed its parameters, so they are for the caller to use");
+}
+
+void Network::borrow(float* parameters, float* gradients) {
+  if (parameters == nullptr) throw InputError("the parameters are null");
+  if (parameters != std::exchange(state_->borrowed, parameters)) state_->last_forward.reset();
+  state_->network->borrow(parameters, gradients);
+}
+
 Network::Network(const NetworkOptions& options) : state_(make_state(spec_of(options), {}, options.compute)) {
   std::vector<double> drawn(parameters().size());
   draw_parameters(state_->spec.architecture, options.seed, drawn);
@@ -188,14 +202,20 @@ Floats Network::parameters() const { return state_->parameters(); }
 std::span<float> Network::gradients() { return state_->gradients(); }
 Floats Network::gradients() const { return state_->gradients(); }
 
-void Network::zero_gradients() { state_->network->zero_gradients({}); }
+void Network::zero_gradients() {
+  state_->require_own_arrays();
+  state_->network->zero_gradients({});
+}
 void Network::forward(Floats x, std::span<float> y) { Call(*state_, x).forward(y); }
 void Network::backward(Floats x, Floats dy, std::span<float> dx) { Call(*state_, x).backward(dy, dx); }
 void Network::vjp(Floats x, Floats dy, std::span<float> dx) { Call(*state_, x).vjp(dy, dx); }
 void Network::jvp(Floats x, Floats v, std::span<float> jv) { Call(*state_, x).jvp(v, jv); }
 void Network::double_backward(Floats x, const SecondOrder& terms) { Call(*state_, x).double_backward(terms); }
 
-void Network::zero_gradients(CudaStream stream) { state_->network->zero_gradients(state_->on(stream)); }
+void Network::zero_gradients(CudaStream stream) {
+  state_->require_own_arrays();
+  state_->network->zero_gradients(state_->on(stream));
+}
 void Network::forward(const float* x, std::int64_t rows, float* y, CudaStream stream) {
   Call(*state_, x, rows, stream).forward(y);
 }

@@ -150,7 +150,7 @@ void Model::predict_blocks(const Dataset& data, const std::function<void(const P
         outputs.resize(block.rows * outputs_per_row);
         inference->forward(source, rows, outputs);
         decode_block(*data_, outputs, block);
-        if (intervals) intervals->add_to(block, source.binding(), rows.first);
+        if (intervals) intervals->add_to(block, source, rows.first);
       };
       checked_afterwards(predict_block, [&] { table.check_files(); });
       const auto fault =

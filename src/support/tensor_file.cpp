@@ -45,7 +45,7 @@ Tensor parse_tensor(const Json& entry, std::string_view data) {
 
 }  // namespace
 
-void write_tensor_file(const TensorFile& contents, const TensorFormat& format, OutputFile& output) {
+void write_tensor_file(const TensorFile& contents, const TensorFormat& format, const ByteSink& write) {
   Json json;
   Json& metadata = json["__metadata__"] = contents.metadata;
   metadata["checksum"] = std::string(Checksum::digits, '0');
@@ -70,8 +70,8 @@ void write_tensor_file(const TensorFile& contents, const TensorFormat& format, O
   Checksum checksum;
   checksum.add(std::string_view(header).substr(digits_end));
   for (const auto& [name, tensor] : contents.tensors) checksum.add(tensor.bytes);
-  output.write(header.replace(digits_start, Checksum::digits, checksum.text()));
-  for (const auto& [name, tensor] : contents.tensors) output.write(tensor.bytes);
+  write(header.replace(digits_start, Checksum::digits, checksum.text()));
+  for (const auto& [name, tensor] : contents.tensors) write(tensor.bytes);
 }
 
 TensorFile read_tensor_file(const InputFile& file, const TensorFormat& format) {

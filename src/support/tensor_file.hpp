@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <cstring>
+#include <functional>
 #include <map>
 #include <span>
 #include <string>
@@ -43,7 +44,9 @@ struct TensorFile {
   std::map<std::string, Tensor> tensors{};
 };
 
-void write_tensor_file(const TensorFile& contents, const TensorFormat& format, OutputFile& output);
+using ByteSink = std::function<void(std::string_view)>;
+
+void write_tensor_file(const TensorFile& contents, const TensorFormat& format, const ByteSink& write);
 /// Throws InputError if the file is damaged, of another format, or from a later release.
 TensorFile read_tensor_file(const InputFile& file, const TensorFormat& format);
 

@@ -1,23 +1,31 @@
 hingefit_layer(train
   SOURCES
     auto_recipes.cpp
+    auto_search.cpp
+    candidate.cpp
     checkpoint.cpp
     checkpoint_file.cpp
     column_encodings.cpp
     continuation.cpp
+    curvature.cpp
+    descent.cpp
     extrapolation.cpp
     features.cpp
     fingerprint.cpp
     fit_loop.cpp
+    fit_spread.cpp
     folds.cpp
+    held_out_sample.cpp
     image_recipe.cpp
+    importance.cpp
     initialization.cpp
-    lbfgs.cpp
+    muon.cpp
     network_optimizer.cpp
     on_device.cpp
     options.cpp
     outputs.cpp
     polyline.cpp
+    quasi_newton_engine.cpp
     recipe.cpp
     row_groups.cpp
     row_orders.cpp
@@ -28,5 +36,6 @@ hingefit_layer(train
     trainer.cpp
     training_context.cpp
     training_rows.cpp
+    tuned_ensemble.cpp
     validator.cpp
-  USES hingefit_model hingefit::lbfgs)
+  USES hingefit_model)

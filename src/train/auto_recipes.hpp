@@ -2,19 +2,30 @@
 
 #include <vector>
 
-#include "train/training_context.hpp"
+#include "train/candidate.hpp"
 
 namespace hingefit {
 
+struct Trial {
+  CandidateSpec spec;
+  Group group;
+};
+
 /// The kinds of model that the auto preset tries, simplest first, with sizes and lengths that suit the data
-/// and whatever the caller set. Each group is a candidate: just enough of its ensemble to tell it from the
-/// others.
-std::vector<Group> auto_candidates(TrainingContext& training);
+/// and whatever the caller set. If there is only one, it has its whole ensemble.
+std::vector<Trial> first_trials(TrainingContext& training);
+
+/// The same kind of model at greater length, if the fit ended still improving and the work allows it.
+std::optional<Trial> longer_trial(TrainingContext& training, const CandidateSpec& spec, const FitResult& fit);
+
+/// A small smooth network for BFGS, if the fit leaves so little error that the data may have no noise. The
+/// short one tells whether the full one is worth its time.
+std::optional<Group> precise_group(TrainingContext& training, const FitResult& fit, bool is_short);
 
 /// The members that the winning candidate still lacks. There may be none.
 Group rest_of_ensemble(const FitResult& candidate, const TrainOptions& options);
 
-/// The auto preset's settings for a network that is given, with no ensemble.
-Recipe auto_recipe_for(TrainingContext& training, std::vector<int> hidden, Activation activation);
+/// Whether the targets are all above 0, but so near it that a fit might well go below.
+bool must_stay_positive(const TrainingContext& training);
 
 }  // namespace hingefit

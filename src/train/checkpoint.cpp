@@ -104,6 +104,7 @@ void Checkpointer::record(const FitState& state) {
   array("parameters") = state.networks.parameters;
   array("means") = state.networks.means;
   array("squares") = state.networks.squares;
+  array("curvature") = state.networks.curvature;
   array("best.parameters") = state.best.parameters;
   array("best.losses") = state.best.losses;
   array("best.epochs").assign(state.best.epochs.begin(), state.best.epochs.end());
@@ -150,6 +151,7 @@ FitState Checkpointer::saved_state(const Job& job, std::int64_t epochs) const {
                    .squares = array("squares", finished ? 0 : parameters)},
       .first_loss = number("first_loss"),
       .epoch_loss_sum = number("epoch_loss_sum")};
+  if (has("curvature")) state.networks.curvature = array("curvature", size("curvature"));
   if (has("average")) state.average = array("average", parameters);
   if (state.step >= job.batching.steps_per_epoch()) state.last_epoch_loss = number("last_epoch_loss");
   if (size("best.losses") > 0) {

@@ -18,7 +18,7 @@ void write_checkpoint(const CheckpointData& checkpoint, OutputFile& output) {
     contents.metadata[std::string(setting_prefix) + name] = value;
   for (const auto& [name, values] : checkpoint.arrays)
     contents.tensors[name] = Tensor::of(values, {std::ssize(values)});
-  write_tensor_file(contents, checkpoint_format, output);
+  write_tensor_file(contents, checkpoint_format, [&](std::string_view bytes) { output.write(bytes); });
 }
 
 CheckpointData read_checkpoint(const InputFile& file) {

@@ -87,6 +87,9 @@ void add_for_numbers(InputEncoding encoding, const std::vector<int>& columns, co
     }
     const ValueRange box =
         encoding.kind == EncodingKind::spherical_harmonics ? ValueRange{-1, 1} : column.range.value();
+    if (box.distance_to(column.range->low) + box.distance_to(column.range->high) > 0.01)
+      throw OptionError(fmt::format(
+          "--encoding spherical-harmonics is for a unit vector, and {} leaves -1 to 1", quote(column.name)));
     encoding.low.push_back(column.encode_value(box.low));
     encoding.high.push_back(column.encode_value(box.high));
   }

@@ -42,8 +42,9 @@ TrainOptions with_init_applied(TrainOptions options) {
 }
 
 Job trainer_job(const ModelData& model, const TrainerOptions& given) {
-  if (given.optimizer == Optimizer::lbfgs)
-    throw OptionError("lbfgs needs every row at each step, so a Trainer cannot use it");
+  if (is_quasi_newton(given.optimizer))
+    throw OptionError(
+        fmt::format("{} needs every row at each step, so a Trainer cannot use it", name_of(given.optimizer)));
   const Encoding& encoding = model.encoding;
   const TrainOptions options{.task = encoding.task(),
                              .loss = given.loss ? given.loss : encoding.schema().loss,

@@ -43,19 +43,35 @@ Sorted values_of(const std::vector<Point>& points) {
   return values;
 }
 
+// The mean squared difference between the targets of points this far apart, or the share whose classes
+// differ.
+double unlikeness(const std::vector<Point>& points, Task task, std::size_t distance) {
+  double sum = 0;
+  for (std::size_t i = distance; i < points.size(); ++i) {
+    const double difference = points[i].target - points[i - distance].target;
+    sum += task == Task::classification ? std::min(std::abs(difference), 1.0) : difference * difference;
+  }
+  return sum / static_cast<double>(points.size() - distance);
+}
+
 // Whether next-door rows have targets that are plainly more alike than those of rows a ramp's length apart.
 bool shows_detail(const std::vector<Point>& points, Task task) {
-  const auto unlikeness = [&](std::size_t distance) {
-    double sum = 0;
-    for (std::size_t i = distance; i < points.size(); ++i) {
-      const double difference = points[i].target - points[i - distance].target;
-      sum += task == Task::classification ? std::min(std::abs(difference), 1.0) : difference * difference;
-    }
-    return sum / static_cast<double>(points.size() - distance);
-  };
   const std::size_t apart = points.size() / detail_ramps;
   // By chance, the ratio of the two varies by about one over the root of the count.
-  return apart > 1 && unlikeness(1) < unlikeness(apart) * (1 - (7 / std::sqrt(points.size())));
+  return apart > 1 &&
+         unlikeness(points, task, 1) < unlikeness(points, task, apart) * (1 - (7 / std::sqrt(points.size())));
+}
+
+// Whether next-door rows have all but the same target, where any two rows do not.
+bool gives_away(const std::vector<Point>& points, Task task) {
+  if (points.size() < 50) return false;
+  const math::Permutation order(std::ssize(points), math::Random(0));
+  std::vector<Point> shuffled;
+  shuffled.reserve(points.size());
+  for (std::int64_t i = 0; i < order.size(); ++i) shuffled.push_back(points[order(i)]);
+  // Even then, classes change at their borders.
+  const double borders = task == Task::classification ? 3 / static_cast<double>(points.size()) : 0;
+  return unlikeness(points, task, 1) < (0.005 + borders) * unlikeness(shuffled, task, 1);
 }
 
 // What the standard deviation would be if the middle nine tenths of the values were from a normal curve.
@@ -138,7 +154,9 @@ FeatureMaker::FeatureMaker(const Encoding& plain, const EncodedRows& rows, Rules
   const std::int64_t count = sample_size(schema);
   for (std::size_t i = 0; i < schema.inputs.size(); ++i) {
     const bool varies = schema.inputs[i].kind != ColumnKind::category && schema.inputs[i].scale > 0;
-    const auto points = varies ? sample_of(rows.binding().inputs[i], rows, count) : std::vector<Point>();
+    std::vector<Point> points = sample_of(rows.binding().inputs[i], rows, count);
+    if (gives_away(points, schema.task)) giveaways_.push_back(static_cast<int>(i));
+    if (!varies) points.clear();
     inputs_.push_back(values_of(points));
     has_detail_.push_back(count_distinct(inputs_.back()) > 2 * detail_ramps &&
                           shows_detail(points, schema.task));

@@ -16,6 +16,9 @@ class FeatureMaker {
   /// Whether any input would gain by them.
   [[nodiscard]] bool can_add(Features features) const;
 
+  /// The inputs that each all but fix the first target.
+  [[nodiscard]] const std::vector<int>& giveaways() const { return giveaways_; }
+
   /// If `is_robust`, far-out inputs neither squash the rest of their column nor swamp the network, and the
   /// model levels off outside the training range.
   [[nodiscard]] Encoding make(Features features, bool is_robust) const;
@@ -31,6 +34,7 @@ class FeatureMaker {
   std::int64_t rows_;
   std::vector<std::vector<double>> inputs_;  // Sorted, with nothing missing. Empty for a category.
   std::vector<bool> has_detail_;
+  std::vector<int> giveaways_;
   Rules rules_;
 };
 

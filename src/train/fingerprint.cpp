@@ -74,6 +74,7 @@ Fingerprint::Settings given_options(const TrainOptions& options) {
     checksum.add({reinterpret_cast<const char*>(parameters.data()), parameters.size() * sizeof(float)});
     settings["--init"] = "the weights with hash " + checksum.text();
   }
+  if (options.effort != Effort::normal) settings["--effort"] = name_of(options.effort);
   if (options.split != Split::random) settings["--split"] = name_of(options.split);
   if (!options.split_column.empty()) settings["--split-column"] = options.split_column;
   if (!options.shuffle) settings["--no-shuffle"] = "set";

@@ -7,7 +7,7 @@
 #include "hingefit/errors.hpp"
 #include "model/network_state.hpp"
 #include "nn/parameter_groups.hpp"
-#include "train/lbfgs.hpp"
+#include "train/descent.hpp"
 #include "train/options.hpp"
 #include "train/recipe.hpp"
 
@@ -19,14 +19,17 @@ struct NetworkOptimizer::State {
   double learning_rate;
 
   void step(OnStream stream) const {
+    network->require_own_arrays();
     network->last_forward.reset();
     stepper->step(learning_rate, stream);
   }
 };
 
 NetworkOptimizer::NetworkOptimizer(Network& network, const OptimizerOptions& options) {
-  if (options.optimizer == Optimizer::lbfgs)
-    throw OptionError("lbfgs needs the loss as well; call minimize()");
+  check_choice(options.optimizer, "--optimizer");
+  if (is_quasi_newton(options.optimizer))
+    throw OptionError(fmt::format("{} needs the loss as well; call minimize()", name_of(options.optimizer)));
+  if (options.optimizer == Optimizer::muon) throw OptionError("muon is for train() and a Trainer");
   const TrainOptions given{.optimizer = options.optimizer,
                            .learning_rate = options.learning_rate,
                            .momentum = options.momentum,
@@ -36,6 +39,7 @@ NetworkOptimizer::NetworkOptimizer(Network& network, const OptimizerOptions& opt
   check_options(given);
   const Recipe recipe = overridden(plain_defaults(options.optimizer), given, Task::regression, 1, 0);
   const std::shared_ptr<Network::State>& shared = network.state();
+  shared->require_own_arrays();
   const StepperSpec spec{optimizer_of(recipe),
                          tensor_rates(shared->spec.architecture, recipe.parameter_groups,
                                       recipe.learning_rate, recipe.weight_decay)};
@@ -73,7 +77,9 @@ double minimize(Network& network, const std::function<double()>& loss, std::int6
   };
   std::vector<double> best(network.parameters().begin(), network.parameters().end());
   try {
-    const double lowest = descend(objective, best, Precision::fp32, iterations).back();
+    const double lowest =
+        descend(objective, *Curvature::make(Optimizer::lbfgs, best.size()), best, Precision::fp32, iterations)
+            .back();
     if (!std::isfinite(lowest)) throw DivergenceError("the loss is not finite at the starting parameters");
     load(best);
     return lowest;

@@ -62,6 +62,8 @@ DeviceTrainer::DeviceTrainer(const Model& model, std::int64_t most_rows, const T
   constexpr std::int64_t limit = std::int64_t{1} << 30;
   if (most_rows < 1 || most_rows > limit)
     throw OptionError(fmt::format("most_rows is {}; it must be from 1 to {}", most_rows, limit));
+  if (options.optimizer == Optimizer::muon)
+    throw OptionError("muon steps on the host, so a DeviceTrainer cannot use it");
   Job job = trainer_job(model.data(), options);
   job.batching = {.training_rows = most_rows, .batch_size = most_rows, .shuffle = false};
   auto device = choose_backend(options.compute)

@@ -24,15 +24,21 @@ void require(const std::optional<Number>& value, std::string_view option, bool (
 }
 
 void check_combinations(const TrainOptions& options) {
+  const std::string optimizer(name_of(options.optimizer.value_or(Optimizer::adam)));
+  if (options.communicator != nullptr && is_quasi_newton(options.optimizer))
+    throw OptionError(fmt::format("--optimizer {} runs in one process; leave out --distributed", optimizer));
+  if (options.effort != Effort::normal && !chooses_recipe(options))
+    throw OptionError("--effort is for the auto preset, with a first-order optimiser");
   if (options.huber_delta && options.loss != Loss::huber)
     throw OptionError("--huber-delta needs --loss huber");
   if (options.beta2 && options.optimizer == Optimizer::sgd)
-    throw OptionError("--beta2 is for adam and adamw");
-  if (options.optimizer == Optimizer::lbfgs &&
+    throw OptionError("--beta2 is for adam, adamw and muon");
+  if (is_quasi_newton(options.optimizer) &&
       (options.learning_rate || options.schedule || options.warm_up || options.momentum || options.beta2 ||
        options.batch_size.value_or(full_batch) != full_batch)) {
     throw OptionError(
-        "lbfgs takes every row at each step and finds its own step length, so it has no --batch-size, "
+        optimizer +
+        " takes every row at each step and finds its own step length, so it has no --batch-size, "
         "--learning-rate, --schedule, --warm-up, --momentum or --beta2");
   }
   if (!options.quantiles.empty() && options.loss != Loss::quantile)
@@ -43,9 +49,10 @@ void check_combinations(const TrainOptions& options) {
   }
   const bool has_group_rates = std::ranges::any_of(
       options.parameter_groups, [](const ParameterGroup& group) { return group.learning_rate.has_value(); });
-  if (options.optimizer == Optimizer::lbfgs && (options.dropout.value_or(0) > 0 || has_group_rates)) {
+  if (is_quasi_newton(options.optimizer) && (options.dropout.value_or(0) > 0 || has_group_rates)) {
     throw OptionError(
-        "lbfgs needs the same loss at every step, and finds its own step length, so it has no --dropout and "
+        optimizer +
+        " needs the same loss at every step, and finds its own step length, so it has no --dropout and "
         "no learning rate for a --parameter-group");
   }
   const bool splits = options.split != Split::random;
@@ -76,9 +83,6 @@ std::optional<Task> requested_task(const TrainOptions& options) {
 }
 
 void check_options(const TrainOptions& options) {
-  if (options.communicator != nullptr && options.optimizer == Optimizer::lbfgs) {
-    throw OptionError("--optimizer lbfgs runs in one process; leave out --distributed");
-  }
   const auto positive = [](double x) { return x > 0; };
   const auto not_negative = [](double x) { return x >= 0; };
   const auto share = [](double x) { return x >= 0 && x < 1; };
@@ -108,6 +112,7 @@ void check_options(const TrainOptions& options) {
   check_if_set(options.loss, "--loss");
   check_if_set(options.optimizer, "--optimizer");
   for (const EncodedColumns& each : options.encodings) check_choice(each.encoding.kind, "--encoding");
+  check_choice(options.effort, "--effort");
   check_combinations(options);
 }
 

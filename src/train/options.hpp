@@ -10,9 +10,13 @@ std::optional<Task> requested_task(const TrainOptions& options);
 /// Throws OptionError for a value out of range, or one that the other options would leave without effect.
 void check_options(const TrainOptions& options);
 
-/// Whether the auto preset picks the recipe. L-BFGS has one of its own.
+inline bool is_quasi_newton(std::optional<Optimizer> optimizer) {
+  return optimizer == Optimizer::lbfgs || optimizer == Optimizer::bfgs;
+}
+
+/// Whether the auto preset picks the recipe. The quasi-Newton methods have their own.
 inline bool chooses_recipe(const TrainOptions& options) {
-  return options.preset == Preset::automatic && options.optimizer != Optimizer::lbfgs;
+  return options.preset == Preset::automatic && !is_quasi_newton(options.optimizer);
 }
 
 }  // namespace hingefit

@@ -6,19 +6,26 @@
 
 #include "hingefit/errors.hpp"
 #include "nn/parameter_groups.hpp"
+#include "train/options.hpp"
 
 namespace hingefit {
+namespace {
+
+// Muon leaves all but the hidden matrices to AdamW.
+Optimizer rule_of(Optimizer optimizer) { return optimizer == Optimizer::muon ? Optimizer::adamw : optimizer; }
+
+}  // namespace
 
 Recipe plain_defaults(Optimizer optimizer) {
-  if (optimizer == Optimizer::lbfgs) {
-    return {.hidden = {32},
+  if (is_quasi_newton(optimizer)) {
+    return {.hidden = optimizer == Optimizer::bfgs ? std::vector{24, 24} : std::vector{32},
             .activation = Activation::tanh,
             .optimizer = optimizer,
             .learning_rate = 0,
             .batch_size = full_batch,
             .epochs = 5000};
   }
-  const math::OptimizerTraits traits = math::traits_of(optimizer);
+  const math::OptimizerTraits traits = math::traits_of(rule_of(optimizer));
   return {.hidden = {64},
           .optimizer = optimizer,
           .learning_rate = traits.learning_rate,
@@ -71,7 +78,7 @@ Architecture architecture_of(const Recipe& recipe, const Encoding& encoding) {
 }
 
 math::OptimizerSettings optimizer_of(const Recipe& recipe) {
-  return {.kind = recipe.optimizer,
+  return {.kind = rule_of(recipe.optimizer),
           .beta1 = recipe.momentum,
           .beta2 = recipe.beta2,
           .weight_decay = recipe.weight_decay};

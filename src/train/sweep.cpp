@@ -1,7 +1,7 @@
 #include "hingefit/sweep.hpp"
 
 #include "hingefit/errors.hpp"
-#include "train/auto_recipes.hpp"
+#include "train/candidate.hpp"
 #include "train/options.hpp"
 #include "train/recipe.hpp"
 

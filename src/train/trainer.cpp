@@ -12,6 +12,7 @@
 #include "nn/schedule.hpp"
 #include "support/statistics.hpp"
 #include "train/continuation.hpp"
+#include "train/muon.hpp"
 #include "train/options.hpp"
 
 namespace hingefit {
@@ -39,6 +40,7 @@ struct Trainer::State {
   Job job;
   Compute compute;
   double rate;
+  bool uses_muon;
   std::int64_t steps = 0;
   DenseRows batch{RowShape()};
   TrainingState networks{};  ///< Only while there is no engine.
@@ -65,7 +67,7 @@ struct Trainer::State {
     if (engine && !engine->reload_rows(batch)) retire_engine();
     if (engine) return;
     job.batching = {.training_rows = shape.rows, .batch_size = shape.rows, .shuffle = false};
-    auto made = make_engine(job, batch, compute);
+    auto made = (uses_muon ? make_muon_engine : make_engine)(job, batch, compute);
     made->import_state(networks);
     engine = std::move(made);
     networks = {};
@@ -81,6 +83,7 @@ Trainer::Trainer(const Model& model, const TrainerOptions& options) {
                                          .job = job,
                                          .compute = options.compute,
                                          .rate = job.members.front().learning_rate,
+                                         .uses_muon = options.optimizer == Optimizer::muon,
                                          .networks = starting_state<float>(model.data().parameters)});
 }
 

@@ -12,9 +12,10 @@
 #include "train/column_encodings.hpp"
 #include "train/continuation.hpp"
 #include "train/initialization.hpp"
-#include "train/lbfgs.hpp"
+#include "train/muon.hpp"
 #include "train/options.hpp"
 #include "train/outputs.hpp"
+#include "train/quasi_newton_engine.hpp"
 #include "train/recipe.hpp"
 #include "train/targets.hpp"
 #include "train/training_rows.hpp"
@@ -86,17 +87,18 @@ std::unique_ptr<RowSource> in_encoding(const Encoding& encoding, const Table& ta
 
 FitState fresh_state(const Job& job, const RowSource& rows, const TrainOptions& options) {
   if (options.init) return {.networks = starting_state<float>(options.init->data().parameters)};
-  const bool follows_curve = options.preset == Preset::automatic || job.optimizer.kind == Optimizer::lbfgs;
+  const bool follows_curve = options.preset == Preset::automatic || is_quasi_newton(job.optimizer.kind);
   return {.networks = starting_state<double>(initial_parameters(job, rows, follows_curve))};
 }
 
-std::unique_ptr<Engine> engine_for(const Job& job, const RowSource& rows, const Compute& compute,
-                                   FitSettings& settings) {
-  if (job.optimizer.kind != Optimizer::lbfgs) return make_engine(job, rows, compute);
-  auto lbfgs = std::make_unique<LbfgsEngine>(job, rows, compute);
-  settings.epochs_per_check = lbfgs->steps_per_run();
-  settings.converged_after = [own = lbfgs.get()] { return own->converged_after(); };
-  return lbfgs;
+std::unique_ptr<Engine> engine_for(Optimizer optimizer, const Job& job, const RowSource& rows,
+                                   const Compute& compute, FitSettings& settings) {
+  if (optimizer == Optimizer::muon) return make_muon_engine(job, rows, compute);
+  if (!is_quasi_newton(optimizer)) return make_engine(job, rows, compute);
+  auto engine = std::make_unique<QuasiNewtonEngine>(job, rows, compute);
+  settings.epochs_per_check = engine->steps_per_run();
+  settings.converged_after = [own = engine.get()] { return own->converged_after(); };
+  return engine;
 }
 
 void summarize(const FitState& state, const Job& job, double scale, TrainReport& report) {
@@ -231,6 +233,12 @@ GroupRows TrainingContext::rows_of(const Group& group) const {
   return {.training = training_rows(group), .validation = validation_rows(group)};
 }
 
+std::unique_ptr<RowSource> TrainingContext::validated_source(const Group& group) const {
+  if (options_->validation && validation_)
+    return in_encoding(group.encoding, options_->validation->table(), *validation_);
+  return folds_.arrange(in_encoding(group.encoding, *table_, rows_));
+}
+
 Job TrainingContext::job_of(const Group& group) const {
   const Recipe& recipe = group.recipe;
   Job job = hingefit::job_of(recipe, architecture_of(recipe, group.encoding), group.encoding);
@@ -243,7 +251,7 @@ Job TrainingContext::job_of(const Group& group) const {
     const int member = group.first_member + i;
     const RowRange fold = folds_.held_out(member / group.members_per_fold);
     job.members.push_back(
-        {.seed = math::Random(options_->seed).bits(member),
+        {.seed = math::Random(options_->seed).bits(group.first_seed + member),
          .learning_rate = group.learning_rates.empty() ? recipe.learning_rate : group.learning_rates[i],
          .held_out = {.first = fold.first * recipe.noisy_copies, .count = fold.count * recipe.noisy_copies}});
   }
@@ -368,7 +376,8 @@ FitResult TrainingContext::fit(Group group) {
                                 choose_backend(compute).engines().back().name,
                                 settings.on_epoch ? ", with an epoch callback" : ""));
   const auto finished_by = state && state->finished ? checkpointer_.saved_engine() : std::nullopt;
-  const auto engine = finished_by ? nullptr : engine_for(job, rows, compute, settings);
+  const auto engine =
+      finished_by ? nullptr : engine_for(group.recipe.optimizer, job, rows, compute, settings);
 
   TrainReport report{.engine = finished_by ? *finished_by : engine->info(),
                      .recipe = group.recipe,
@@ -419,7 +428,8 @@ TrainResult TrainingContext::result_of(FitResult trained) {
                   .parameters = std::move(trained.parameters),
                   .errors = has_intervals ? trained.validation.ranked_errors() : std::vector<float>(),
                   .history = loss_curves(report),
-                  .forecast = has_intervals ? std::move(trained.forecast) : ForecastErrors()});
+                  .forecast = has_intervals ? std::move(trained.forecast) : ForecastErrors(),
+                  .spread = has_intervals ? std::move(trained.spread) : std::nullopt});
   report.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
   return {.model = std::move(model), .report = std::move(report)};
 }

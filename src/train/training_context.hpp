@@ -26,6 +26,7 @@ struct Group {
   int members = 1;
   int members_per_fold = 1;
   Selection selection = Selection::each_best;
+  int first_seed = 0;                    ///< Added to each member's number, for its seed alone.
   std::vector<double> learning_rates{};  ///< One per member, in place of the recipe's.
 };
 
@@ -43,8 +44,10 @@ struct FitResult {
   Validation validation{};          ///< Empty if no rows were held out.
   TrainReport report{};
   ForecastErrors forecast{};
+  std::optional<Spread> spread{};  ///< If set, each of the validation's errors is over its row's.
   double criterion = 0;  ///< The loss to expect on new rows, of which some may be copies of training rows.
 
+  [[nodiscard]] bool was_cancelled() const { return report.ending == Ending::cancelled; }
   /// Takes in further members of the same ensemble.
   void append(const FitResult& others);
 };
@@ -97,6 +100,8 @@ class TrainingContext {
                                      std::span<const float> parameters) const;
   /// The group's encoding must outlive the result.
   [[nodiscard]] GroupRows rows_of(const Group& group) const;
+  /// What rows_of() would validate on, with no copy.
+  [[nodiscard]] std::unique_ptr<RowSource> validated_source(const Group& group) const;
 
   void warn(std::string_view warning);
   TrainResult result_of(FitResult trained);

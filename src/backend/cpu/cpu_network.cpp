@@ -29,7 +29,6 @@ CpuNetwork::CpuNetwork(const NetworkSpec& spec, const Kernels& kernels, int most
       network_(pack_network(spec.architecture, kernels,
                             {.rows = preferred_tile_rows(spec.architecture), .differentiable = spec.output})),
       encoder_(spec.architecture.encoder, kernels, CpuEncoder::Spacing::flat),
-      encoder_parameters_(parameters().data() + layers_.back().end()),
       panels_(whole_panels(network_)),
       cycles_per_row_(forward_cycles(spec.architecture, kernels)),
       packed_(network_.parameter_floats + network_.transposed_floats),
@@ -152,6 +151,7 @@ void CpuNetwork::copy_to_output_grads(const float* packed, Tile tile) const {
 
 void CpuNetwork::forward(const float* inputs, std::int64_t rows, float* outputs, OnStream /*stream*/) {
   plan(rows);
+  encoder_parameters_ = parameters().data() + layers_.back().end();
   const int first_phase = std::exchange(is_packed_, true) ? 1 : 0;
   pool_->run(2 - first_phase, shard_count_, [&](std::int64_t phase, int shard, int /*thread*/) {
     if (first_phase + phase == 0) {

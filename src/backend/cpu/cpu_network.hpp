@@ -70,7 +70,7 @@ class CpuNetwork final : public HostNetwork {
   std::vector<Layer> layers_;
   PackedNetwork network_;
   CpuEncoder encoder_;
-  const float* encoder_parameters_;
+  const float* encoder_parameters_ = nullptr;
   std::vector<Block> panels_;
   double cycles_per_row_;
   AlignedFloats packed_;

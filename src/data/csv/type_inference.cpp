@@ -55,15 +55,7 @@ ColumnKind guess_kind(const TypeEvidence& evidence, bool is_target) {
   if (numbers >= others && !has_many_others) return ColumnKind::number;
   if (numerals > few) return words > few / 2 && has_many_others ? ColumnKind::text : ColumnKind::number;
 
-  const std::int64_t labels = numerals + words;
-  if (labels > many_labels) {
-    const bool repeats = is_target ? evidence.present > 4 * many_labels
-                                   : labels <= most_guessed_labels && evidence.present >= 3 * labels;
-    return repeats ? ColumnKind::category : ColumnKind::text;
-  }
-  const bool seldom_repeats =
-      labels > few ? 2 * labels > evidence.present : labels == evidence.present && labels >= 8;
-  return seldom_repeats ? ColumnKind::text : ColumnKind::category;
+  return are_labels(numerals + words, evidence.present, is_target) ? ColumnKind::category : ColumnKind::text;
 }
 
 class Planner {
@@ -148,18 +140,8 @@ class Planner {
     if (column.role == ColumnRole::unused) return;
     const std::string name = quote(column.name);
     const bool is_input = column.role == ColumnRole::input;
-    if (column.kind == ColumnKind::text && !is_input) {
-      throw InputError(fmt::format(
-          "{}: the target {} looks like free text or identifiers; name another with --target, or name "
-          "this one in --categorical",
-          table_.source, name));
-    }
     if (column.kind == ColumnKind::text) {
-      table_.warnings.push_back(
-          fmt::format("left out column {}, which looks like free text or identifiers; name it in "
-                      "--categorical to use it",
-                      name));
-      column.role = ColumnRole::unused;
+      leave_out_text(table_, column);
     } else if (evidence.present == 0 && is_input) {
       table_.warnings.push_back(fmt::format("left out column {}, which has no values", name));
       column.role = ColumnRole::unused;
@@ -203,6 +185,25 @@ class Planner {
 };
 
 }  // namespace
+
+bool are_labels(std::int64_t distinct, std::int64_t present, bool is_target) {
+  if (distinct > many_labels)
+    return is_target ? present > 4 * many_labels : distinct <= most_guessed_labels && present >= 3 * distinct;
+  return distinct > few ? 2 * distinct <= present : distinct < present || distinct < 8;
+}
+
+void leave_out_text(Table& table, Column& column) {
+  if (column.role != ColumnRole::input) {
+    throw InputError(fmt::format(
+        "{}: the target {} looks like free text or identifiers; name another with --target, or name "
+        "this one in --categorical",
+        table.source, quote(column.name)));
+  }
+  table.warnings.push_back(fmt::format(
+      "left out column {}, which looks like free text or identifiers; name it in --categorical to use it",
+      quote(column.name)));
+  column.role = ColumnRole::unused;
+}
 
 void Votes::add(std::optional<double> as_first, std::optional<double> as_second, std::string_view cell,
                 std::int64_t line) {

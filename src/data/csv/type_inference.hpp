@@ -54,6 +54,11 @@ struct TypeEvidence {
   [[nodiscard]] bool has_only_numbers() const { return present > 0 && numbers == present; }
 };
 
+/// Whether text with so many `distinct` values is a category, and not free text or identifiers.
+bool are_labels(std::int64_t distinct, std::int64_t present, bool is_target);
+/// With a warning. Throws InputError unless the column is an input.
+void leave_out_text(Table& table, Column& column);
+
 /// Sets each column's kind and notation and settles the roles, in a table that has only its names so far.
 /// Throws InputError where the file can be read in two ways.
 void plan_columns(Table& table, const std::vector<TypeEvidence>& all_evidence, const Layout& layout,

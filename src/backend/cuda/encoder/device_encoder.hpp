@@ -14,6 +14,7 @@ class DeviceEncoder {
 
   /// Call first.
   void prepare() const;
+  void use_parameters(float* parameters) { view_.parameters = parameters; }
 
   /// Writes the features in `precision`. If the rows have tangents it writes theirs too, and both are floats.
   void enqueue_features(const EncoderRows& rows, Precision precision) const;

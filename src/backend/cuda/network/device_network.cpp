@@ -122,8 +122,8 @@ DeviceNetwork::DeviceNetwork(const NetworkSpec& spec, const Compute& compute)
       plan_(make_plan(problem(false), context_.gpu())),
       networks_(context_, spec.architecture, 1, plan_.precision, common_padding()),
       size_(spec.architecture.parameter_count()),
-      parameters_(context_.allocate_managed<float>(spec.architecture.parameter_count())),
-      gradients_(context_.allocate_managed<float>(spec.architecture.parameter_count())),
+      own_parameters_(context_.allocate_managed<float>(spec.architecture.parameter_count())),
+      own_gradients_(context_.allocate_managed<float>(spec.architecture.parameter_count())),
       tensors_(context_, maps_of(networks_.layout(), spec.architecture.encoder)),
       largest_tensor_(std::ranges::max(maps_of(networks_.layout()), {}, &TensorMap::count).count),
       backward_(make_backward(problem(false), plan_)),
@@ -134,12 +134,7 @@ DeviceNetwork::DeviceNetwork(const NetworkSpec& spec, const Compute& compute)
               bytes_per_value(plan_.precision)),
       input_grads_(context_, 1, static_cast<int>(job_.batching.batch_size),
                    networks_.layout().padded[0].inputs, sizeof(float)) {
-  if (const Encoder& encoder = spec.architecture.encoder) {
-    // Null while the GPU is short of memory.
-    encoder_.emplace(context_, encoder, 1,
-                     parameters_ ? parameters_.get() + spec.architecture.layer_parameter_count() : nullptr,
-                     true);
-  }
+  if (spec.architecture.encoder) encoder_.emplace(context_, spec.architecture.encoder, 1, nullptr, true);
   const Problem outputs_only{
       .architecture = job_.architecture, .precision = plan_.precision, .engine = compute.engine};
   Plan forward_plan = companion_plan(outputs_only, context_.gpu());
@@ -180,11 +175,11 @@ void DeviceNetwork::warm_up() {
   const std::int64_t widest = std::max(architecture.inputs(), architecture.outputs());
   const DeviceBuffer<float> row = context_.allocate<float>(2 * widest);
   tensors_.upload(context_);
+  borrow(parameters_, gradients_);
   if (encoder_) encoder_->prepare();
   inputs_.enqueue_zeros(context_);
   networks_.upload<float>(std::vector<float>(architecture.layer_parameter_count()));
-  for (float* values : {parameters_.get(), gradients_.get()})
-    context_.zero(values, architecture.parameter_count());
+  for (float* values : {parameters_, gradients_}) context_.zero(values, architecture.parameter_count());
   forward_->prepare();
   second_order_sums_.prepare();
   for (Backward* backward : {&backward_, backward_to_inputs_ ? &*backward_to_inputs_ : &backward_}) {
@@ -210,6 +205,13 @@ TensorMaps DeviceNetwork::encoder_tensors() const {
   return {tensors_.data() + layer_tensors(), tensors_.size() - layer_tensors(), static_cast<int>(largest)};
 }
 
+// Its own arrays stay, since freeing them would wait for the GPU.
+void DeviceNetwork::borrow(float* parameters, float* gradients) {
+  parameters_ = parameters;
+  gradients_ = gradients;
+  if (encoder_) encoder_->use_parameters(parameters + spec_.architecture.layer_parameter_count());
+}
+
 void DeviceNetwork::wait() {
   if (!has_borrowed_) return;
   const CurrentGpu current(context_.gpu_index());
@@ -218,7 +220,7 @@ void DeviceNetwork::wait() {
 
 void DeviceNetwork::zero_gradients(OnStream stream) {
   const Call call(*this, stream);
-  context_.zero(gradients_.get(), std::ssize(gradients()));
+  context_.zero(gradients_, std::ssize(gradients()));
   call.finish();
 }
 
@@ -247,7 +249,7 @@ EncoderRows DeviceNetwork::encoder_rows(const float* inputs, const float* tangen
 void DeviceNetwork::enqueue_encoder_grads(const EncoderRows& rows, const Derivatives& wanted) const {
   const DeviceEncoder& encoder = encoder_.value();
   if (wanted.adds_gradients)
-    encoder.enqueue_gradients(rows, gradients_.get() + spec_.architecture.layer_parameter_count(), true);
+    encoder.enqueue_gradients(rows, gradients_ + spec_.architecture.layer_parameter_count(), true);
   if (wanted.input_grads != nullptr) encoder.enqueue_input_grads(rows, wanted.input_grads);
 }
 
@@ -260,7 +262,7 @@ void DeviceNetwork::enqueue_forward(const float* inputs, int rows, float* output
 
 void DeviceNetwork::enqueue_add(const GradientSums& sums, const GradScale* scale) {
   enqueue_update(context_, networks_, sums.arguments());
-  enqueue_add_gradients(context_, tensors(), sums.data(), scale, gradients_.get());
+  enqueue_add_gradients(context_, tensors(), sums.data(), scale, gradients_);
 }
 
 void DeviceNetwork::enqueue_first_order(const float* inputs, int rows, const Derivatives& wanted) {
@@ -341,7 +343,7 @@ void DeviceNetwork::enqueue_second_order(const float* inputs, int rows, const De
 
 void DeviceNetwork::forward(const float* inputs, std::int64_t rows, float* outputs, OnStream stream) {
   const Call call(*this, stream);
-  if (!std::exchange(is_loaded_, true)) enqueue_padding(context_, tensors(), parameters_.get(), networks_);
+  if (!std::exchange(is_loaded_, true)) enqueue_padding(context_, tensors(), parameters_, networks_);
   const Architecture& architecture = spec_.architecture;
   for (std::int64_t done = 0; done < rows; done += forward_rows_) {
     const auto count = static_cast<int>(std::min<std::int64_t>(forward_rows_, rows - done));

@@ -32,8 +32,9 @@ class DeviceNetwork final : public DifferentiableNetwork {
   DeviceNetwork(const NetworkSpec& spec, const Compute& compute);
 
   [[nodiscard]] EngineInfo info() const override;
-  [[nodiscard]] std::span<float> parameters() override { return {parameters_.get(), size_}; }
-  [[nodiscard]] std::span<float> gradients() override { return {gradients_.get(), size_}; }
+  [[nodiscard]] std::span<float> parameters() override { return {parameters_, size_}; }
+  [[nodiscard]] std::span<float> gradients() override { return {gradients_, size_}; }
+  void borrow(float* parameters, float* gradients) override;
   void wait() override;
   void reload_parameters() override { is_loaded_ = false; }
   void forward(const float* inputs, std::int64_t rows, float* outputs, OnStream stream) override;
@@ -82,8 +83,10 @@ class DeviceNetwork final : public DifferentiableNetwork {
   Plan plan_;
   DeviceNetworks networks_;
   std::size_t size_;
-  DeviceBuffer<float> parameters_;
-  DeviceBuffer<float> gradients_;
+  DeviceBuffer<float> own_parameters_;
+  DeviceBuffer<float> own_gradients_;
+  float* parameters_ = own_parameters_.get();
+  float* gradients_ = own_gradients_.get();
   std::optional<DeviceEncoder> encoder_;
   DeviceTable<TensorMap> tensors_;
   int largest_tensor_ = 0;
