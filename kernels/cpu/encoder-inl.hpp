@@ -88,6 +88,7 @@ struct EncoderLanes {
       sum += term;
       std::memcpy(gradient.values + place, &sum, sizeof sum);
       gradient.touched[place / lanes] = 1;
+      if constexpr (count > lanes) gradient.touched[place + 1] = 1;
     }
   }
 };

@@ -35,7 +35,7 @@ inline EncodingTraits traits_of(EncodingKind kind) {
 /// tangent of the first-order pass at x + e v, with the features' gradient h + e g.
 template <class Store, bool HasTangents>
 struct EncoderRow {
-  using Plain = Store::Number;
+  using Plain = typename Store::Number;
   using Number = std::conditional_t<HasTangents, Dual<Plain>, Plain>;
   const EncoderPart& part;
   Store& store;
@@ -81,7 +81,7 @@ struct EncoderRow {
 /// Sums each feature's derivative along one axis, times its gradient.
 template <class Row>
 struct AlongAxis : Row {
-  using Inner = Row::Number;
+  using Inner = typename Row::Number;
   using Number = Dual<Inner>;
   int axis;
   Inner sum;

@@ -65,7 +65,7 @@ std::vector<CandidateSpec> pilot_specs(TrainingContext& training) {
         {hidden, Activation::silu, Features::plain, 8e-3, 1, steps, EncodingKind::piecewise_linear});
     if (!is_quick && training.features().can_add(Features::detail))
       specs.push_back({{64, 64}, Activation::relu, Features::detail, 8e-3, 3, steps});
-    if (!is_quick && numbers <= 4 && training.folds().rows() >= 5000)
+    if (!is_quick && training.plain_encoding().schema().inputs.size() <= 4 && training.folds().rows() >= 5000)
       specs.push_back({{64, 64}, Activation::relu, Features::plain, 4e-3, 1, steps, EncodingKind::hash_grid});
   }
   if (!is_quick && numbers >= 16 && can_add_noise(training))
@@ -177,7 +177,7 @@ std::optional<Group> precise_group(TrainingContext& training, const FitResult& f
   Recipe recipe = plain_defaults(Optimizer::bfgs);
   const std::int64_t rows = training.folds().rows();
   if (rows < 1500) recipe.hidden = {12, 12};
-  recipe.epochs = is_short ? 300 : options.effort == Effort::best ? 10'000 : 2000;
+  recipe.epochs = is_short ? 300 : options.effort == Effort::best ? 10'000 : 1200;
   // An ensemble of such fits gains little, but its folds have the errors for the intervals.
   recipe.models = rows < 1500 ? 4 : 2;
   Group group = training.group_of(training.recipe_from(recipe), true);

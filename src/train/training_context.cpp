@@ -365,8 +365,13 @@ FitResult TrainingContext::fit(Group group) {
   };
   if (clean.validation || settings.averages_weights) {
     settings.validate = [&](std::span<const double> parameters) {
-      const double loss = validator(parameters).loss();
-      return Score{.held_out_loss = loss, .criterion = criterion_of(loss, parameters)};
+      const Validation scored = validator(parameters);
+      // One row that nothing fits must not choose the epoch.
+      const bool trims =
+          settings.averages_weights && rules_ == Rules::current && scored.row_losses.size() >= 32;
+      const double worst = trims ? std::ranges::max(scored.row_losses) / std::max(scored.weight, 1.0) : 0;
+      return Score{.held_out_loss = scored.loss(),
+                   .criterion = criterion_of(scored.loss() - worst, parameters)};
     };
   }
 

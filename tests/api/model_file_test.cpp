@@ -141,7 +141,8 @@ TEST(ModelFile, EveryVersionStillPredictsTheSame) {
 TEST(ModelFile, EncodingsStillMeanTheSame) {
   const Model model = Model::load(fixtures / "encodings-model-2.safetensors");
   const Predictions predictions = model.predict(model.read(fixtures / "mixed.csv"));
-  const std::array expected{0.00000};
+  const std::array expected{9.785627871426762,  15.057767085238869, 10.696646507342324,
+                            20.329920046433973, 9.795292653224582,  24.428023463525577};
   for (int row = 0; row < std::ssize(expected); ++row) EXPECT_NEAR(predictions.at(row), expected[row], 1e-3);
 }
 

@@ -204,9 +204,10 @@ TEST(Shares, OfACallersRowsAreReadOnceIfTheyAreFew) {
 }
 
 TEST(Shares, OfACallersRowsAreAllThatEachPassReads) {
-  // Every rank reads these for the first weights and the last check, and a part of one more batch.
-  constexpr int samples = 1024 + 64;
   for (const Preset preset : {Preset::plain, Preset::automatic}) {
+    // Every rank reads these for the first weights and the last check, and a part of one more batch. The auto
+    // preset adds its bounded samples for the importances and the spread.
+    const int samples = 1024 + 64 + (preset == Preset::automatic ? 1024 + 14'000 : 0);
     TrainOptions options = small_training(nullptr);
     options.preset = preset;
     options.models = 1;

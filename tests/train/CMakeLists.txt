@@ -1,5 +1,6 @@
 hingefit_test(train
-  SOURCES auto_test.cpp continuation_test.cpp extrapolation_test.cpp folds_test.cpp holding_out_test.cpp
+  SOURCES auto_test.cpp optimizers_test.cpp report_test.cpp
+    continuation_test.cpp extrapolation_test.cpp folds_test.cpp holding_out_test.cpp
           lbfgs_test.cpp losses_test.cpp targets_test.cpp trainer_test.cpp ../support/simd_width.cpp
   USES hingefit hwy::hwy fmt::fmt)
 

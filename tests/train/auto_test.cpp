@@ -12,7 +12,7 @@ TEST(Auto, ReachesTheNoiseAndKnowsIt) {
   EXPECT_LT(*metrics.rmse, 0.105);
   EXPECT_NEAR(std::sqrt(*report.held_out_loss), *metrics.rmse, 0.006);
   EXPECT_NEAR(*metrics.coverage, 0.9, 0.03);
-  EXPECT_GE(report.candidates.size(), 4U);
+  EXPECT_GE(report.candidates.size(), 3U);
   EXPECT_EQ(model.members(), 8);
 }
 

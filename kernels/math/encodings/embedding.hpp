@@ -11,7 +11,7 @@ struct Embedding {
 
   template <class Row>
   struct Label {
-    using Plain = Row::Plain;
+    using Plain = typename Row::Plain;
     using Index = decltype(index_of(Plain(0)));
     Plain is_known;  ///< 1 or 0.
     Index first;
@@ -27,14 +27,14 @@ struct Embedding {
 
   template <class Row>
   HINGEFIT_FORMULA static void features(const EncoderPart& part, Row& row) {
-    using T = Row::Number;
+    using T = typename Row::Number;
     const Label<Row> label(part, row);
     for (int k = 0; k < part.features; ++k) row.emit(k, T(label.is_known * row.entry(label.first, k)));
   }
 
   template <class Row>
   HINGEFIT_FORMULA static void parameter_grads(const EncoderPart& part, Row& row) {
-    using T = Row::Number;
+    using T = typename Row::Number;
     const Label<Row> label(part, row);
     for (int k = 0; k < part.features; ++k)
       row.add_entry_grads(label.first, k, T(label.is_known) * row.feature_grad(k));

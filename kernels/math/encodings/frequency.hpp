@@ -11,7 +11,7 @@ struct Frequency {
 
   template <class Row>
   HINGEFIT_FORMULA static void features(const EncoderPart& part, Row& row) {
-    using T = Row::Number;
+    using T = typename Row::Number;
     T turns = T(0.5) * place_in_box(part, row, 0);
     for (int level = 0; level < part.levels; ++level, turns = turns + turns) {
       const SineAndCosine<T> wave = after_turns(turns);

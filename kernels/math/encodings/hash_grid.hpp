@@ -18,8 +18,8 @@ struct HashGrid {
   /// The cell that a row lies in. Bit d of a corner's number says which end of axis d it is at.
   template <int Axes, class Row>
   struct Cell {
-    using T = Row::Number;
-    using Plain = Row::Plain;
+    using T = typename Row::Number;
+    using Plain = typename Row::Plain;
     using Index = decltype(index_of(Plain(0)));
     static constexpr int corners = 1 << Axes;
     T rise[Axes];

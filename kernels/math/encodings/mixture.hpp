@@ -18,7 +18,7 @@ struct Mixture {
 
   template <class Row>
   HINGEFIT_FORMULA static void features(const EncoderPart& part, Row& row) {
-    using T = Row::Number;
+    using T = typename Row::Number;
     row.emit(0, T(row.parameter(0)) * row.input(0));
     for (int done = 0; done + 1 < part.features; done += group) {
       T sums[group]{T(0), T(0), T(0), T(0)};
@@ -36,7 +36,7 @@ struct Mixture {
 
   template <class Row>
   HINGEFIT_FORMULA static void parameter_grads(const EncoderPart& part, Row& row) {
-    using T = Row::Number;
+    using T = typename Row::Number;
     row.add_grad(0, row.feature_grad(0) * row.input(0));
     for (int done = 0; done + 1 < part.features; done += group) {
       const T grads[group]{row.feature_grad(done + 1), row.feature_grad(done + 2), row.feature_grad(done + 3),

@@ -7,7 +7,7 @@ namespace hingefit::math {
 /// A sine, whose own parameters are its turns across the box and its phase in turns.
 template <class Row>
 struct Wave {
-  using T = Row::Number;
+  using T = typename Row::Number;
   T place;
   T value;
   T derivative;  ///< By the phase.

@@ -7,7 +7,7 @@ namespace hingefit::math {
 /// From -1/2 to 1/2. The constants are each ramp's start and slope.
 template <class Row>
 struct Ramp {
-  using T = Row::Number;
+  using T = typename Row::Number;
   T value;
 
   HINGEFIT_FORMULA Ramp(const EncoderPart& /*part*/, const Row& row, int level, int /*own*/)

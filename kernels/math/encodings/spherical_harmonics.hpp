@@ -15,7 +15,7 @@ struct SphericalHarmonics {
 
   template <class Row>
   HINGEFIT_FORMULA static void features(const EncoderPart& part, Row& row) {
-    using T = Row::Number;
+    using T = typename Row::Number;
     const T x = multiply_add(place_in_box(part, row, 0), T(2), T(-1));
     const T y = multiply_add(place_in_box(part, row, 1), T(2), T(-1));
     const T z = multiply_add(place_in_box(part, row, 2), T(2), T(-1));

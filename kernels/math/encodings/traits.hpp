@@ -35,7 +35,7 @@ HINGEFIT_FORMULA std::uint32_t index_of(T whole) {
 /// An input's place in the box, from 0 to 1.
 template <class Row>
 HINGEFIT_FORMULA auto place_in_box(const EncoderPart& part, const Row& row, int axis) {
-  using T = Row::Number;
+  using T = typename Row::Number;
   return (row.input(axis) - T(part.low[axis])) * T(part.gain[axis]);
 }
 
