@@ -1,8 +1,9 @@
 #!/usr/bin/env python3
 """Test error and time of `hingefit train` with no options, beside CatBoost, LightGBM and RealMLP.
 
-DATA is a folder with tables/NAME.csv, whose target is the last column; uci/NAME.csv and uci/NAME.test-rows.txt
-(0-based rows, a split a line); and raw/penguins.csv and raw/bike-day.csv. It needs catboost, lightgbm and pytabkit.
+DATA is a folder with tables/NAME.csv, whose target is the last column; uci/NAME.csv and
+uci/NAME.test-rows.txt (0-based rows, a split a line); and raw/penguins.csv and raw/bike-day.csv. It needs
+catboost, lightgbm and pytabkit.
 """
 
 import argparse
@@ -22,6 +23,8 @@ import pandas as pd
 from sklearn import datasets
 from sklearn.metrics import log_loss
 
+BUILD = Path(__file__).resolve().parents[1] / "build"
+HINGEFIT = str(BUILD / "bin/hingefit")
 TABLES = ["bank", "churn", "spam", "vehicle", "juice", "wage", "college", "sacramento", "taxis", "mpg"]
 UCI = ["yacht", "energy", "wine", "kin8nm", "power"]
 # No choice in the recipe was made on these.
@@ -38,7 +41,9 @@ def table_of(name: str, data: Path) -> pd.DataFrame:
         table = pd.read_csv(data / "raw/penguins.csv").dropna(ignore_index=True)
         return table.assign(sex=table.pop("sex"))
     if name == "bike-day":
-        return pd.read_csv(data / "raw/bike-day.csv").drop(columns=["instant", "dteday", "casual", "registered"])
+        return pd.read_csv(data / "raw/bike-day.csv").drop(
+            columns=["instant", "dteday", "casual", "registered"]
+        )
     if name in UNSEEN:
         table = getattr(datasets, f"load_{name}")(as_frame=True).frame
         return table if name == "diabetes" else table.assign(target="class " + table["target"].astype(str))
@@ -60,7 +65,9 @@ def has_classes(table: pd.DataFrame) -> bool:
 
 def timed(work: Callable[[], object]) -> Result:
     def cpu() -> float:
-        return sum(sum(resource.getrusage(who)[:2]) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+        return sum(
+            sum(resource.getrusage(who)[:2]) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)
+        )
 
     start, cpu_start = time.perf_counter(), cpu()
     work()
@@ -78,7 +85,10 @@ def run_hingefit(command: list[str], split: Split) -> Result:
         interval = [] if has_classes(split[0]) else ["--interval", "0.9"]
         evaluating = [program, "evaluate", model, test, "--json", *interval]
         scores = json.loads(subprocess.run(evaluating, check=True, capture_output=True).stdout)
-    return times | {"error": scores.get("log_loss") or scores["rmse"], "coverage": scores.get("coverage", np.nan)}
+    return times | {
+        "error": scores.get("log_loss") or scores["rmse"],
+        "coverage": scores.get("coverage", np.nan),
+    }
 
 
 def make_rival(name: str, train: pd.DataFrame, threads: int) -> Any:
@@ -130,14 +140,13 @@ def mean_result(who: str, name: str, args: argparse.Namespace) -> Result:
 
 
 def main() -> None:
-    build = Path(__file__).resolve().parents[1] / "build"
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", metavar="DATA", type=Path)
-    parser.add_argument("--hingefit", default=str(build / "bin/hingefit"), help="and any options for train")
+    parser.add_argument("--hingefit", default=HINGEFIT, help="and any options for train")
     parser.add_argument("--sets", type=lambda text: text.split(","), default=TABLES + UCI + UNSEEN)
     parser.add_argument("--splits", type=int, default=3, choices=range(1, 6))
     parser.add_argument("--threads", type=int, default=2, help="for the rivals")
-    parser.add_argument("--cache", type=Path, default=build / "rivals", help="keeps the rivals' results")
+    parser.add_argument("--cache", type=Path, default=BUILD / "rivals", help="keeps the rivals' results")
     args = parser.parse_args()
     args.cache.mkdir(parents=True, exist_ok=True)
     warnings.simplefilter("ignore")

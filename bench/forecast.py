@@ -33,9 +33,9 @@ def main() -> None:
     for path in sorted(args.data.glob("series/*.csv")):
         table = pd.read_csv(path)
         past, later = table[: len(table) * 4 // 5], table[len(table) * 4 // 5 :]
-        ours = run_hingefit(args.hingefit, (past, later), classifies=False)
+        ours = run_hingefit([args.hingefit], (past, later))
         trees = error_of_trees(past, later)
-        print(f"| {path.stem} | {ours['hingefit']:.3g} | {trees:.3g} | {ours['coverage']:.0%} |", flush=True)
+        print(f"| {path.stem} | {ours['error']:.3g} | {trees:.3g} | {ours['coverage']:.0%} |", flush=True)
 
 
 if __name__ == "__main__":

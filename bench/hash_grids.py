@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Hash grids beside their peers, as Markdown tables.
 
-    hash_grids.py pictures          `hingefit train` with no options, and a PyTorch recipe, on three photographs
-    hash_grids.py steps [--cuda]    a training step beside PyTorch, or on a GPU beside tiny-cuda-nn
+hash_grids.py pictures          `hingefit train` with no options, and a PyTorch recipe, on three photographs
+hash_grids.py steps [--cuda]    a training step beside PyTorch, or on a GPU beside tiny-cuda-nn
 """
 
 import argparse
@@ -41,7 +41,9 @@ class Grid:
 class GridNetwork(nn.Module):
     def __init__(self, grid: Grid) -> None:
         super().__init__()
-        self.cells = [math.ceil(grid.coarsest * grid.growth() ** level - 1e-6) for level in range(grid.levels)]
+        self.cells = [
+            math.ceil(grid.coarsest * grid.growth() ** level - 1e-6) for level in range(grid.levels)
+        ]
         sizes = [min((cells + 1) ** grid.inputs, 1 << grid.table_bits) for cells in self.cells]
         self.tables = nn.ParameterList(torch.empty(size, 2).uniform_(-1e-4, 1e-4) for size in sizes)
         self.corners = torch.tensor(list(itertools.product((0, 1), repeat=grid.inputs)))
@@ -59,7 +61,9 @@ class GridNetwork(nn.Module):
             entries = corners[..., 0]
             for axis in range(1, x.shape[1]):
                 along = corners[..., axis]
-                entries = entries + along * (cells + 1) ** axis if is_dense else entries ^ along * PRIMES[axis]
+                entries = (
+                    entries + along * (cells + 1) ** axis if is_dense else entries ^ along * PRIMES[axis]
+                )
             entries = entries if is_dense else entries & (len(table) - 1)
             weights = torch.where(self.corners == 1, rise, 1 - rise).prod(2)
             found = table.index_select(0, entries.flatten()).view(len(x), -1, 2)
@@ -67,7 +71,9 @@ class GridNetwork(nn.Module):
         return self.layers(torch.cat(features, 1))
 
 
-def stepper(network: nn.Module, forward: Callable[[Tensor], Tensor]) -> tuple[Callable[[Tensor, Tensor], None], torch.optim.Adam]:
+def stepper(
+    network: nn.Module, forward: Callable[[Tensor], Tensor]
+) -> tuple[Callable[[Tensor, Tensor], None], torch.optim.Adam]:
     optimizer = torch.optim.Adam(network.parameters(), lr=0.01, betas=(0.9, 0.99), eps=1e-15, fused=True)
 
     def step(x: Tensor, y: Tensor) -> None:
@@ -100,7 +106,9 @@ def compare_pictures(program: str) -> None:
     from sklearn.datasets import load_sample_image
 
     print("| photograph | hingefit | its file | PyTorch |\n|---|---|---|---|")
-    pictures = {"rocket": data.rocket()} | {name: load_sample_image(f"{name}.jpg") for name in ("flower", "china")}
+    pictures = {"rocket": data.rocket()} | {
+        name: load_sample_image(f"{name}.jpg") for name in ("flower", "china")
+    }
     for name, picture in pictures.items():
         with tempfile.TemporaryDirectory() as folder:
             photo, model = f"{folder}/photo.png", Path(folder, "model")
@@ -128,7 +136,11 @@ def tiny_cuda_nn(grid: Grid) -> nn.Module:
     import tinycudann
 
     encoding = {"otype": "HashGrid", "n_levels": grid.levels, "n_features_per_level": 2}
-    encoding |= {"log2_hashmap_size": grid.table_bits, "base_resolution": grid.coarsest, "per_level_scale": grid.growth()}
+    encoding |= {
+        "log2_hashmap_size": grid.table_bits,
+        "base_resolution": grid.coarsest,
+        "per_level_scale": grid.growth(),
+    }
     layers = {"otype": "FullyFusedMLP", "activation": "ReLU", "n_neurons": 64, "n_hidden_layers": 2}
     network = tinycudann.NetworkWithInputEncoding(grid.inputs, 3, encoding, layers)
     network.jit_fusion = True
@@ -139,16 +151,42 @@ def compare_steps(program: str, device: str, compiles: bool) -> None:
     on_gpu = device == "cuda"
     peer = "tiny-cuda-nn" if on_gpu else "torch.compile" if compiles else "PyTorch"
     print(f"| inputs | levels | table | batch | hingefit, ms | {peer}, ms | ratio |\n{'|---' * 7}|")
-    cases = [(Grid(inputs, 16, bits, 2048), 1 << (18 if on_gpu else 14)) for inputs in (2, 3) for bits in (15, 19)]
-    for grid, batch in cases if on_gpu else [(Grid(2, 12, 14, 640), 8192), *cases, (Grid(3, 16, 19, 2048), 1024)]:
-        command = [program, "bench", "--layers", f"{grid.inputs},64,64,3", "--encoding", grid.option(), "--json"]
-        command += ["--batch-size", str(batch), "--device", device, "--precision", "fp16" if on_gpu else "fp32"]
+    cases = [
+        (Grid(inputs, 16, bits, 2048), 1 << (18 if on_gpu else 14)) for inputs in (2, 3) for bits in (15, 19)
+    ]
+    for grid, batch in (
+        cases if on_gpu else [(Grid(2, 12, 14, 640), 8192), *cases, (Grid(3, 16, 19, 2048), 1024)]
+    ):
+        command = [
+            program,
+            "bench",
+            "--layers",
+            f"{grid.inputs},64,64,3",
+            "--encoding",
+            grid.option(),
+            "--json",
+        ]
+        command += [
+            "--batch-size",
+            str(batch),
+            "--device",
+            device,
+            "--precision",
+            "fp16" if on_gpu else "fp32",
+        ]
         own = json.loads(subprocess.check_output(command))["seconds_per_step"]
         network = tiny_cuda_nn(grid) if on_gpu else GridNetwork(grid)
         step, _ = stepper(network, torch.compile(network) if compiles else network)
         x, y = torch.rand(batch, grid.inputs, device=device), torch.rand(batch, 3, device=device)
         theirs = seconds_for(lambda: step(x, y), device)  # noqa: B023
-        cells = [grid.inputs, grid.levels, f"2^{grid.table_bits}", batch, f"{own * 1e3:.2f}", f"{theirs * 1e3:.1f}"]
+        cells = [
+            grid.inputs,
+            grid.levels,
+            f"2^{grid.table_bits}",
+            batch,
+            f"{own * 1e3:.2f}",
+            f"{theirs * 1e3:.1f}",
+        ]
         print(f"| {' | '.join(map(str, cells))} | {theirs / own:.1f} |", flush=True)
 
 

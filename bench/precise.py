@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Fits a smooth function with no noise, and prints the errors of its values and derivatives. Needs the Python package."""
+"""Errors of the values and derivatives of fits to a smooth function with no noise. Needs the wheel."""
 
 import tempfile
 from pathlib import Path
@@ -32,7 +32,8 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder:
             model.export_c(header := Path(folder, "model.h"))
             size = header.stat().st_size
-        print(f"| {name} | {error:.1e} | {of_slopes:.1e} | {model.report_['seconds']:.1f} | {size / 1000:.0f} KB |")
+        seconds = model.report_["seconds"]
+        print(f"| {name} | {error:.1e} | {of_slopes:.1e} | {seconds:.1f} | {size / 1000:.0f} KB |")
 
 
 if __name__ == "__main__":

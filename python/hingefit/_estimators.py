@@ -14,7 +14,13 @@ from numpy.typing import ArrayLike, NDArray
 
 from hingefit import _core
 from hingefit._messages import ProgressLine
-from hingefit._sklearn import BaseEstimator, ClassifierMixin, DataConversionWarning, NotFittedError, RegressorMixin
+from hingefit._sklearn import (
+    BaseEstimator,
+    ClassifierMixin,
+    DataConversionWarning,
+    NotFittedError,
+    RegressorMixin,
+)
 from hingefit._tables import Column, columns_of, names_of
 
 Doubles = NDArray[np.float64]
@@ -82,17 +88,23 @@ class Estimator(BaseEstimator):
 
     def _settings(self) -> Settings:
         others = (*_COLUMN_LISTS, "missing", "verbose")
-        settings = {field.name: getattr(self, field.name) for field in fields(self) if field.name not in others}
+        settings = {
+            field.name: getattr(self, field.name) for field in fields(self) if field.name not in others
+        }
         settings["task"] = "classification" if isinstance(self, Classifier) else "regression"
         settings["encoding"] = _encoding(self.encoding)
         if self.random_state is None or isinstance(self.random_state, np.random.RandomState):
             settings["random_state"] = (self.random_state or np.random).randint(2**31)
         return settings
 
-    def _labelled(self, inputs: list[Column], targets: list[Column], weights: ArrayLike | None) -> tuple[list[Column], Settings]:
+    def _labelled(
+        self, inputs: list[Column], targets: list[Column], weights: ArrayLike | None
+    ) -> tuple[list[Column], Settings]:
         rows, first = len(inputs[0].values), sum(column.width for column in inputs)
         if rows == 0 or len(targets[0].values) != rows:
-            raise ValueError(f"X has {rows} rows, and y has {len(targets[0].values)}; they need the same, and some")
+            raise ValueError(
+                f"X has {rows} rows, and y has {len(targets[0].values)}; they need the same, and some"
+            )
         end = first + sum(column.width for column in targets)
         reading: Settings = {"targets": _column_choices(range(first, end))}
         if weights is not None:
@@ -105,19 +117,23 @@ class Estimator(BaseEstimator):
             reading["weights"] = str(end + 1)
         # Columns are matched by name only if X has names.
         is_named = names_of(inputs) is not None
-        return inputs + [column._replace(name=(column.name or "y") if is_named else "") for column in targets], reading
+        return inputs + [
+            column._replace(name=(column.name or "y") if is_named else "") for column in targets
+        ], reading
 
     def _train(self, inputs: list[Column], table: list[Column], reading: Settings, **settings: Any) -> None:
         reading |= {name: _column_choices(getattr(self, name)) for name in _COLUMN_LISTS}
         reading["missing"] = [str(value) for value in _as_list(self.missing)]
         line = ProgressLine(self.verbose)
         try:
-            model, self.report_ = _core.fit(table, reading, self._settings() | settings, line if line.is_on else None)
+            model, self.report_ = _core.fit(
+                table, reading, self._settings() | settings, line if line.is_on else None
+            )
         finally:
             line.write("")
         self._trainer: _core.Trainer | None = None
         self.n_features_in_ = sum(column.width for column in inputs)
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if names := names_of(inputs):
             self.feature_names_in_ = np.array(names, dtype=object)
         self._adopt(model)
@@ -126,7 +142,7 @@ class Estimator(BaseEstimator):
     def fit(self: Self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
         """X is an array, or a pandas, Polars or Arrow table. NaN is a missing value."""
         inputs = columns_of(X)
-        vars(self).pop("_model", None)
+        self.__dict__.pop("_model", None)
         self._train(inputs, *self._labelled(inputs, self._targets(y, None), sample_weight))
         return self
 
@@ -134,7 +150,14 @@ class Estimator(BaseEstimator):
         inputs = self._inputs(X) if self.__sklearn_is_fitted__() else columns_of(X)
         table, reading = self._labelled(inputs, self._targets(y, classes), sample_weight)
         if not self.__sklearn_is_fitted__():
-            self._train(inputs, self._with_every_class(table, len(inputs)), dict(reading), preset="plain", epochs=0)
+            self._train(
+                inputs,
+                self._with_every_class(table, len(inputs)),
+                dict(reading),
+                preset="plain",
+                effort="normal",
+                epochs=0,
+            )
         if self._trainer is None:
             self._trainer = _core.Trainer(self._model, self._settings())
         step = self.batch_size or _STEP_ROWS
@@ -157,10 +180,15 @@ class Estimator(BaseEstimator):
         if names is not None and names_of(columns):
             return columns
         if width != self.n_features_in_:
-            raise ValueError(f"X has {width} features, but {type(self).__name__} is expecting {self.n_features_in_} features as input")
+            raise ValueError(
+                f"X has {width} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input"
+            )
         if names is None:
             return columns
-        parts = [column._replace(values=values) for column in columns for values in np.atleast_2d(column.values.T)]
+        parts = [
+            column._replace(values=values) for column in columns for values in np.atleast_2d(column.values.T)
+        ]
         return [column._replace(name=name) for column, name in zip(parts, names)]
 
     def _compute(self) -> Settings:
@@ -170,7 +198,7 @@ class Estimator(BaseEstimator):
         return self._fitted().predict(self._inputs(X), self._compute(), coverage)
 
     def jacobian(self, X: Any) -> Doubles:
-        """The derivatives of the predictions or probabilities, as [row, output, input], by the inputs in use."""
+        """Derivatives of the predictions or probabilities by the inputs in use, as [row, output, input]."""
         return self._fitted().jacobian(self._inputs(X), self._compute())
 
     def save(self, path: FilePath) -> None:
@@ -228,7 +256,7 @@ class Regressor(RegressorMixin, Estimator):
         return targets
 
     def partial_fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> "Regressor":
-        """One pass over these rows. Unless it is fitted, the first rows set the columns' scales and labels."""
+        """One pass over these rows. Unless it is fitted, the first rows set the scales and labels."""
         self._learn(X, y, sample_weight, None)
         return self
 
@@ -257,7 +285,11 @@ class Classifier(ClassifierMixin, Estimator):
         self._require_targets(y)
         name, labels = getattr(y, "name", ""), np.asarray(y)
         if labels.ndim == 2 and labels.shape[1] == 1:
-            warnings.warn("A column-vector y was passed when a 1d array was expected", DataConversionWarning, stacklevel=3)
+            warnings.warn(
+                "A column-vector y was passed when a 1d array was expected",
+                DataConversionWarning,
+                stacklevel=3,
+            )
             labels = labels[:, 0]
         if labels.ndim != 1:
             raise ValueError(f"y must have one dimension, and has the shape {labels.shape}")
@@ -290,14 +322,20 @@ class Classifier(ClassifierMixin, Estimator):
         places = {unicodedata.normalize("NFC", label): i for i, label in enumerate(self._spellings())}
         self._places = [places[label] for label in model.targets[0][2]]
 
-    def partial_fit(self, X: Any, y: Any, classes: ArrayLike | None = None, sample_weight: ArrayLike | None = None) -> "Classifier":
+    def partial_fit(
+        self, X: Any, y: Any, classes: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+    ) -> "Classifier":
         """As the Regressor's. The first call needs the `classes`, unless its rows have them all."""
         self._learn(X, y, sample_weight, classes)
         return self
 
     def predict_proba(self, X: Any) -> Doubles:
         """A column for each of `classes_`."""
-        values = self._fitted().predict_few(X, np.empty) if self.__sklearn_is_fitted__() and self._takes_rows else None
+        values = (
+            self._fitted().predict_few(X, np.empty)
+            if self.__sklearn_is_fitted__() and self._takes_rows
+            else None
+        )
         return self._by_class(self._predict(X)[0] if values is None else values)
 
     def _by_class(self, values: Doubles) -> Doubles:

@@ -21,7 +21,8 @@ _CHOICES = "loss|optimizer|output-activation|encoding|device|precision|split|eff
 _VERBS = "is|needs|names|takes|has|does|and|or"
 # Quoted text is the user's, and stays as it is.
 _OPTION = re.compile(
-    rf'"[^"]*"|{"|".join(_RENAMED)}|--({_CHOICES}) (?!(?:{_VERBS})\b)([\w-]+)|--missing (-?\d[\d.e+]*\d)|--([a-z][a-z\d-]*)'
+    rf'"[^"]*"|{"|".join(_RENAMED)}|--({_CHOICES}) (?!(?:{_VERBS})\b)([\w-]+)'
+    r"|--missing (-?\d[\d.e+]*\d)|--([a-z][a-z\d-]*)"
 )
 
 
@@ -49,7 +50,7 @@ def warn(message: str) -> None:
 
 
 class ProgressLine:
-    """One line on standard error. Unless it is asked for, it waits a second, and needs someone to be looking."""
+    """One line on standard error. Unless asked for, it waits a second, and needs someone to be looking."""
 
     def __init__(self, verbose: bool | None) -> None:
         is_watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())

@@ -38,10 +38,12 @@ def _objects(name: str, values: NDArray[Any]) -> Column:
     present = np.array([not _is_gap(value) for value in values], dtype=bool)
     numbers = np.full(len(values), np.nan)
     if present.any() and all(hasattr(value, "isoformat") for value in values[present]):
-        values = np.where(present, values, None)
+        values = np.where(present, values, np.array(None))
         if hasattr(values[present][0], "year"):
             return _column(name, values.astype("datetime64[us]"))
-        numbers[present] = [t.hour * 3600 + t.minute * 60 + t.second + t.microsecond / 1e6 for t in values[present]]
+        numbers[present] = [
+            t.hour * 3600 + t.minute * 60 + t.second + t.microsecond / 1e6 for t in values[present]
+        ]
         return Column(name, "time", numbers, [])
     if present.any() and not any(isinstance(value, str) for value in values):
         numbers[present] = values[present].astype(np.float64)
@@ -87,7 +89,7 @@ def columns_of(table: Any, argument: str = "X") -> list[Column]:
     elif hasattr(table, "__arrow_c_stream__") and not hasattr(table, "iloc"):
         columns = [Column(*column) for column in _core.read_arrow(table.__arrow_c_stream__())]
     else:
-        table = table.astype(np.float64).filled(np.nan) if np.ma.isMaskedArray(table) else table
+        table = np.ma.filled(table.astype(np.float64), np.nan) if np.ma.isMaskedArray(table) else table
         array = np.asarray(table)
         if array.dtype.kind in "US" and not isinstance(table, np.ndarray):
             array = np.asarray(table, dtype=object)
@@ -100,7 +102,9 @@ def columns_of(table: Any, argument: str = "X") -> list[Column]:
         is_numbers = array.dtype.kind in "biufc"
         columns = [_column("", part) for part in ([array] if is_numbers else array.T)]
     if sum(column.width for column in columns) == 0:
-        raise ValueError(f"{argument} has 0 feature(s) (shape={np.shape(table)}) while a minimum of 1 is required.")
+        raise ValueError(
+            f"{argument} has 0 feature(s) (shape={np.shape(table)}) while a minimum of 1 is required."
+        )
     return columns
 
 

@@ -34,7 +34,9 @@ _PRECISIONS = {torch.float16: "fp16", torch.bfloat16: "bf16"}
 
 
 def _make_network(settings: str, device: torch.device, precision: str, threads: int) -> _core.Network:
-    return _core.Network(json.loads(settings) | {"device": str(device), "precision": precision, "threads": threads})
+    return _core.Network(
+        json.loads(settings) | {"device": str(device), "precision": precision, "threads": threads}
+    )
 
 
 def _stream(x: Tensor) -> int:
@@ -84,7 +86,9 @@ class _Forward(torch.autograd.Function):
 
 class _Backward(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, parameters: Tensor, x: Tensor, dy: Tensor, made_by: Any, wanted: Sequence[bool]) -> Any:
+    def forward(
+        ctx: Any, parameters: Tensor, x: Tensor, dy: Tensor, made_by: Any, wanted: Sequence[bool]
+    ) -> Any:
         ctx.made_by = _, network, number = made_by
         ctx.save_for_backward(parameters, x, dy)
         ctx.set_materialize_grads(False)
@@ -106,11 +110,15 @@ class _Backward(torch.autograd.Function):
         return gradients, dx, dw, None, None
 
 
-def _composed_double_backward(module: "MLP", saved: Sequence[Tensor], arriving: Sequence[Tensor | None]) -> Any:
+def _composed_double_backward(
+    module: "MLP", saved: Sequence[Tensor], arriving: Sequence[Tensor | None]
+) -> Any:
     goes_further = torch.is_grad_enabled()
     with torch.enable_grad():
         # The views keep these three apart, where one was computed from another.
-        parameters, x, dy = leaves = [t.view_as(t) if t.requires_grad else t.detach().requires_grad_() for t in saved]
+        parameters, x, dy = leaves = [
+            t.view_as(t) if t.requires_grad else t.detach().requires_grad_() for t in saved
+        ]
         first = torch.autograd.grad(module._composed(parameters, x), (parameters, x), dy, create_graph=True)
         total = sum((grad * by).sum() for grad, by in zip(first, arriving) if by is not None)
         if not isinstance(total, Tensor):
@@ -129,7 +137,9 @@ def _forward_op(parameters: Tensor, x: Tensor, settings: str, precision: str, ou
 
 
 @torch.library.custom_op("hingefit::backward", mutates_args=())
-def _backward_op(parameters: Tensor, x: Tensor, dy: Tensor, settings: str, precision: str, wants_dx: bool) -> tuple[Tensor, Tensor]:
+def _backward_op(
+    parameters: Tensor, x: Tensor, dy: Tensor, settings: str, precision: str, wants_dx: bool
+) -> tuple[Tensor, Tensor]:
     network = _compiled_network(settings, x.device, precision, torch.get_num_threads())
     gradients, dx = _run_backward(network, 0, parameters.contiguous(), x.contiguous(), dy, (True, wants_dx))
     return gradients, dx if wants_dx else x.new_empty(0)
@@ -141,7 +151,9 @@ def _(parameters: Tensor, x: Tensor, settings: str, precision: str, outputs: int
 
 
 @_backward_op.register_fake
-def _(parameters: Tensor, x: Tensor, dy: Tensor, settings: str, precision: str, wants_dx: bool) -> tuple[Tensor, Tensor]:
+def _(
+    parameters: Tensor, x: Tensor, dy: Tensor, settings: str, precision: str, wants_dx: bool
+) -> tuple[Tensor, Tensor]:
     return parameters.new_empty(parameters.shape), x.new_empty(x.shape if wants_dx else 0)
 
 
@@ -162,8 +174,8 @@ _forward_op.register_autograd(_differentiate_op, setup_context=_keep_for_backwar
 class MLP(nn.Module):
     """A fully connected network, after any encodings. All its parameters are one flat tensor, `params`.
 
-    `encoding` is a kind such as "hash-grid", a dictionary of its settings, or a list of those. A GPU plans for
-    `batch_size` rows, and takes any number.
+    `encoding` is a kind such as "hash-grid", a dictionary of its settings, or a list of those. A GPU plans
+    for `batch_size` rows, and takes any number.
     """
 
     def __init__(
@@ -188,7 +200,9 @@ class MLP(nn.Module):
         self._networks: dict[Any, _core.Network] = {}
 
     def _views(self, flat: Tensor) -> dict[str, Tensor]:
-        return {name: flat[first : first + math.prod(shape)].view(shape) for name, shape, first in self._tensors}
+        return {
+            name: flat[first : first + math.prod(shape)].view(shape) for name, shape, first in self._tensors
+        }
 
     def _layers(self, flat: Tensor) -> list[tuple[Tensor, Tensor]]:
         views = self._views(flat)
@@ -204,7 +218,10 @@ class MLP(nn.Module):
 
     def _composed(self, parameters: Tensor, x: Tensor) -> Tensor:
         if self.encoding not in (None, "none"):
-            raise NotImplementedError("an MLP with an encoding is float32, and has a second derivative only through its input's gradient")
+            raise NotImplementedError(
+                "an MLP with an encoding is float32, "
+                "and has a second derivative only through its input's gradient"
+            )
         for i, (weight, bias) in enumerate(self._layers(parameters)):
             name = self.activation if i < len(self.hidden) else self.output_activation
             x = _ACTIVATIONS[name.replace("_", "-")](functional.linear(x, weight, bias))

@@ -41,7 +41,11 @@ class Pictures(unittest.TestCase):
     def test_redraws_at_any_size(self):
         self.assertGreater(self.score("picture.png"), 45)
         as_image(pattern(48, 40)).save("small.png")
-        for arguments, size in (([], (96, 64)), (["small.png"], (48, 40)), (["--size", "200x150"], (200, 150))):
+        for arguments, size in (
+            ([], (96, 64)),
+            (["small.png"], (48, 40)),
+            (["--size", "200x150"], (200, 150)),
+        ):
             hingefit("predict", "model", *arguments, "--output", "drawn.PNG")
             self.assertGreater(psnr("drawn.PNG", pattern(*size)), 36, size)
 
@@ -60,7 +64,9 @@ class Pictures(unittest.TestCase):
         for orientation, method in enumerate([*stored, turn.TRANSVERSE, turn.ROTATE_270], 2):
             exif = Image.Exif()
             exif[0x0112] = orientation
-            self.picture.transpose(method).save("turned.jpg", exif=exif, quality=98, subsampling=0, progressive=True)
+            self.picture.transpose(method).save(
+                "turned.jpg", exif=exif, quality=98, subsampling=0, progressive=True
+            )
             self.assertGreater(self.score("turned.jpg"), 36, orientation)
 
     def test_keeps_channels_and_depth(self):
@@ -83,11 +89,16 @@ class Pictures(unittest.TestCase):
             ("train cut.png --output m", "cut short"),
             ("train cut.jpg --output m", "cannot be read as a picture"),
             ("train print.jpg --output m", "CMYK"),
-            ("train picture.png --output m --encoding hash-grid:finest=99999,table-bits=26,features=64", "too large"),
+            (
+                "train picture.png --output m --encoding hash-grid:finest=99999,table-bits=26,features=64",
+                "too large",
+            ),
             ("predict model --output drawn.jpg", "written as a PNG"),
             ("predict model --output drawn.png --size 0x5", "the size is 0 x 5"),
         ):
-            done = subprocess.run([os.environ["HINGEFIT"], *arguments.split()], capture_output=True, text=True)
+            done = subprocess.run(
+                [os.environ["HINGEFIT"], *arguments.split()], capture_output=True, text=True
+            )
             self.assertGreater(done.returncode, 0)
             self.assertIn(message, done.stderr)
 

@@ -37,9 +37,21 @@ MODELS = {
     "smooth": ["numbers.csv", "--ignore", "z", "--hidden", "3", "--activation", "sigmoid"],
     "counts": [*SMALL, "--activation", "gelu", "--loss", "poisson"],
     "positive": [*SMALL, "--activation", "leaky-relu", "--output-activation", "softplus"],
-    "grid": [*SMALL, "--encoding", "hash-grid:table-bits=6,interpolation=smoothstep", "--encoding", "frequency:a"],
+    "grid": [
+        *SMALL,
+        "--encoding",
+        "hash-grid:table-bits=6,interpolation=smoothstep",
+        "--encoding",
+        "frequency:a",
+    ],
     "embedded": ["mixed.csv", *MIXED, "--hidden", "6", "--encoding=embedding", "--encoding=piecewise-linear"],
-    "directed": ["directions.csv", "--hidden", "6", "--encoding=periodic:u", "--encoding=spherical-harmonics"],
+    "directed": [
+        "directions.csv",
+        "--hidden",
+        "6",
+        "--encoding=periodic:u",
+        "--encoding=spherical-harmonics",
+    ],
     "periodic": [*SMALL, "--activation", "sine"],
     "quantiles": [*SMALL, "--activation", "softplus", "--loss", "quantile", "--quantiles", "0.45,0.5,0.55"],
 }
@@ -159,7 +171,9 @@ class Presenting(unittest.TestCase):
             rows = self.rows[name].astype(np.float64 if options[0] == "mixed.csv" else np.float32)
             outputs = session.run(None, {"inputs": rows})
             self.assert_predicts(name, outputs[0])
-            self.assertEqual(session.get_modelmeta().custom_metadata_map["input.0"], self.facts[name]["inputs"][0]["name"])
+            self.assertEqual(
+                session.get_modelmeta().custom_metadata_map["input.0"], self.facts[name]["inputs"][0]["name"]
+            )
             if name == "classes":
                 labels = np.array(self.facts[name]["targets"][0]["labels"])
                 self.assertEqual(list(outputs[1]), list(labels[self.expected[name].argmax(axis=1)]))

@@ -16,7 +16,9 @@ PAGES = [page for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")] if EXAMP
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     random = np.random.default_rng(0)
-    houses = pd.DataFrame({"area": random.uniform(30, 200, 120), "town": random.choice(["north", "south"], 120)})
+    houses = pd.DataFrame(
+        {"area": random.uniform(30, 200, 120), "town": random.choice(["north", "south"], 120)}
+    )
     houses.assign(price=houses["area"] * 3 + random.normal(0, 9, 120)).to_csv("houses.csv", index=False)
     hingefit.Regressor(preset="plain").fit(houses[["area"]], houses["area"]).save("model.safetensors")
     names = {}

@@ -25,7 +25,9 @@ QUICK = {"hidden": [16], "epochs": 40, "models": 2}
 
 
 def command(*arguments):
-    return subprocess.run([sys.executable, "-m", "hingefit", *map(str, arguments)], check=True, capture_output=True, text=True).stdout
+    return subprocess.run(
+        [sys.executable, "-m", "hingefit", *map(str, arguments)], check=True, capture_output=True, text=True
+    ).stdout
 
 
 @pytest.fixture
@@ -53,7 +55,11 @@ def unequal_weights(estimator):
 
 
 @pytest.mark.filterwarnings("ignore::hingefit.DataWarning")
-@parametrize_with_checks([hingefit.Regressor(effort="quick"), hingefit.Classifier(effort="quick")], expected_failed_checks=unequal_weights, xfail_strict=False)
+@parametrize_with_checks(
+    [hingefit.Regressor(effort="quick"), hingefit.Classifier(effort="quick")],
+    expected_failed_checks=unequal_weights,
+    xfail_strict=False,
+)
 def test_scikit_learn(estimator, check):
     check(estimator)
 
@@ -68,7 +74,18 @@ def test_searches_in_other_processes(rows):
 def test_gives_the_command_lines_results(frame, tmp_path):
     X, y = frame
     X.assign(price=y).to_csv(tmp_path / "table.csv", index=False)
-    command("train", tmp_path / "table.csv", "--hidden", 16, "--epochs", 40, "--models", 2, "--output", tmp_path / "theirs")
+    command(
+        "train",
+        tmp_path / "table.csv",
+        "--hidden",
+        16,
+        "--epochs",
+        40,
+        "--models",
+        2,
+        "--output",
+        tmp_path / "theirs",
+    )
     model = hingefit.Regressor(**QUICK).fit(X, y)
     model.save(tmp_path / "ours")
     expected = model.predict(X)
@@ -87,7 +104,9 @@ def test_takes_every_kind_of_table_alike(frame, tmp_path):
         X.assign(day=X["day"].dt.strftime("%Y-%m-%d")),
         X.assign(day=X["day"].dt.date),
         pl.from_pandas(X),
-        pl.from_pandas(X).cast({"town": pl.Categorical, "day": pl.Date, "rooms": pl.UInt8, "size": pl.Decimal(9, 2)}),
+        pl.from_pandas(X).cast(
+            {"town": pl.Categorical, "day": pl.Date, "rooms": pl.UInt8, "size": pl.Decimal(9, 2)}
+        ),
         pa.concat_tables([arrow, arrow]).slice(300),
         pa.concat_tables([arrow.slice(0, 13), arrow.slice(13)]),
         pyarrow.parquet.read_table(tmp_path / "table.parquet", read_dictionary=["town"]),

@@ -15,8 +15,15 @@ class Sine(nn.Module):
 
 
 ACTIVATIONS = {
-    "sigmoid": nn.Sigmoid, "hard-sigmoid": nn.Hardsigmoid, "relu": nn.ReLU, "tanh": nn.Tanh, "silu": nn.SiLU,
-    "gelu": nn.GELU, "softplus": nn.Softplus, "leaky-relu": nn.LeakyReLU, "sine": Sine,
+    "sigmoid": nn.Sigmoid,
+    "hard-sigmoid": nn.Hardsigmoid,
+    "relu": nn.ReLU,
+    "tanh": nn.Tanh,
+    "silu": nn.SiLU,
+    "gelu": nn.GELU,
+    "softplus": nn.Softplus,
+    "leaky-relu": nn.LeakyReLU,
+    "sine": Sine,
 }
 GRID = {"kind": "hash-grid", "levels": 4, "table_bits": 10, "finest": 32, "coarsest": 4}
 
@@ -63,7 +70,10 @@ def laplacian(net, x):
 
 
 def gradient_penalty(net, x):
-    return sum(g.square().sum() for g in torch.autograd.grad(net(x).square().sum(), list(net.parameters()), create_graph=True))
+    return sum(
+        g.square().sum()
+        for g in torch.autograd.grad(net(x).square().sum(), list(net.parameters()), create_graph=True)
+    )
 
 
 def expect_same_gradients(net, twin, x, loss):
@@ -120,7 +130,9 @@ def test_learns_a_picture_with_a_grid_and_keeps_it(device, tmp_path):
     for other in loaded, copy.deepcopy(net), torch.load(io.BytesIO(file.getvalue()), weights_only=False):
         assert torch.equal(other(x), net(x))
     net.save(tmp_path / "model")
-    assert hingefit.load(tmp_path / "model").predict(x.cpu().numpy()) == pytest.approx(net(x)[:, 0].tolist(), abs=1e-4)
+    assert hingefit.load(tmp_path / "model").predict(x.cpu().numpy()) == pytest.approx(
+        net(x)[:, 0].tolist(), abs=1e-4
+    )
 
 
 def test_layers_are_views_whose_changes_are_noticed(device):
@@ -143,5 +155,9 @@ def test_compiles_with_no_break(device):
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="PyTorch has no GPU")
 def test_replays_from_a_cuda_graph():
     net = MLP(3, [32], 1).cuda()
-    graphed = torch.cuda.make_graphed_callables(copy.deepcopy(net), (torch.zeros(64, 3, device="cuda", requires_grad=True),))
-    expect_same_gradients(graphed, net, torch.randn(64, 3, device="cuda"), lambda net, x: net(x).square().sum())
+    graphed = torch.cuda.make_graphed_callables(
+        copy.deepcopy(net), (torch.zeros(64, 3, device="cuda", requires_grad=True),)
+    )
+    expect_same_gradients(
+        graphed, net, torch.randn(64, 3, device="cuda"), lambda net, x: net(x).square().sum()
+    )

@@ -91,20 +91,19 @@ TEST(Effort, SetsHowMuchIsTried) {
 }
 
 TEST(Effort, AtItsBestPicksAnEnsembleFromManyFits) {
-  // The reference engine is allowed little work.
   int fits = 0;
-  const auto [model, report] =
-      train(Curve(200, hill, 0.1).data(), {.activation = Activation::silu,
-                                           .compute = {.device = Device::reference()},
-                                           .on_progress =
-                                               [&](const Progress& progress) {
-                                                 fits = progress.fit;
-                                                 return Next::go_on;
-                                               },
-                                           .effort = Effort::best});
+  const auto [model, report] = train(Curve(40, hill, 0.3).data(), {.activation = Activation::silu,
+                                                                   .held_out = 0.5,
+                                                                   .compute = on_cpu,
+                                                                   .on_progress =
+                                                                       [&](const Progress& progress) {
+                                                                         fits = progress.fit;
+                                                                         return Next::go_on;
+                                                                       },
+                                                                   .effort = Effort::best});
   EXPECT_GE(fits, 10);
-  EXPECT_EQ(model.members(), 64);
-  EXPECT_LT(*model.evaluate(Curve(500, hill, 0, 1).data()).rmse, 0.4);
+  EXPECT_EQ(model.members(), 16);
+  EXPECT_GT(*model.evaluate(Curve(500, hill, 0, 1).data()).r2, 0.5);
 }
 
 }  // namespace
