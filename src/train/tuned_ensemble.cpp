@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "hingefit/errors.hpp"
-
 namespace hingefit {
 namespace {
 
@@ -80,20 +78,16 @@ FitResult tuned_ensemble(TrainingContext& training, const CandidateSpec& spec, F
     group.first_seed = i * folds;
     group.members = folds;
     group.members_per_fold = 1;
-    try {
-      FitResult fit = training.fit(std::move(group));
-      if (fit.was_cancelled()) {
-        winner.report.ending = Ending::cancelled;
-        return winner;
-      }
-      const auto place = std::ranges::upper_bound(fits, fit.criterion, {}, &FitResult::criterion);
-      fits.insert(place, std::move(fit));
-    } catch (const DivergenceError&) {
-      continue;  // Its rate was too high.
+    FitResult fit = training.fit(std::move(group));
+    if (fit.was_cancelled()) {
+      winner.report.ending = Ending::cancelled;
+      return winner;
     }
+    const auto place = std::ranges::upper_bound(fits, fit.criterion, {}, &FitResult::criterion);
+    fits.insert(place, std::move(fit));
     if (fits.size() > shortlist) fits.pop_back();
   }
-  return fits.empty() ? std::move(winner) : selected(training, fits);
+  return selected(training, fits);
 }
 
 }  // namespace hingefit

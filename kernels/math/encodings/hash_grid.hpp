@@ -35,9 +35,10 @@ struct HashGrid {
         rise[axis] = part.is_smooth ? within * within * multiply_add(within, T(-2), T(3)) : within;
         const Index near = index_of(cell) * Index(part.stride[axis]);
         const Index far = near + Index(part.stride[axis]);
+        const int known = 1 << axis;
         HINGEFIT_UNROLL
-        for (int i = 0; i < 1 << axis; ++i) {
-          first[i + (1 << axis)] = part.is_hashed ? first[i] ^ far : first[i] + far;
+        for (int i = 0; i < known; ++i) {
+          first[i + known] = part.is_hashed ? first[i] ^ far : first[i] + far;
           first[i] = part.is_hashed ? first[i] ^ near : first[i] + near;
         }
       }
