@@ -47,8 +47,8 @@ std::optional<double> ClassScores::roc_auc(int label) const {
   std::ranges::sort(others);
   std::int64_t half_wins = 0;
   for (const double probability : own) {
-    const auto ties = std::ranges::equal_range(others, probability);
-    half_wins += (2 * (ties.begin() - others.begin())) + std::ssize(ties);
+    const auto [first_tie, end_of_ties] = std::equal_range(others.begin(), others.end(), probability);
+    half_wins += (2 * (first_tie - others.begin())) + (end_of_ties - first_tie);
   }
   return ratio(half_wins, 2 * std::ssize(own) * std::ssize(others));
 }
