@@ -36,8 +36,10 @@ struct HashGrid {
         const Index near = index_of(cell) * Index(part.stride[axis]);
         const Index far = near + Index(part.stride[axis]);
         const int known = 1 << axis;
+        // With a fixed count, nvcc keeps the corners in registers.
         HINGEFIT_UNROLL
-        for (int i = 0; i < known; ++i) {
+        for (int i = 0; i < corners / 2; ++i) {
+          if (i >= known) continue;
           first[i + known] = part.is_hashed ? first[i] ^ far : first[i] + far;
           first[i] = part.is_hashed ? first[i] ^ near : first[i] + near;
         }

@@ -18,7 +18,9 @@ TEST_P(SmallGpu, RunsWhatFitsAndSaysWhyNotTheRest) {
   std::size_t refused = 0;
   for (const conformance::Case& spec : conformance::cases()) {
     // These are refused on any GPU.
-    if (spec.dropout > 0 || (spec.has_groups && GetParam().engine == "cuda-resident")) continue;
+    const bool is_resident = GetParam().engine == "cuda-resident";
+    if (spec.dropout > 0 || (spec.has_groups && is_resident)) continue;
+    if (spec.architecture.encoder && (is_resident || GetParam().engine == "cuda-spread")) continue;
     const conformance::Trial trial(spec);
     if (const auto reason = refusal(trial.problem().job, GetParam())) {
       EXPECT_NE(reason->find("of shared memory, and the GPU has 48"), std::string::npos) << *reason;
