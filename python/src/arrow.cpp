@@ -204,8 +204,9 @@ nb::list read_arrow(const nb::capsule& stream) {
   check(source->get_schema(source, &schema));
   const bool is_table = std::string_view(schema.format) == "+s";
   std::vector<ColumnReader> readers;
-  for (std::int64_t i = 0; i < (is_table ? schema.child_count : 1); ++i)
-    readers.emplace_back(is_table ? *schema.children[i] : schema);
+  const std::int64_t count = is_table ? schema.child_count : 1;
+  readers.reserve(count);
+  for (std::int64_t i = 0; i < count; ++i) readers.emplace_back(is_table ? *schema.children[i] : schema);
   for (;;) {
     Released<ArrowArray> batch;
     check(source->get_next(source, &batch));

@@ -19,8 +19,7 @@ TEST_P(SmallGpu, RunsWhatFitsAndSaysWhyNotTheRest) {
   for (const conformance::Case& spec : conformance::cases()) {
     // These are refused on any GPU.
     const bool is_resident = GetParam().engine == "cuda-resident";
-    if (spec.dropout > 0 || (spec.has_groups && is_resident)) continue;
-    if (spec.architecture.encoder && (is_resident || GetParam().engine == "cuda-spread")) continue;
+    if (spec.dropout > 0 || (is_resident && (spec.has_groups || spec.architecture.encoder))) continue;
     const conformance::Trial trial(spec);
     if (const auto reason = refusal(trial.problem().job, GetParam())) {
       EXPECT_NE(reason->find("of shared memory, and the GPU has 48"), std::string::npos) << *reason;
