@@ -124,11 +124,11 @@ std::vector<Trial> first_trials(TrainingContext& training) {
     most_for_the_rest = std::max(most_for_the_rest, cycles * (group.recipe.models - group.members));
   }
   const double epochs = cycles_to_spend(training) / (trial_cycles + most_for_the_rest);
-  if (training.folds().rows() > most_rows_to_compare_on &&
-      (epochs < 1 || training.rules() == Rules::current)) {
+  const bool are_pilots = specs.size() > 1 && training.rules() == Rules::current;
+  if (training.folds().rows() > most_rows_to_compare_on && (epochs < 1 || are_pilots)) {
     CandidateSpec spec = specs.size() == 1 ? specs.front() : full_spec(training, Features::plain);
     spec.stays_positive = specs.back().stays_positive;
-    if (epochs < 1 || specs.size() > 1) return {{spec, sole_group(training, spec)}};
+    return {{spec, sole_group(training, spec)}};
   }
   for (Trial& trial : trials) set_length(trial.group.recipe, training, trial.spec, epochs);
   return trials;
@@ -149,10 +149,7 @@ std::optional<Trial> longer_trial(TrainingContext& training, const CandidateSpec
   Group group = group_for(training, longer);
   set_length(group.recipe, training, longer,
              0.7 * cycles_to_spend(training) / (cycles_per_epoch(training, group) * group.recipe.models));
-  const auto work = [&](const Group& of) {
-    return cycles_per_epoch(training, of) * static_cast<double>(of.recipe.epochs * of.recipe.noisy_copies);
-  };
-  if (work(group) < 1.5 * work(fit.group)) return std::nullopt;
+  if (cycles_per_member(training, group) < 1.5 * cycles_per_member(training, fit.group)) return std::nullopt;
   return Trial{longer, std::move(group)};
 }
 

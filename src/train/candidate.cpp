@@ -101,6 +101,11 @@ double cycles_per_epoch(const TrainingContext& training, const Group& group) {
          static_cast<double>(training.folds().rows() - training.folds().held_out_rows());
 }
 
+double cycles_per_member(const TrainingContext& training, const Group& group) {
+  return cycles_per_epoch(training, group) *
+         static_cast<double>(group.recipe.epochs * group.recipe.noisy_copies);
+}
+
 // Two cores take about 2 s for 1,000 rows and 20 s for 50,000. Beyond that, more rows get less work each.
 double cycles_to_spend(const TrainingContext& training) {
   const auto rows = static_cast<double>(training.folds().rows());

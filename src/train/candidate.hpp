@@ -32,6 +32,9 @@ void set_length(Recipe& recipe, const TrainingContext& training, const Candidate
 /// timed.
 double cycles_per_epoch(const TrainingContext& training, const Group& group);
 
+/// The same for all of its epochs.
+double cycles_per_member(const TrainingContext& training, const Group& group);
+
 /// The most that a training's candidates and ensemble may take together.
 double cycles_to_spend(const TrainingContext& training);
 

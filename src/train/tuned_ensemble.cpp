@@ -60,9 +60,7 @@ FitResult selected(const TrainingContext& training, const std::vector<FitResult>
 
 FitResult tuned_ensemble(TrainingContext& training, const CandidateSpec& spec, FitResult winner) {
   const int folds = std::clamp(training.folds().count(), 1, training.folds().rows() < 2000 ? 8 : 4);
-  const double each =
-      cycles_per_epoch(training, winner.group) *
-      static_cast<double>(winner.group.recipe.epochs * winner.group.recipe.noisy_copies * folds);
+  const double each = cycles_per_member(training, winner.group) * folds;
   const auto count =
       static_cast<int>(std::clamp<double>(2 * cycles_to_spend(training) / each, 8, most_configurations));
   training.expect_fits(count);

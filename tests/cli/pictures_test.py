@@ -3,13 +3,12 @@
 import json
 import os
 import subprocess
-import tempfile
 import unittest
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
-from presenting_test import hingefit
+from presenting_test import enter_scratch_folder, hingefit
 
 
 def pattern(width, height):
@@ -28,9 +27,7 @@ def psnr(path, expected):
 class Pictures(unittest.TestCase):
     @classmethod
     def setUpClass(cls):
-        folder = tempfile.TemporaryDirectory()
-        cls.addClassCleanup(folder.cleanup)
-        os.chdir(folder.name)
+        enter_scratch_folder(cls)
         cls.picture = as_image(pattern(96, 64))
         cls.picture.save("picture.png")
         hingefit("train", "picture.png", "--output", "model")

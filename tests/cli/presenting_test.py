@@ -80,6 +80,12 @@ def run(*command, **options):
     return done
 
 
+def enter_scratch_folder(case):
+    folder = tempfile.TemporaryDirectory()
+    case.addClassCleanup(folder.cleanup)
+    os.chdir(folder.name)
+
+
 def hingefit(*arguments):
     return run(os.environ["HINGEFIT"], *arguments).stdout
 
@@ -132,9 +138,7 @@ def exported_value(column, cell):
 class Presenting(unittest.TestCase):
     @classmethod
     def setUpClass(cls):
-        folder = tempfile.TemporaryDirectory()
-        cls.addClassCleanup(folder.cleanup)
-        os.chdir(folder.name)
+        enter_scratch_folder(cls)
         table = make_table(0)
         write_table("mixed.csv", table)
         write_table("numbers.csv", {name: table[name] for name in "abyz"})
